@@ -1,0 +1,12 @@
+libinternal_la_SOURCES += \
+  core/block.c core/block.h \
+  core/box.c core/box.h \
+  core/entries.c core/entries.h \
+  core/half.h \
+  core/limit.c \
+  core/memory.c core/memory.h \
+  core/number.cpp core/number.h \
+  core/parallel.c core/parallel.h \
+  core/sort.c core/sort.h \
+  core/status.c core/status.h \
+  core/type.c core/type.h

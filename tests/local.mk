@@ -1,0 +1,12 @@
+# A test is a cmocka program, tests/FOLDER/NAME_test.c, or an executable script. A program whose name ends in
+# _mpi_test runs under mpirun on several numbers of ranks. Each folder of tests lists its own.
+check_PROGRAMS =
+check_LTLIBRARIES = tests/libsupport.la
+dist_check_SCRIPTS =
+TESTS = $(check_PROGRAMS) $(dist_check_SCRIPTS)
+LOG_COMPILER = $(srcdir)/tests/launch
+AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_srcdir)';
+EXTRA_DIST += tests/launch tests/leaks.supp
+
+tests_libsupport_la_SOURCES = tests/support/test.c tests/support/test.h
+LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++
