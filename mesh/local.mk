@@ -1,0 +1,11 @@
+libinternal_la_SOURCES += \
+  mesh/assemble.c mesh/assemble.h \
+  mesh/collective.c \
+  mesh/exchange.c mesh/exchange.h \
+  mesh/layout.c mesh/layout.h \
+  mesh/mesh.c mesh/mesh.h \
+  mesh/move.c mesh/move.h \
+  mesh/mpi.c mesh/mpi.h \
+  mesh/scatter.c mesh/scatter.h \
+  mesh/tensor.c mesh/tensor.h \
+  mesh/transport.h

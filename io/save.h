@@ -1,0 +1,18 @@
+/* Tensors to files. A file appears whole or not at all. */
+#ifndef SPMX_IO_SAVE_H
+#define SPMX_IO_SAVE_H
+
+#include "mesh/tensor.h"
+
+typedef struct spmx_output {
+    spmx_tensor *tensor; /* in any layout without partial axes */
+    const char *target;  /* `FILE`, or `FILE:KEY` where the format has keys */
+    const char *name;    /* the key, if the target gives none */
+} spmx_output;
+
+/* Collective, and cheap: refuses a target that saving a tensor of `type` would refuse, or cannot create. */
+spmx_status spmx_save_check(spmx_mesh *mesh, const spmx_type *type, const char *target);
+/* Collective. No file takes its name until all are written, so a failure leaves every older one as it was. */
+spmx_status spmx_save(spmx_mesh *mesh, const spmx_output *outputs, int count);
+
+#endif

@@ -1,0 +1,40 @@
+/* Where tensors come from: `FILE`, `FILE:KEY` or a generator. Opening tells the shape; loading takes it as
+ * given. All but spmx_source_close are collective, and every message names the source. */
+#ifndef SPMX_IO_SOURCE_H
+#define SPMX_IO_SOURCE_H
+
+#include "mesh/tensor.h"
+
+typedef struct spmx_source spmx_source;
+
+typedef struct spmx_source_options {
+    const char *missing; /* the number, as text, that an empty cell stands for; NULL: that is an error */
+} spmx_source_options;
+
+/* What a source says about the size of one dimension. */
+typedef enum spmx_size_claim {
+    SPMX_SIZE_FREE,     /* nothing: a generator */
+    SPMX_SIZE_AT_LEAST, /* the format states no shape, and this size holds the entries */
+    SPMX_SIZE_EXACT
+} spmx_size_claim;
+
+typedef struct spmx_source_shape {
+    spmx_type type; /* the declared dtype, sparsity and rank; with no declaration, the source's own */
+    spmx_size_claim claims[SPMX_MAX_RANK];
+} spmx_source_shape;
+
+/* `declared` gives the dtype, sparsity and rank to read as; its sizes are ignored, and it may be NULL. A file
+ * that does not exist is SPMX_NOT_FOUND. */
+spmx_status spmx_source_open(spmx_mesh *mesh, const char *text, const spmx_type *declared,
+                             const spmx_source_options *options, spmx_source **source);
+const spmx_source_shape *spmx_source_shape_of(const spmx_source *source);
+/* Once for each opening. `type` meets the claims. A NULL layout means what it does to spmx_tensor_assemble.
+ */
+spmx_status spmx_source_load(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                             spmx_tensor **tensor);
+void spmx_source_close(spmx_source *source);
+
+/* Collective: whether the file that `text` names exists. A generator does. */
+spmx_status spmx_source_exists(spmx_mesh *mesh, const char *text, bool *exists);
+
+#endif

@@ -1,0 +1,79 @@
+/* Point-to-point traffic. Any number of transfers travel in one round, as one message for each peer. */
+#ifndef SPMX_MESH_EXCHANGE_H
+#define SPMX_MESH_EXCHANGE_H
+
+#include "core/memory.h"
+#include "mesh/mesh.h"
+
+/* `count` units of a buffer, from unit `first`, that go to or come from `peer`, which may be this rank. */
+typedef struct spmx_parcel {
+    int peer;
+    int64_t first, count;
+} spmx_parcel;
+
+/* At most one parcel for each peer, by ascending peer, none empty. Starts as all zeros. */
+typedef struct spmx_manifest {
+    int count;
+    spmx_parcel *parcels;
+    int64_t end; /* units that the buffer needs */
+    spmx_buffer memory;
+} spmx_manifest;
+
+void spmx_manifest_clear(spmx_manifest *manifest);
+/* Does nothing for an empty parcel. Outgoing parcels may overlap. */
+spmx_status spmx_manifest_add(spmx_manifest *manifest, int peer, int64_t first, int64_t count);
+/* Adds a parcel after all the others. */
+spmx_status spmx_manifest_append(spmx_manifest *manifest, int peer, int64_t count);
+void spmx_manifest_release(spmx_manifest *manifest);
+
+/* Who exchanges how many units with this rank, where both sides know. */
+typedef struct spmx_schedule {
+    spmx_manifest sends, receives;
+} spmx_schedule;
+
+void spmx_schedule_release(spmx_schedule *schedule);
+
+/* Bytes whose receivers do not know what to expect. In an inbox every parcel starts at a multiple of 8. */
+typedef struct spmx_mail {
+    spmx_manifest manifest;
+    spmx_buffer bytes;
+} spmx_mail;
+
+void spmx_mail_release(spmx_mail *mail);
+/* Collective: learns the sizes, allocates, agrees and exchanges. */
+spmx_status spmx_mail_deliver(spmx_mesh *mesh, const spmx_mail *outbox, spmx_mail *inbox);
+
+typedef struct spmx_transfer {
+    const spmx_manifest *sends, *receives;
+    const void *from;
+    void *to;
+    size_t unit;      /* bytes */
+    spmx_mail *inbox; /* if not NULL, announcing sets `receives` and `to` to this */
+} spmx_transfer;
+
+/* Starts as all zeros; its memory only grows. One round at a time may be under way on a mesh. */
+typedef struct spmx_round {
+    spmx_buffer sizes, pieces, spans, lengths, messages, requests;
+    int64_t piece_count, bytes_sent;
+    int message_count, transfer_count;
+    bool under_way;
+} spmx_round;
+
+/* Local: makes room to announce `inboxes` transfers, so that a rank can take part whatever befalls it. */
+spmx_status spmx_round_reserve(spmx_round *round, const spmx_mesh *mesh, int inboxes);
+/* Collective, with no agreement before or after: sizes every inbox. NULL `sends` announces nothing. */
+spmx_status spmx_round_announce(spmx_round *round, spmx_mesh *mesh, spmx_transfer *transfers, int count);
+/* Local: lays out the messages. The result holds for as long as the manifests stay the same. */
+spmx_status spmx_round_plan(spmx_round *round, const spmx_mesh *mesh, const spmx_transfer *transfers,
+                            int count);
+/* Every rank must start the round, with no agreement. The buffers are in use until it is finished. */
+void spmx_round_start(spmx_round *round, spmx_mesh *mesh, const spmx_transfer *transfers);
+/* Lets the round advance, and says whether it is over. */
+bool spmx_round_test(spmx_round *round, spmx_mesh *mesh);
+void spmx_round_finish(spmx_round *round, spmx_mesh *mesh);
+void spmx_round_release(spmx_round *round);
+
+/* Collective: a whole round, agreements included. */
+spmx_status spmx_exchange(spmx_mesh *mesh, spmx_transfer *transfers, int count);
+
+#endif

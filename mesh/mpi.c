@@ -1,0 +1,152 @@
+#include "mesh/mpi.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct mpi_transport {
+    spmx_transport base;
+    MPI_Comm comm, node;
+} mpi_transport;
+
+_Static_assert(sizeof(MPI_Aint) == sizeof(void *), "spans serve as displacements from MPI_BOTTOM");
+
+static MPI_Comm comm_of(spmx_transport *transport) {
+    return ((mpi_transport *)transport)->comm;
+}
+
+static void reduce(spmx_transport *transport, int64_t *values, int count, spmx_reduction how) {
+    MPI_Op op = how == SPMX_REDUCE_SUM ? MPI_SUM : how == SPMX_REDUCE_MIN ? MPI_MIN : MPI_MAX;
+    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm_of(transport));
+}
+
+static void broadcast(spmx_transport *transport, void *data, int bytes, int root) {
+    MPI_Bcast(data, bytes, MPI_BYTE, root, comm_of(transport));
+}
+
+static void gather_all(spmx_transport *transport, const void *mine, void *all, int bytes_each) {
+    MPI_Allgather(mine, bytes_each, MPI_BYTE, all, bytes_each, MPI_BYTE, comm_of(transport));
+}
+
+static void all_to_all(spmx_transport *transport, const int64_t *out, int64_t *in, int count_each) {
+    MPI_Alltoall(out, count_each, MPI_INT64_T, in, count_each, MPI_INT64_T, comm_of(transport));
+}
+
+static void sum_on_node(spmx_transport *transport, int64_t *values, int count) {
+    mpi_transport *mpi = (mpi_transport *)transport;
+    if (mpi->node == MPI_COMM_NULL)
+        MPI_Comm_split_type(mpi->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &mpi->node);
+    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_SUM, mpi->node);
+}
+
+static void post(spmx_transport *transport, const spmx_message *message, void *request) {
+    void *data = message->spans[0];
+    int count = message->lengths[0];
+    MPI_Datatype type = MPI_BYTE;
+    if (message->count > 1) {
+        MPI_Type_create_hindexed(message->count, message->lengths, (const MPI_Aint *)message->spans, MPI_BYTE,
+                                 &type);
+        MPI_Type_commit(&type);
+        data = MPI_BOTTOM;
+        count = 1;
+    }
+    if (message->outgoing)
+        MPI_Isend(data, count, type, message->peer, 0, comm_of(transport), request);
+    else
+        MPI_Irecv(data, count, type, message->peer, 0, comm_of(transport), request);
+    if (message->count > 1)
+        MPI_Type_free(&type);
+}
+
+static bool test(spmx_transport *transport, void *requests, int count) {
+    (void)transport;
+    int done = 0;
+    MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
+    return done;
+}
+
+static void wait_for(spmx_transport *transport, void *requests, int count) {
+    (void)transport;
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+}
+
+static void duplicate(spmx_transport *transport, spmx_transport *copy) {
+    mpi_transport *mpi = (mpi_transport *)copy;
+    *mpi = (mpi_transport){.base = *transport, .node = MPI_COMM_NULL};
+    MPI_Comm_dup(comm_of(transport), &mpi->comm);
+    MPI_Comm_set_errhandler(mpi->comm, MPI_ERRORS_ARE_FATAL);
+}
+
+static bool mpi_has_ended(void) {
+    int ended = 0;
+    MPI_Finalized(&ended);
+    return ended;
+}
+
+static void close_transport(spmx_transport *transport) {
+    mpi_transport *mpi = (mpi_transport *)transport;
+    if (mpi_has_ended())
+        return;
+    if (mpi->node != MPI_COMM_NULL)
+        MPI_Comm_free(&mpi->node);
+    MPI_Comm_free(&mpi->comm);
+}
+
+static const spmx_transport_ops mpi_ops = {
+    .reduce = reduce,
+    .broadcast = broadcast,
+    .gather_all = gather_all,
+    .all_to_all = all_to_all,
+    .sum_on_node = sum_on_node,
+    .request_size = sizeof(MPI_Request),
+    .post = post,
+    .test = test,
+    .wait = wait_for,
+    .size = sizeof(mpi_transport),
+    .duplicate = duplicate,
+    .close = close_transport,
+};
+
+static void end_mpi(void) {
+    if (!mpi_has_ended())
+        MPI_Finalize();
+}
+
+static void start_mpi(void) {
+    int started = 0, level = 0;
+    MPI_Initialized(&started);
+    if (!started) {
+        MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+        atexit(end_mpi);
+    }
+}
+
+spmx_status spmx_mesh_open_mpi(MPI_Comm comm, spmx_mesh **mesh) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    *mesh = NULL;
+    if (mpi_has_ended())
+        return spmx_fail(SPMX_INVALID, "MPI has been finalized");
+    pthread_once(&once, start_mpi);
+    int between_groups = 0;
+    if (comm == MPI_COMM_NULL || MPI_Comm_test_inter(comm, &between_groups) != MPI_SUCCESS || between_groups)
+        return spmx_fail(SPMX_INVALID, "the communicator is null or an intercommunicator");
+    mpi_transport callers = {.base.ops = &mpi_ops, .comm = comm, .node = MPI_COMM_NULL};
+    MPI_Comm_rank(comm, &callers.base.rank);
+    MPI_Comm_size(comm, &callers.base.size);
+    return spmx_mesh_open(&callers.base, mesh);
+}
+
+static int thread_level(void) {
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    return level;
+}
+
+bool spmx_mpi_allows_this_thread(void) {
+    int is_main = 0;
+    MPI_Is_thread_main(&is_main);
+    return is_main || thread_level() >= MPI_THREAD_SERIALIZED;
+}
+
+bool spmx_mpi_allows_concurrency(void) {
+    return thread_level() == MPI_THREAD_MULTIPLE;
+}

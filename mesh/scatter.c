@@ -1,0 +1,159 @@
+#include "mesh/scatter.h"
+
+#include <string.h>
+
+/* A record is the coordinates, in 4 bytes each if the shape allows, then the value; a string is its size and
+ * then its bytes. */
+typedef struct record_form {
+    int rank;
+    bool strings;
+    size_t coord_size, value_size, fixed_size;
+} record_form;
+
+static record_form form_of(const spmx_type *type) {
+    record_form form = {
+        .rank = type->rank, .strings = type->dtype == SPMX_STR, .coord_size = sizeof(uint32_t)};
+    for (int d = 0; d < type->rank; d++)
+        if (type->shape[d] > UINT32_MAX)
+            form.coord_size = sizeof(int64_t);
+    form.value_size = form.strings ? sizeof(int64_t) : spmx_dtype_size(type->dtype);
+    form.fixed_size = form.coord_size * (size_t)type->rank + form.value_size;
+    return form;
+}
+
+static int64_t record_size(const record_form *form, const spmx_entries *entries, int64_t e) {
+    return (int64_t)form->fixed_size + (form->strings ? ((const spmx_string *)entries->values)[e].size : 0);
+}
+
+static void write_record(const record_form *form, const spmx_entries *entries, int64_t e, char *at) {
+    for (int d = 0; d < form->rank; d++, at += form->coord_size) {
+        int64_t coord = entries->coords[e * form->rank + d];
+        if (form->coord_size == sizeof coord)
+            memcpy(at, &coord, sizeof coord);
+        else
+            memcpy(at, &(uint32_t){(uint32_t)coord}, sizeof(uint32_t));
+    }
+    if (!form->strings) {
+        spmx_copy_element(at, 0, entries->values, e, form->value_size);
+        return;
+    }
+    spmx_string string = ((const spmx_string *)entries->values)[e];
+    memcpy(at, &string.size, sizeof string.size);
+    if (string.size)
+        memcpy(at + sizeof string.size, string.bytes, (size_t)string.size);
+}
+
+static int64_t string_size(const record_form *form, const char *record) {
+    int64_t size = 0;
+    if (form->strings)
+        memcpy(&size, record + form->fixed_size - sizeof size, sizeof size);
+    return size;
+}
+
+static const char *read_record(const record_form *form, const char *record, spmx_entries *entries,
+                               int64_t e) {
+    const char *at = record;
+    for (int d = 0; d < form->rank; d++, at += form->coord_size) {
+        int64_t *coord = &entries->coords[e * form->rank + d];
+        uint32_t narrow = 0;
+        memcpy(&narrow, at, sizeof narrow);
+        *coord = narrow;
+        if (form->coord_size == sizeof *coord)
+            memcpy(coord, at, sizeof *coord);
+    }
+    int64_t size = string_size(form, record);
+    if (form->strings)
+        ((spmx_string *)entries->values)[e] = (spmx_string){record + form->fixed_size, size};
+    else
+        spmx_copy_element(entries->values, e, at, 0, form->value_size);
+    return record + form->fixed_size + size;
+}
+
+/* From the bytes for each lowest holder, works out where those start; -1 if they are not ours to send.
+ * Replicas get the same bytes, which are packed once. */
+static spmx_status address(const spmx_mesh *mesh, spmx_axes cutting, spmx_axes alike, const int64_t *sizes,
+                           int64_t *starts, spmx_manifest *manifest) {
+    int place = spmx_mesh_project(mesh, mesh->rank, alike);
+    spmx_manifest_clear(manifest);
+    for (int peer = 0; peer < mesh->size; peer++)
+        starts[peer] = -1;
+    for (int peer = 0; peer < mesh->size; peer++) {
+        int holder = spmx_mesh_project(mesh, peer, cutting);
+        if (!sizes[holder] || spmx_mesh_project(mesh, peer, alike) != place)
+            continue;
+        if (starts[holder] < 0)
+            starts[holder] = manifest->end;
+        SPMX_TRY(spmx_manifest_add(manifest, peer, starts[holder], sizes[holder]));
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                              spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
+                              spmx_scratch *scratch) {
+    record_form form = form_of(type);
+    spmx_locator locator;
+    int64_t *sizes = NULL, *next = NULL;
+    int *holders = NULL;
+    char *bytes = NULL;
+    SPMX_TRY(spmx_locator_init(&locator, mesh, type->rank, type->shape, layout, scratch));
+    SPMX_TRY(SPMX_TAKE(scratch, sizes, mesh->size));
+    SPMX_TRY(SPMX_TAKE(scratch, next, mesh->size));
+    SPMX_TRY(SPMX_TAKE(scratch, holders, entries->count));
+    memset(sizes, 0, (size_t)mesh->size * sizeof *sizes);
+    for (int64_t e = 0; e < entries->count; e++) {
+        holders[e] = spmx_locate(&locator, entries->coords + e * type->rank);
+        sizes[holders[e]] += record_size(&form, entries, e);
+    }
+    SPMX_TRY(
+        address(mesh, spmx_layout_split_axes(layout, 0, type->rank), alike, sizes, next, &outbox->manifest));
+    SPMX_TRY(SPMX_RESERVE(&outbox->bytes, bytes, outbox->manifest.end));
+    for (int64_t e = 0; e < entries->count; e++)
+        if (next[holders[e]] >= 0) {
+            write_record(&form, entries, e, bytes + next[holders[e]]);
+            next[holders[e]] += record_size(&form, entries, e);
+        }
+    return SPMX_OK;
+}
+
+static int64_t count_records(const record_form *form, const char *at, int64_t bytes) {
+    if (!form->strings)
+        return bytes / (int64_t)form->fixed_size;
+    int64_t count = 0;
+    for (const char *end = at + bytes; at < end; at += (int64_t)form->fixed_size + string_size(form, at))
+        count++;
+    return count;
+}
+
+spmx_status spmx_entries_collect(const spmx_type *type, const spmx_mail *inbox, spmx_scratch *scratch,
+                                 spmx_entries *entries) {
+    record_form form = form_of(type);
+    const spmx_parcel *parcels = inbox->manifest.parcels;
+    const char *bytes = inbox->bytes.data;
+    *entries = (spmx_entries){.dtype = type->dtype, .rank = type->rank};
+    for (int p = 0; p < inbox->manifest.count; p++)
+        entries->count += count_records(&form, bytes + parcels[p].first, parcels[p].count);
+    SPMX_TRY(SPMX_TAKE(scratch, entries->coords, entries->count * type->rank));
+    SPMX_TRY(spmx_scratch_take(scratch, &entries->values, entries->count, spmx_dtype_size(type->dtype)));
+    int64_t e = 0;
+    for (int p = 0; p < inbox->manifest.count; p++)
+        for (const char *at = bytes + parcels[p].first; at < bytes + parcels[p].first + parcels[p].count;)
+            at = read_record(&form, at, entries, e++);
+    return SPMX_OK;
+}
+
+spmx_status spmx_block_post(const spmx_mesh *mesh, const spmx_change *change, const spmx_block *block,
+                            spmx_mail *outbox, spmx_scratch *scratch) {
+    spmx_entries entries;
+    SPMX_TRY(spmx_block_entries(block, scratch, &entries));
+    spmx_axes alike = ~spmx_layout_axes(&change->from) | change->to.partial;
+    return spmx_entries_post(mesh, &change->type, &change->to, alike, &entries, outbox, scratch);
+}
+
+spmx_status spmx_block_collect(const spmx_type *type, const spmx_mail *inbox, spmx_block *block,
+                               spmx_scratch *scratch) {
+    spmx_entries entries;
+    SPMX_TRY(spmx_entries_collect(type, inbox, scratch, &entries));
+    SPMX_TRY(spmx_block_from_entries(block, &entries, SPMX_REPEATS_ADD, scratch));
+    return spmx_block_own_text(block);
+}

@@ -1,0 +1,25 @@
+/* Entries as mail: from whichever rank has them to every rank whose block they belong in. Nothing here
+ * communicates; the mail between the two halves is the caller's to deliver. */
+#ifndef SPMX_MESH_SCATTER_H
+#define SPMX_MESH_SCATTER_H
+
+#include "core/entries.h"
+#include "mesh/exchange.h"
+#include "mesh/move.h"
+
+/* Addresses entries of a tensor of `type` to their holders under `layout`. Ranks that differ only on the axes
+ * `alike` bring the same entries, and each serves the ranks that share its place on them. */
+spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                              spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
+                              spmx_scratch *scratch);
+/* The entries in an inbox, by sender, in arrays from `scratch`. Strings point into the inbox. */
+spmx_status spmx_entries_collect(const spmx_type *type, const spmx_mail *inbox, spmx_scratch *scratch,
+                                 spmx_entries *entries);
+
+/* The same two for a change of layout. */
+spmx_status spmx_block_post(const spmx_mesh *mesh, const spmx_change *change, const spmx_block *block,
+                            spmx_mail *outbox, spmx_scratch *scratch);
+spmx_status spmx_block_collect(const spmx_type *type, const spmx_mail *inbox, spmx_block *block,
+                               spmx_scratch *scratch);
+
+#endif

@@ -1,0 +1,33 @@
+/* A sharded tensor outside any plan: a type, a layout and this rank's block, shared by counted references. */
+#ifndef SPMX_MESH_TENSOR_H
+#define SPMX_MESH_TENSOR_H
+
+#include "core/block.h"
+#include "mesh/layout.h"
+
+#include <stdatomic.h>
+
+typedef struct spmx_tensor {
+    atomic_int references;
+    spmx_mesh *mesh;
+    spmx_type type;
+    spmx_layout layout;
+    spmx_block block;
+    spmx_pool pool; /* holds the layout's bounds */
+} spmx_tensor;
+
+/* Local: a tensor whose block is only an outline. */
+spmx_status spmx_tensor_outline(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                                spmx_tensor **tensor);
+/* Collective: a dense tensor with memory whose contents are undefined, refused if a node cannot hold it. */
+spmx_status spmx_tensor_allocate(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                                 spmx_tensor **tensor);
+spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor);
+SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
+
+/* Collective: a new reference to the same values under `layout`; to `tensor` itself if that is its layout. */
+spmx_status spmx_tensor_move(spmx_tensor *tensor, const spmx_layout *layout, spmx_tensor **moved);
+/* Collective: the elements or entries of the whole tensor, replicas counted once. */
+spmx_status spmx_tensor_count(const spmx_tensor *tensor, int64_t *count);
+
+#endif

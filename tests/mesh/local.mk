@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/mesh/mesh_mpi_test
