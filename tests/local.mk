@@ -8,5 +8,6 @@ LOG_COMPILER = $(srcdir)/tests/launch
 AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_srcdir)';
 EXTRA_DIST += tests/launch tests/leaks.supp
 
-tests_libsupport_la_SOURCES = tests/support/test.c tests/support/test.h
+tests_libsupport_la_SOURCES = tests/support/ranks.c tests/support/ranks.h tests/support/test.c tests/support/test.h
 LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++
+include tests/mesh/local.mk
