@@ -1,0 +1,11 @@
+libinternal_la_SOURCES += \
+  graph/calls.c \
+  graph/expr.c graph/expr.h \
+  graph/lexer.c graph/lexer.h \
+  graph/names.c graph/names.h \
+  graph/parse_expr.c graph/parse_program.c graph/parse_type.c \
+  graph/parser.c graph/parser.h \
+  graph/printer.c \
+  graph/program.c graph/program.h \
+  graph/statement.c graph/statement.h \
+  graph/syntax.c graph/syntax.h

@@ -5,7 +5,10 @@
 
 #include "core/memory.h"
 #include "core/type.h"
+#include "graph/names.h"
 #include "spmx/graph.h"
+
+enum { SPMX_MAX_PROGRAM_BYTES = 64 << 20, SPMX_MAX_TERMS = 4000000, SPMX_MAX_NESTING = 500 };
 
 typedef enum spmx_expr_kind {
     SPMX_EXPR_INTEGER,
@@ -30,6 +33,10 @@ struct spmx_expr {
     int count;        /* items of a list, arguments of a call */
     const spmx_expr **items;
     const char **keywords; /* of a call: [count], NULL for each positional argument; those come first */
+
+    const spmx_graph *graph;
+    int terms;   /* expressions in this one, itself included */
+    int nesting; /* of brackets and signs, when it is printed */
 };
 
 /* A size in a declaration: the dimension `index`, or `size` where index is -1. */
@@ -50,6 +57,7 @@ typedef struct spmx_statement {
     spmx_extent shape[SPMX_MAX_RANK];
     const spmx_expr *update; /* of a var, or NULL; `v += x` is stored as `add(v, x)` */
     const char *layout;      /* as in --layout, "x.y,_"; NULL if none is stated; "" for `on []` */
+    bool output;
 } spmx_statement;
 
 struct spmx_graph {
@@ -61,13 +69,21 @@ struct spmx_graph {
     int statement_count, dimension_count, output_count, expr_count;
     spmx_statement *statements;
     const char **dimensions;
-    int *outputs; /* statements, each once */
-    const spmx_expr **exprs;
+    int *outputs;            /* statements, each once */
+    const spmx_expr **exprs; /* those that statements use, in the order written; each is used once */
+    int update_count;
+    int *updates; /* statements, in the order of their updates */
+    spmx_names statement_names, dimension_names;
+    spmx_status failure; /* of the first expression to fail in a C call, until a statement reports it */
+    char failure_message[SPMX_MESSAGE_SIZE];
 };
 
 /* Each gives an index, or -1. */
 int spmx_graph_find_statement(const spmx_graph *graph, const char *name);
 int spmx_graph_find_dimension(const spmx_graph *graph, const char *name);
+
+/* Puts "FILE:LINE: " before the message of a failure. */
+spmx_status spmx_graph_fail_here(const spmx_graph *graph, spmx_status status);
 
 /* A copy that shares nothing with `graph`, with the same lines. */
 spmx_status spmx_graph_copy(const spmx_graph *graph, spmx_graph **copy);

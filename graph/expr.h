@@ -1,0 +1,24 @@
+/* Making expressions. Each is given the graph's current line; messages here name no place. */
+#ifndef SPMX_GRAPH_EXPR_H
+#define SPMX_GRAPH_EXPR_H
+
+#include "graph/program.h"
+
+/* A number, bool or string, with the kind and value of `literal`. */
+spmx_status spmx_make_literal(spmx_graph *graph, spmx_expr literal, const spmx_expr **expr);
+spmx_status spmx_make_name(spmx_graph *graph, const char *name, const spmx_expr **expr);
+spmx_status spmx_make_list(spmx_graph *graph, int count, const spmx_expr *const *items,
+                           const spmx_expr **expr);
+spmx_status spmx_make_call(spmx_graph *graph, const char *op, int count, const spmx_expr *const *arguments,
+                           const char *const *keywords, const spmx_expr **expr);
+
+/* Refuses NULL and the expressions of other graphs. */
+spmx_status spmx_check_expr(const spmx_graph *graph, const spmx_expr *expr);
+/* Refuses to let a program of `terms` statements and expressions exist. */
+spmx_status spmx_check_terms(int64_t terms);
+
+/* Appends all of `*root` to the graph's `exprs`, or nothing. A part that is there already is replaced by a
+ * copy, which makes a graph from C calls the very same as one from its text. */
+spmx_status spmx_enlist_expr(spmx_graph *graph, const spmx_expr **root);
+
+#endif

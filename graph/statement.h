@@ -1,0 +1,26 @@
+/* Checking statements and adding them to a graph, at its current line. A failure changes nothing, and its
+ * message names no place. */
+#ifndef SPMX_GRAPH_STATEMENT_H
+#define SPMX_GRAPH_STATEMENT_H
+
+#include "graph/program.h"
+
+typedef struct spmx_written_type {
+    spmx_type type;
+    const char *dimensions[SPMX_MAX_RANK]; /* NULL where the size is a number */
+} spmx_written_type;
+
+typedef struct spmx_written_layout {
+    const char *text; /* as in spmx_statement */
+    int entries;
+} spmx_written_layout;
+
+spmx_status spmx_add_mesh(spmx_graph *graph, const char *mesh);
+spmx_status spmx_add_declaration(spmx_graph *graph, spmx_role role, const char *name,
+                                 const spmx_written_type *type, spmx_written_layout layout);
+spmx_status spmx_add_assignment(spmx_graph *graph, const char *name, const spmx_expr *value,
+                                spmx_written_layout layout);
+spmx_status spmx_add_update(spmx_graph *graph, const char *name, const spmx_expr *value);
+spmx_status spmx_add_output(spmx_graph *graph, const char *name);
+
+#endif
