@@ -38,6 +38,9 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [SPMX_MISSING([cmocka], [libcmocka-dev
 AC_PATH_PROG([MPIRUN], [mpirun])
 AS_IF([test -z "$MPIRUN"], [SPMX_MISSING([mpirun], [openmpi-bin])])
 
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings in the source as errors])])
 WARNINGS="-Wall -Wextra"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])

@@ -1,4 +1,8 @@
-/* Local arithmetic on plain arrays: one table of kernels for each instruction set. */
+/* Local arithmetic on plain arrays: one table of kernels for each instruction set.
+ *
+ * No kernel allocates, starts a thread, or touches a byte outside its arrays, which need only their elements'
+ * alignment. Any size may be 0. Callers share work among threads by cutting it into ranges, and every cut
+ * gives the same bits. Strides count elements unless they say otherwise. Integers wrap. */
 #ifndef SPMX_KERNELS_KERNELS_H
 #define SPMX_KERNELS_KERNELS_H
 
@@ -18,7 +22,8 @@ typedef struct spmx_gather {
     void *to;
     int64_t from_stride, to_stride, width; /* in elements */
     int64_t from_rows;                     /* tells the kernel whether `from` fits in a cache */
-    bool accumulate;                       /* start from what `to` holds */
+    int64_t to_rows; /* of the whole result, or 0: a large one is written past the caches */
+    bool accumulate; /* start from what `to` holds */
 } spmx_gather;
 
 /* values[e] = the dot product of left[target[r], :] and right[source[e], :], for the entries e of row r. */
@@ -32,6 +37,85 @@ typedef struct spmx_sample {
     void *values;
 } spmx_sample;
 
+typedef enum spmx_operator {
+    SPMX_NEG,
+    SPMX_RELU, /* keeps NaN */
+    SPMX_SQRT, /* from here to SPMX_LOG, floats only */
+    SPMX_RSQRT,
+    SPMX_SIGMOID,
+    SPMX_EXP,
+    SPMX_LOG,
+    SPMX_ADD, /* from here on, two operands */
+    SPMX_SUB,
+    SPMX_MUL,
+    SPMX_MAXIMUM,     /* NaN wins */
+    SPMX_FLOORMOD,    /* takes the divisor's sign, with the bits of NumPy's `%` */
+    SPMX_DIV,         /* floats only */
+    SPMX_DIV_OR_ZERO, /* floats only; 0 wherever the divisor is 0 */
+    SPMX_OPERATOR_COUNT
+} spmx_operator;
+
+/* Element [r, c] is data[r * stride + c * step], so {x, width, 1} is a matrix, {x, 0, 1} one row for all
+ * rows, {x, 1, 0} one column for all columns, and {x, 0, 0} a scalar. */
+typedef struct spmx_map_operand {
+    const void *data;
+    int64_t stride;
+    int64_t step; /* 0 or 1 */
+} spmx_map_operand;
+
+/* to[r * to_stride + c] = a[r, c] OPERATOR b[r, c]. `to` may be an operand that is laid out like it, and
+ * overlaps none otherwise. */
+typedef struct spmx_map {
+    int64_t rows, width;
+    void *to;
+    int64_t to_stride;
+    spmx_map_operand a, b; /* operators of one operand ignore `b` */
+} spmx_map;
+
+/* Work along the middle axis of [outer, n, inner], whose element [o, i, j] is from[(o * n + i) * stride + j].
+ * A reduction writes to[o * stride + j]; a softmax writes `to` laid out like `from`, and may work in place.
+ */
+typedef struct spmx_along {
+    int64_t outer, n, inner;
+    int64_t stride; /* `inner`, or more if this call does only some of the columns */
+    const void *from;
+    void *to;
+} spmx_along;
+
+/* Work on the segments first <= r < last, each from[start[r]] up to from[start[r + 1]]. A sum writes
+ * to[target[r]]; a softmax writes `to` laid out like `from`, and may work in place. */
+typedef struct spmx_segments {
+    int64_t first, last;
+    const int64_t *start;
+    const uint32_t *target; /* NULL: r itself */
+    const void *from;
+    void *to;
+} spmx_segments;
+
+/* One operand of a concatenation: its row r is the `bytes` bytes at data + r * stride. */
+typedef struct spmx_concat_piece {
+    const void *data;
+    size_t bytes, stride; /* both in bytes */
+} spmx_concat_piece;
+
+/* c[m, n] = a[m, k] @ b[k, n] for each of `batch` products; k = 0 gives zeros. All are row-major, and a
+ * transposed operand is stored as [k, m] or [n, k]. `c` overlaps neither. */
+typedef struct spmx_matmul {
+    int64_t m, k, n;
+    int64_t first, last; /* the rows of each `c` to do; the method depends on the whole shape only */
+    const void *a, *b;
+    void *c;
+    int64_t a_stride, b_stride, c_stride; /* between rows as stored */
+    int64_t batch;                        /* 1 for a single product */
+    int64_t a_next, b_next, c_next;       /* between products; 0 uses an operand for all */
+    bool transpose_a, transpose_b;
+    bool accumulate;      /* add to what `c` holds */
+    const void *packed_b; /* NULL, or what pack_b made of `b`, which then serves all products */
+    void *workspace;      /* SPMX_MATMUL_WORKSPACE bytes at a multiple of 64, one for each thread */
+} spmx_matmul;
+
+enum { SPMX_MATMUL_WORKSPACE = 512 << 10 };
+
 typedef enum spmx_isa { SPMX_PORTABLE, SPMX_NEON, SPMX_AVX2, SPMX_AVX512, SPMX_ISA_COUNT } spmx_isa;
 
 /* Arrays are indexed by dtype, and hold NULL where a kernel does not apply. */
@@ -41,15 +125,61 @@ typedef struct spmx_kernels {
     void (*gather_sum[SPMX_DTYPE_COUNT])(const spmx_gather *);
     /* The maximum for the sum, without weights; NaN wins. An empty row gives -inf or the least integer. */
     void (*gather_max[SPMX_DTYPE_COUNT])(const spmx_gather *);
+    /* f32, f64, i32, i64, like all below that do not say otherwise. */
     void (*sample[SPMX_DTYPE_COUNT])(const spmx_sample *);
     /* to[target[r], :] = from[source[r], :] for r < rows, bit for bit; `target` may be NULL. */
     void (*copy_rows)(void *to, const uint32_t *target, const void *from, const uint32_t *source,
                       int64_t rows, size_t row_bytes);
+    /* rows[i] = ids[i] - offset, for i32 or i64 ids and 0 <= count <= 2^32. Returns whether all ids lay in
+     * [offset, offset + count); the rows of those that did not are unspecified. */
+    bool (*local_rows[SPMX_DTYPE_COUNT])(uint32_t *rows, const void *ids, int64_t n, int64_t offset,
+                                         int64_t count);
+
+    /* Returns false if an integer SPMX_FLOORMOD met a zero divisor, which leaves `to` unspecified. */
+    bool (*map[SPMX_OPERATOR_COUNT][SPMX_DTYPE_COUNT])(const spmx_map *);
+
+    /* The rounding error of a sum does not grow with its length. An empty sum is 0. */
+    void (*sum[SPMX_DTYPE_COUNT])(const spmx_along *);
+    void (*segment_sum[SPMX_DTYPE_COUNT])(const spmx_segments *);
+    /* NaN wins. With n = 0, -inf or the least integer. */
+    void (*max[SPMX_DTYPE_COUNT])(const spmx_along *);
+    /* Writes int64_t: the place of the first NaN or else of the first maximum, and 0 if n = 0. */
+    void (*argmax[SPMX_DTYPE_COUNT])(const spmx_along *);
+    /* Floats only. An entry of -inf counts for nothing. NaN, +inf, or nothing but -inf makes all NaN. */
+    void (*softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
+    void (*log_softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
+    void (*segment_softmax[SPMX_DTYPE_COUNT])(const spmx_segments *);
+
+    /* Between any two numeric dtypes. Floats round to nearest even, once; float to integer truncates. Returns
+     * -1, or the index of the first value that an integer `to_dtype` cannot hold. The arrays do not overlap.
+     */
+    int64_t (*cast)(spmx_dtype to_dtype, void *to, spmx_dtype from_dtype, const void *from, int64_t n);
+    /* to[c * to_stride + r] = from[r * from_stride + c], for elements of any `size` in bytes. */
+    void (*transpose)(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,
+                      int64_t columns, size_t size);
+    /* For first <= r < last, lays the pieces' rows r side by side at to + r * to_stride, in bytes. */
+    void (*concat)(void *to, size_t to_stride, const spmx_concat_piece *pieces, int64_t count, int64_t first,
+                   int64_t last);
+
+    /* Our own product, for any shape. spmx_matmul_run chooses between it and OpenBLAS. */
+    void (*matmul[SPMX_DTYPE_COUNT])(const spmx_matmul *);
+    /* Floats only. Repacks one constant `b` into spmx_matmul_packed_bytes bytes at a multiple of 64, for use
+     * with this table. Reads only k, n, b, b_stride and transpose_b. */
+    void (*pack_b[SPMX_DTYPE_COUNT])(const spmx_matmul *, void *packed);
+    int vector_bytes;
 } spmx_kernels;
 
 /* The instruction sets that this build has and this processor runs: bit 1 << isa for each. */
 unsigned spmx_isa_available(void);
 /* The table that the variable SPMX_ISA names or, without it, the best among `available`. */
 spmx_status spmx_kernels_choose(unsigned available, const spmx_kernels **kernels);
+
+/* The product, by OpenBLAS or by the table's kernel, whichever is faster for the shape. Only with OpenBLAS
+ * may the bits depend on `first` and `last`, so cut rows without regard to the number of threads. OpenBLAS
+ * computes on the calling thread: its thread count, which the whole process shares, is set to 1 before each
+ * use. */
+void spmx_matmul_run(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
+/* The size of a packed `b`, or 0 if packing would gain nothing. Reads only k and n. */
+int64_t spmx_matmul_packed_bytes(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
 
 #endif

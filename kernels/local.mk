@@ -1,0 +1,29 @@
+libinternal_la_SOURCES += \
+  kernels/dispatch.c kernels/kernels.h kernels/variants.h \
+  kernels/generic/common.h \
+  kernels/generic/copy.h \
+  kernels/generic/gather.h kernels/generic/gather_stored.h \
+  kernels/generic/lanes.h \
+  kernels/generic/table.h kernels/generic/typed.h \
+  kernels/vector/four_words.h kernels/vector/types.h
+
+# A kernel fuses a product and a sum only where it says so.
+KERNEL_CFLAGS = $(AM_CFLAGS) -ffp-contract=off -fno-math-errno
+
+noinst_LTLIBRARIES += kernels/libbase.la
+libinternal_la_LIBADD += kernels/libbase.la
+kernels_libbase_la_SOURCES = kernels/portable.c kernels/vector/portable.h
+kernels_libbase_la_CFLAGS = $(KERNEL_CFLAGS)
+
+if AARCH64
+kernels_libbase_la_SOURCES += kernels/neon.c kernels/vector/neon.h
+endif
+
+if X86_64
+noinst_LTLIBRARIES += kernels/libavx2.la kernels/libavx512.la
+libinternal_la_LIBADD += kernels/libavx2.la kernels/libavx512.la
+kernels_libavx2_la_SOURCES = kernels/avx2.c kernels/vector/avx2.h
+kernels_libavx2_la_CFLAGS = $(KERNEL_CFLAGS) -mavx2 -mfma -mf16c
+kernels_libavx512_la_SOURCES = kernels/avx512.c kernels/vector/avx512.h
+kernels_libavx512_la_CFLAGS = $(kernels_libavx2_la_CFLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+endif

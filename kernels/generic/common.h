@@ -1,0 +1,51 @@
+/* What the kernels of all dtypes share. */
+#include "core/half.h"
+#include "kernels/variants.h"
+
+#include <math.h>
+
+#define JOIN_EXPANDED(a, b) a##b
+#define JOIN(a, b) JOIN_EXPANDED(a, b)
+#define QUOTE_EXPANDED(a) #a
+#define QUOTE(a) QUOTE_EXPANDED(a)
+
+enum reduction { SUM, MAX };
+
+enum {
+    /* Rows picked from an array larger than this are prefetched. */
+    CACHED_BYTES = 1 << 20,
+    /* A result larger than this would leave the caches before it is read, so it bypasses them. */
+    STREAMED_BYTES = 16 << 20,
+    /* How far prefetching runs ahead. */
+    AHEAD_BYTES = 4096
+};
+
+INLINE void prefetch_bytes(const void *from, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)from + at);
+}
+
+/* How many rows ahead to prefetch. */
+INLINE int64_t rows_ahead(int64_t row_bytes) {
+    return spmx_clamp(AHEAD_BYTES / spmx_max(row_bytes, 1), 4, 32);
+}
+
+INLINE vhalf load_halves(const uint16_t *from) {
+    vhalf x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+/* The first 0 < count <= WORDS halves; the other lanes hold zeros. */
+INLINE vhalf load_some_halves(const uint16_t *from, int64_t count) {
+    static const uint16_t places[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vu32 pairs = load_words(from, (int)count / 2);
+    vhalf x;
+    memcpy(&x, &pairs, sizeof x);
+    return x | ((vhalf)(load_halves(places) == (uint16_t)(count - 1)) & from[count - 1]);
+}
+
+/* `dtype` is f16 or bf16. */
+INLINE vf32 widen_halves(spmx_dtype dtype, vhalf x) {
+    return dtype == SPMX_F16 ? widen_f16(x) : (vf32)(widen_u16(x) << 16);
+}

@@ -1,0 +1,43 @@
+/* Template: the gather-reduce of rows stored as STORED, with one function for each size of panel. */
+
+#define G(name) JOIN(name, STORED_SUFFIX)
+#define PANEL(name, how, vectors)                                                                            \
+    static void G(name)(const spmx_gather *g, const panel *p) {                                              \
+        F(gather_panel)(g, p, how, STORED, vectors);                                                         \
+    }
+
+PANEL(sum_0, SUM, 0)
+PANEL(sum_1, SUM, 1)
+PANEL(sum_2, SUM, 2)
+#if IS_FLOAT
+PANEL(sum_3, SUM, 3)
+PANEL(sum_4, SUM, 4)
+PANEL(sum_5, SUM, 5)
+PANEL(sum_6, SUM, 6)
+PANEL(sum_7, SUM, 7)
+PANEL(sum_8, SUM, 8)
+#endif
+PANEL(max_0, MAX, 0)
+PANEL(max_1, MAX, 1)
+PANEL(max_2, MAX, 2)
+
+static void G(gather_sum)(const spmx_gather *g) {
+#if IS_FLOAT
+    static panel_kernel *const kernels[] = {G(sum_0), G(sum_1), G(sum_2), G(sum_3), G(sum_4),
+                                            G(sum_5), G(sum_6), G(sum_7), G(sum_8)};
+#else
+    static panel_kernel *const kernels[] = {G(sum_0), G(sum_1), G(sum_2)};
+#endif
+    gather_panels(g, kernels, sizeof kernels / sizeof *kernels - 1, STORED == DTYPE ? sizeof(T) : 2,
+                  sizeof(T));
+}
+
+static void G(gather_max)(const spmx_gather *g) {
+    static panel_kernel *const kernels[] = {G(max_0), G(max_1), G(max_2)};
+    gather_panels(g, kernels, 2, STORED == DTYPE ? sizeof(T) : 2, sizeof(T));
+}
+
+#undef G
+#undef PANEL
+#undef STORED
+#undef STORED_SUFFIX

@@ -1,0 +1,60 @@
+/* Makes the table spmx_kernels_ISA over the vector header that was included before this one. */
+#include "kernels/generic/common.h"
+#include "kernels/generic/copy.h"
+
+/* In a template, F(name) is this dtype's version of a function. V is a vector of T; S and VI are the signed
+ * integer and its vector of the same size, and VU the unsigned one. */
+#define F(name) JOIN(name, SUFFIX)
+#define LANES ((int64_t)F(lanes))
+#define S JOIN(JOIN(int, BITS), _t)
+#define VI JOIN(vi, BITS)
+#define VU JOIN(vu, BITS)
+#define LIBM(name) _Generic((T)0, float : name##f, default : name)
+
+#define DTYPE SPMX_F32
+#define SUFFIX _f32
+#define T float
+#define V vf32
+#define BITS 32
+#define IS_FLOAT 1
+#include "kernels/generic/typed.h"
+
+#define DTYPE SPMX_F64
+#define SUFFIX _f64
+#define T double
+#define V vf64
+#define BITS 64
+#define IS_FLOAT 1
+#include "kernels/generic/typed.h"
+
+#define DTYPE SPMX_I32
+#define SUFFIX _i32
+#define T uint32_t
+#define V vu32
+#define BITS 32
+#define IS_FLOAT 0
+#include "kernels/generic/typed.h"
+
+#define DTYPE SPMX_I64
+#define SUFFIX _i64
+#define T uint64_t
+#define V vu64
+#define BITS 64
+#define IS_FLOAT 0
+#include "kernels/generic/typed.h"
+
+#define FLOATS(name) [SPMX_F32] = name##_f32, [SPMX_F64] = name##_f64
+#define INTEGERS(name) [SPMX_I32] = name##_i32, [SPMX_I64] = name##_i64
+#define HALVES(name) [SPMX_F16] = name##_f16, [SPMX_BF16] = name##_bf16
+#define NUMBERS(name) FLOATS(name), INTEGERS(name)
+
+const spmx_kernels JOIN(spmx_kernels_, ISA) = {
+    .name = QUOTE(ISA),
+    .gather_sum = {NUMBERS(gather_sum), HALVES(gather_sum)},
+    .gather_max = {NUMBERS(gather_max), HALVES(gather_max)},
+    .sample = {NUMBERS(sample)},
+    .copy_rows = copy_rows,
+    .transpose = transpose,
+    .concat = concat,
+    .vector_bytes = VECTOR_BYTES,
+};
