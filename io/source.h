@@ -9,6 +9,9 @@ typedef struct spmx_source spmx_source;
 
 typedef struct spmx_source_options {
     const char *missing; /* the number, as text, that an empty cell stands for; NULL: that is an error */
+    /* If set, called now and then during a long read, on each rank, with the share of it that is done. */
+    void (*progress)(void *context, const char *what, double fraction);
+    void *progress_context;
 } spmx_source_options;
 
 /* What a source says about the size of one dimension. */

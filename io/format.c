@@ -1,0 +1,84 @@
+#include "io/format.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+/* Each is defined as spmx_NAME_format in a file of its own. */
+// clang-format off
+#define FORMATS(ROW) \
+    /* text */ \
+    /* binary */ \
+    /* generators */
+// clang-format on
+
+#define DECLARE(name) extern const spmx_format spmx_##name##_format;
+#define LIST(name) &spmx_##name##_format,
+FORMATS(DECLARE)
+static const spmx_format *const formats[] = {FORMATS(LIST) NULL};
+
+static bool is_generator(const spmx_format *format) {
+    return format->name[0] != '.';
+}
+
+static bool ends_with(const char *text, size_t length, const char *suffix) {
+    size_t size = strlen(suffix);
+    return length >= size && strncasecmp(text + length - size, suffix, size) == 0;
+}
+
+/* The format that the first `length` bytes name as a file, if any. */
+static const spmx_format *file_format(const char *text, size_t length) {
+    length -= ends_with(text, length, ".gz") ? strlen(".gz") : 0;
+    for (const spmx_format *const *format = formats; *format; format++)
+        if (!is_generator(*format) && ends_with(text, length, (*format)->name))
+            return *format;
+    return NULL;
+}
+
+static spmx_status refuse_unknown(const char *text) {
+    spmx_label files = {""}, generators = {""};
+    struct stat about;
+    if (stat(text, &about) == 0 && S_ISDIR(about.st_mode))
+        return spmx_fail(SPMX_INVALID, "this is a directory, not a file");
+    for (const spmx_format *const *format = formats; *format; format++)
+        spmx_label_add(is_generator(*format) ? &generators : &files, " %s", (*format)->name);
+    return spmx_fail(SPMX_INVALID, "unknown format; a file's name ends in one of%s, and the generators are%s",
+                     files.text, generators.text);
+}
+
+static spmx_status parse_generator(const char *text, spmx_pool *pool, spmx_address *address) {
+    size_t length = strcspn(text, ":");
+    for (const spmx_format *const *format = formats; *format; format++)
+        if (strlen((*format)->name) == length && memcmp((*format)->name, text, length) == 0)
+            address->format = *format;
+    if (!address->format)
+        return refuse_unknown(text);
+    const char *key = text + length + 1;
+    return text[length] ? spmx_pool_copy(pool, &address->key, key, strlen(key)) : SPMX_OK;
+}
+
+/* Paths and keys may both hold colons. The path is the shortest start of the text that has a known extension
+ * and is a file; if none is a file, the longest. */
+spmx_status spmx_address_parse(const char *text, spmx_pool *pool, spmx_address *address) {
+    *address = (spmx_address){0};
+    for (size_t length = 0, size = strlen(text); length <= size; length++) {
+        const spmx_format *format = length == size || text[length] == ':' ? file_format(text, length) : NULL;
+        if (!format)
+            continue;
+        *address = (spmx_address){.format = format, .compressed = ends_with(text, length, ".gz")};
+        SPMX_TRY(spmx_pool_copy(pool, &address->path, text, length));
+        if (length < size)
+            SPMX_TRY(spmx_pool_copy(pool, &address->key, text + length + 1, size - length - 1));
+        struct stat about;
+        if (format->has_keys && stat(address->path, &about) == 0 && !S_ISDIR(about.st_mode))
+            break;
+    }
+    if (!address->format)
+        return parse_generator(text, pool, address);
+    if (address->compressed && !address->format->is_text)
+        return spmx_fail(SPMX_INVALID, "only text formats may end in .gz, and %s is not one",
+                         address->format->name);
+    if (address->key && !address->format->has_keys)
+        return spmx_fail(SPMX_INVALID, "a %s file holds one tensor and takes no key", address->format->name);
+    return SPMX_OK;
+}

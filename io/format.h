@@ -1,0 +1,60 @@
+/* What a file format or a generator provides, and the one table of them. */
+#ifndef SPMX_IO_FORMAT_H
+#define SPMX_IO_FORMAT_H
+
+#include "io/file.h"
+#include "io/source.h"
+
+struct spmx_sink;
+
+/* No hook needs to name the file in its messages: the caller does. */
+typedef struct spmx_format {
+    const char *name; /* an extension such as ".mtx", or a generator's name */
+    bool is_text;     /* its files may end in .gz */
+    bool has_keys;
+
+    /* Collective. Sets source->stored. */
+    spmx_status (*open)(spmx_source *source);
+    /* Collective. `type` has the declared dtype and the stored rank. It is dense if what is stored is dense,
+     * and else as declared: spmx_tensor_assemble makes either. `layout` is NULL only for a sparse type. */
+    spmx_status (*load)(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                        spmx_tensor **tensor);
+    /* Frees what source->state owns outside the pool; called if that is set, failure or not. May be NULL. */
+    void (*close)(spmx_source *source);
+
+    /* Both NULL if the format is only read. `check` is local, and refuses a type that cannot be written.
+     * `write` is collective, and gets a tensor in any layout without partial axes. */
+    spmx_status (*check)(const spmx_type *type);
+    spmx_status (*write)(spmx_tensor *tensor, const char *key, struct spmx_sink *sink);
+} spmx_format;
+
+/* A source or a target, taken apart. */
+typedef struct spmx_address {
+    const spmx_format *format;
+    const char *path; /* NULL for a generator */
+    const char *key;  /* what follows the colon, a generator's too; NULL if there is none */
+    bool compressed;  /* the path ends in .gz */
+} spmx_address;
+
+/* Local. The strings come from `pool`. */
+spmx_status spmx_address_parse(const char *text, spmx_pool *pool, spmx_address *address);
+
+struct spmx_source {
+    spmx_mesh *mesh;
+    spmx_address address;
+    spmx_file file;            /* open on every rank, unless this is a generator */
+    const spmx_type *declared; /* NULL if there is no declaration; its sizes mean nothing */
+    spmx_source_options options;
+    /* The tensor as the format holds it. Every claim starts as SPMX_SIZE_EXACT. A format that states no
+     * dtype, sparsity or rank takes the declared ones. */
+    spmx_source_shape stored;
+    spmx_source_shape shape; /* what the caller sees */
+    int64_t fault_line;      /* set with a failure that lies on a line of the file; from 1 */
+    void *state;             /* the format's own */
+    spmx_pool pool;          /* lasts until the source is closed */
+};
+
+/* Tells the caller's hook, if there is one, how much of a long load is done. */
+void spmx_source_progress(const spmx_source *source, double fraction);
+
+#endif

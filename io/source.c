@@ -1,0 +1,200 @@
+/* What all sources share: finding the format, fitting what it stores to the declaration, and naming the place
+ * of a fault. */
+#include "io/format.h"
+#include "mesh/assemble.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+static spmx_status name_place(const spmx_source *source, spmx_status status) {
+    const spmx_address *address = &source->address;
+    if (source->fault_line)
+        return spmx_fail_at(status, "%s:%" PRId64, address->path, source->fault_line);
+    return spmx_fail_at(status, "%s%s%s", address->path ? address->path : address->format->name,
+                        address->key ? ":" : "", address->key ? address->key : "");
+}
+
+static bool is_column(const spmx_source_shape *shape) {
+    return shape->type.rank == 2 && shape->type.shape[1] == 1;
+}
+
+static spmx_status fit_declaration(spmx_source *source) {
+    const spmx_type *stored = &source->stored.type, *declared = source->declared;
+    source->shape = source->stored;
+    if (!declared)
+        return SPMX_OK;
+    if ((stored->dtype == SPMX_STR) != (declared->dtype == SPMX_STR))
+        return spmx_fail(SPMX_INVALID, "this holds %s, which cannot be read as %s",
+                         stored->dtype == SPMX_STR ? "strings" : "numbers", spmx_dtype_name(declared->dtype));
+    if (stored->rank != declared->rank && !(declared->rank == 1 && is_column(&source->stored)))
+        return spmx_fail(SPMX_INVALID, "this holds a tensor of shape %s, but the declaration has rank %d",
+                         spmx_list_text(stored->shape, stored->rank).text, declared->rank);
+    spmx_type *type = &source->shape.type;
+    *type = (spmx_type){.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
+    memcpy(type->shape, stored->shape, (size_t)type->rank * sizeof *type->shape);
+    return SPMX_OK;
+}
+
+static spmx_status open_source(spmx_source *source, const spmx_type *declared) {
+    spmx_source_options *options = &source->options;
+    if (declared) {
+        spmx_type *copy = NULL;
+        SPMX_TRY(SPMX_POOL_NEW(&source->pool, copy, 1));
+        *copy = (spmx_type){.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
+        source->declared = copy;
+        SPMX_TRY(spmx_type_check(copy));
+    }
+    if (options->missing)
+        SPMX_TRY(
+            spmx_pool_copy(&source->pool, &options->missing, options->missing, strlen(options->missing)));
+    for (int d = 0; d < SPMX_MAX_RANK; d++)
+        source->stored.claims[d] = SPMX_SIZE_EXACT;
+    if (source->address.path)
+        SPMX_TRY(spmx_file_open(source->mesh, source->address.path, &source->file));
+    SPMX_TRY(source->address.format->open(source));
+    return fit_declaration(source);
+}
+
+spmx_status spmx_source_open(spmx_mesh *mesh, const char *text, const spmx_type *declared,
+                             const spmx_source_options *options, spmx_source **source) {
+    spmx_source *opened = *source = NULL;
+    SPMX_TRY(spmx_agree(mesh, SPMX_OK));
+    SPMX_TRY(spmx_fail_at(SPMX_NEW(opened, 1), "%s", text));
+    opened->mesh = mesh;
+    if (options)
+        opened->options = *options;
+    spmx_status status = spmx_fail_at(spmx_address_parse(text, &opened->pool, &opened->address), "%s", text);
+    if (status == SPMX_OK)
+        status = name_place(opened, open_source(opened, declared));
+    if (status == SPMX_OK)
+        *source = opened;
+    else
+        spmx_source_close(opened);
+    return status;
+}
+
+const spmx_source_shape *spmx_source_shape_of(const spmx_source *source) {
+    return &source->shape;
+}
+
+void spmx_source_progress(const spmx_source *source, double fraction) {
+    const spmx_address *address = &source->address;
+    if (source->options.progress)
+        source->options.progress(source->options.progress_context,
+                                 address->path ? address->path : address->format->name, fraction);
+}
+
+/* An integer 0 is an id like any other, so it is stored. */
+static bool is_worth_storing(const spmx_block *block, int64_t index) {
+    if (block->dtype == SPMX_STR)
+        return ((const spmx_string *)block->values)[index].size > 0;
+    return spmx_dtype_is_integer(block->dtype) || spmx_load_real(block->dtype, block->values, index) != 0;
+}
+
+static spmx_status stored_entries(const spmx_block *block, spmx_scratch *scratch, spmx_entries *entries) {
+    size_t size = spmx_dtype_size(block->dtype);
+    *entries = (spmx_entries){.dtype = block->dtype, .rank = block->rank};
+    for (int64_t i = 0; i < block->count; i++)
+        entries->count += is_worth_storing(block, i);
+    SPMX_TRY(SPMX_TAKE(scratch, entries->coords, entries->count * block->rank));
+    SPMX_TRY(spmx_scratch_take(scratch, &entries->values, entries->count, size));
+    spmx_box box = spmx_block_box(block), at = box;
+    for (int64_t i = 0, e = 0; i < block->count; i++, spmx_box_next(&box, at.offset))
+        if (is_worth_storing(block, i)) {
+            memcpy(entries->coords + e * block->rank, at.offset, (size_t)block->rank * sizeof *at.offset);
+            spmx_copy_element(entries->values, e++, block->values, i, size);
+        }
+    return SPMX_OK;
+}
+
+static spmx_status load_dense_as_sparse(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                                        spmx_tensor **tensor) {
+    spmx_type dense_type = *type;
+    dense_type.sparse = false;
+    spmx_layout spread = spmx_layout_spread(source->mesh, &dense_type);
+    spmx_tensor *dense = NULL;
+    spmx_scratch scratch = {0};
+    spmx_entries entries;
+    spmx_status status = SPMX_OK;
+    SPMX_TRY_DONE(source->address.format->load(source, &dense_type, &spread, &dense));
+    SPMX_TRY_DONE(stored_entries(&dense->block, &scratch, &entries));
+    status = spmx_tensor_assemble(source->mesh, type, layout, &entries, SPMX_REPEATS_BY_DTYPE, tensor);
+done:
+    spmx_tensor_release(dense);
+    spmx_scratch_release(&scratch);
+    return status;
+}
+
+/* An [n, 1] block whose second dimension is whole has the memory of an [n] block. */
+static spmx_status load_column(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                               spmx_tensor **tensor) {
+    spmx_type matrix = {.dtype = type->dtype, .rank = 2, .shape = {type->shape[0], 1}};
+    spmx_layout by_rows = {.dim = {layout->dim[0]}};
+    SPMX_TRY(source->address.format->load(source, &matrix, &by_rows, tensor));
+    (*tensor)->type = *type;
+    (*tensor)->block.rank = 1;
+    (*tensor)->block.extent[1] = 0;
+    return SPMX_OK;
+}
+
+static spmx_status check_claims(const spmx_source_shape *shape, const spmx_type *type) {
+    bool met = type->dtype == shape->type.dtype && type->sparse == shape->type.sparse &&
+               type->rank == shape->type.rank;
+    for (int d = 0; met && d < type->rank; d++)
+        met = shape->claims[d] == SPMX_SIZE_FREE || type->shape[d] == shape->type.shape[d] ||
+              (shape->claims[d] == SPMX_SIZE_AT_LEAST && type->shape[d] > shape->type.shape[d]);
+    if (met)
+        return SPMX_OK;
+    return spmx_fail(SPMX_INVALID, "this holds %s, which does not fit %s", spmx_type_text(&shape->type).text,
+                     spmx_type_text(type).text);
+}
+
+static spmx_status load(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                        spmx_tensor **tensor) {
+    SPMX_TRY(spmx_agree(source->mesh, SPMX_OK));
+    SPMX_TRY(check_claims(&source->shape, type));
+    spmx_layout spread = spmx_layout_spread(source->mesh, type);
+    if (!layout && !type->sparse)
+        layout = &spread;
+    if (type->sparse && !source->stored.type.sparse)
+        return load_dense_as_sparse(source, type, layout, tensor);
+    if (type->rank != source->stored.type.rank)
+        return load_column(source, type, layout, tensor);
+    return source->address.format->load(source, type, layout, tensor);
+}
+
+spmx_status spmx_source_load(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                             spmx_tensor **tensor) {
+    *tensor = NULL;
+    spmx_status status = name_place(source, load(source, type, layout, tensor));
+    if (status != SPMX_OK) {
+        spmx_tensor_release(*tensor);
+        *tensor = NULL;
+    }
+    return status;
+}
+
+void spmx_source_close(spmx_source *source) {
+    if (!source)
+        return;
+    if (source->state && source->address.format->close)
+        source->address.format->close(source);
+    spmx_file_close(&source->file);
+    spmx_pool_release(&source->pool);
+    spmx_free(source);
+}
+
+spmx_status spmx_source_exists(spmx_mesh *mesh, const char *text, bool *exists) {
+    spmx_pool pool = {0};
+    spmx_address address;
+    spmx_status status = spmx_address_parse(text, &pool, &address);
+    /* A file that some ranks lack counts, so that opening it reports the fault. */
+    int64_t found =
+        status == SPMX_OK && (!address.path || access(address.path, F_OK) == 0 || errno != ENOENT);
+    spmx_pool_release(&pool);
+    if (status == SPMX_OK)
+        status = spmx_reduce(mesh, &found, 1, SPMX_REDUCE_MAX);
+    *exists = found;
+    return spmx_fail_at(status, "%s", text);
+}
