@@ -16,7 +16,7 @@ nodist_EXTRA_libspmx_la_SOURCES = link-as-c++.cpp
 libspmx_la_LIBADD = libinternal.la -lgomp
 libspmx_la_LDFLAGS = -version-info 0:0:0 -no-undefined
 
-pkginclude_HEADERS = include/spmx/graph.h include/spmx/types.h
+pkginclude_HEADERS = include/spmx/graph.h include/spmx/plugin.h include/spmx/spmx.h include/spmx/types.h
 
 BUILT_SOURCES =
 CLEANFILES =
@@ -26,5 +26,10 @@ include core/local.mk
 include kernels/local.mk
 include mesh/local.mk
 include graph/local.mk
+include plan/local.mk
+include registry/local.mk
+include expanders/local.mk
+include runtime/local.mk
 include io/local.mk
+include cli/local.mk
 include tests/local.mk

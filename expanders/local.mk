@@ -1,0 +1,15 @@
+# Files that register anything; each holds SPMX_BUILTIN(its name).
+BUILTINS =
+
+# What they share.
+libinternal_la_SOURCES += $(BUILTINS) expanders/factors.h
+
+nodist_libinternal_la_SOURCES = expanders/builtins.c
+CLEANFILES += expanders/builtins.c
+expanders/builtins.c: $(srcdir)/expanders/local.mk
+	$(AM_V_GEN)$(MKDIR_P) expanders && { \
+	  names=$$(for file in $(BUILTINS); do basename $$file .c; done); \
+	  for name in $$names; do echo "extern const char spmx_builtin_$$name;"; done; \
+	  echo 'const char *const spmx_builtins[] = {'; \
+	  for name in $$names; do echo "    &spmx_builtin_$$name,"; done; \
+	  echo '    0};'; } > $@

@@ -1,0 +1,78 @@
+/* The typed graph: global ops with known shapes, and no notion of ranks. */
+#ifndef SPMX_GRAPH_NODE_H
+#define SPMX_GRAPH_NODE_H
+
+#include "core/memory.h"
+#include "core/type.h"
+#include "spmx/plugin.h"
+
+typedef enum spmx_literal_kind {
+    SPMX_ABSENT, /* an optional attribute that was left out */
+    SPMX_INTEGER,
+    SPMX_REAL,
+    SPMX_BOOL,
+    SPMX_STRING,
+    SPMX_LIST
+} spmx_literal_kind;
+
+typedef struct spmx_literal {
+    spmx_literal_kind kind;
+    int64_t integer;  /* also a bool's value */
+    double real;      /* also an integer's value */
+    const char *text; /* with a NUL after its `count` bytes */
+    int64_t count;    /* of a string or a list; an `ints`, `reals` or `strs` attribute is always a list */
+    const struct spmx_literal *items;
+} spmx_literal;
+
+typedef struct spmx_attribute {
+    const char *name;
+    spmx_literal value;
+} spmx_attribute;
+
+typedef enum spmx_node_kind {
+    SPMX_NODE_OP,
+    SPMX_NODE_DECLARED, /* the const, input or var of `statement` */
+    SPMX_NODE_NUMBER,   /* a tensor of rank 0 that holds `number` */
+    SPMX_NODE_LAYOUT    /* its one operand, under the layout stated for `statement` */
+} spmx_node_kind;
+
+struct spmx_node {
+    spmx_node_kind kind;
+    const spmx_op *op;
+    int operand_count, attribute_count; /* an optional operand that was left out is not counted */
+    spmx_node **operands;
+    spmx_attribute *attributes; /* all of the signature's, defaults filled in */
+    spmx_type type;
+    int line, statement;
+    spmx_literal number;
+
+    bool constant;          /* depends on constants alone */
+    bool placed;            /* may write its result straight into that of its one user */
+    spmx_node *replacement; /* set by a rewrite; takes this node's place everywhere */
+    int uses;               /* as an operand or a root */
+    int index;              /* in spmx_nodes.order */
+    int visit, next_operand;
+};
+
+/* The nodes that a program's outputs and updates need. Starts as all zeros, but for the pool. */
+typedef struct spmx_nodes {
+    spmx_pool *pool;
+    int count, root_count, visit;
+    spmx_node **order; /* operands first */
+    spmx_node **roots;
+} spmx_nodes;
+
+/* Puts replacements in place, drops what no root needs, and works out `order`, `index` and `uses` anew. */
+spmx_status spmx_nodes_settle(spmx_nodes *nodes);
+
+/* An attribute of the node's signature. */
+const spmx_literal *spmx_node_attribute(const spmx_node *node, const char *name);
+/* The attribute `name`, an `int`, as an axis of a tensor of `rank`, counted from the end if negative. */
+spmx_status spmx_node_axis(const spmx_node *node, const char *name, int rank, int *axis);
+bool spmx_node_is(const spmx_node *node, const char *op);
+bool spmx_node_has_sparse_operand(const spmx_node *node);
+/* These two look at the op and its attributes, or at the number, and not at the operands. */
+uint64_t spmx_node_hash(const spmx_node *node);
+bool spmx_node_alike(const spmx_node *a, const spmx_node *b);
+
+#endif

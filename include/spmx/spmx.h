@@ -1,0 +1,201 @@
+/* spmx: distributed sparse-tensor computation.
+ *
+ * A function marked "Collective" must be called by every rank of the context, in the same order, and gives
+ * every rank the same status and message (spmx_error_message). The rest involve this rank alone. Whatever a
+ * function creates is the caller's to destroy or release, and is NULL after a failure; destroying NULL does
+ * nothing. A context outlives all that was made from it. An options struct starts as all zeros, which are the
+ * defaults, with `struct_size` set to its size; NULL stands for the defaults too. Later releases only add
+ * members at the end. */
+#ifndef SPMX_SPMX_H
+#define SPMX_SPMX_H
+
+#include "spmx/graph.h"
+#include "spmx/types.h"
+
+#include <mpi.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct spmx_context spmx_context;
+typedef struct spmx_tensor spmx_tensor;
+typedef struct spmx_variable spmx_variable;
+typedef struct spmx_function spmx_function;
+typedef struct spmx_instance spmx_instance;
+
+SPMX_API const char *spmx_version(void);
+
+/* Contexts */
+
+typedef enum spmx_scheduling {
+    SPMX_SCHEDULE_AUTO = 0,  /* steps that have proved expensive go to the threads */
+    SPMX_SCHEDULE_INLINE = 1 /* every step runs on the calling thread */
+} spmx_scheduling;
+
+typedef struct spmx_context_options {
+    size_t struct_size;
+    /* Such as "x=2,y=*"; it overrides the programs' own. Without it, the first program compiled gives the
+     * mesh, or it is "x=*" if a tensor is made before that. */
+    const char *mesh;
+    int threads; /* for each rank; 0: the cores that the rank has to itself */
+    spmx_scheduling scheduling;
+    /* Called on rank 0 with each warning. */
+    void (*warn)(void *listener, const char *message);
+    void *listener;
+} spmx_context_options;
+
+/* Collective over `comm`, of which spmx uses a duplicate. Starts MPI if the caller has not, and then ends it
+ * at exit. */
+SPMX_API spmx_status spmx_context_create(MPI_Comm comm, const spmx_context_options *options,
+                                         spmx_context **context);
+/* Collective. */
+SPMX_API void spmx_context_destroy(spmx_context *context);
+SPMX_API int spmx_context_rank(const spmx_context *context);
+SPMX_API int spmx_context_size(const spmx_context *context);
+/* Collective: makes a failure on any rank, with its message, that of all. */
+SPMX_API spmx_status spmx_context_agree(spmx_context *context, spmx_status status);
+
+/* Tensors */
+
+SPMX_API const spmx_type *spmx_tensor_type(const spmx_tensor *tensor);
+/* This rank's part, with its offsets. */
+SPMX_API const spmx_block *spmx_tensor_block(const spmx_tensor *tensor);
+SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
+
+/* Variables */
+
+/* Compiled functions */
+
+/* What stands behind one name of a program. At most one of `source`, `tensor` and `variable` is set. This
+ * struct never changes.
+ *
+ * A const needs a source or a tensor; the function keeps the tensor, whose values must not change afterwards.
+ * An input's source or tensor gives its shape and layout, and is its argument until another is set. A var is
+ * the given variable, or else a new one that starts from the source, from the tensor or at zero. */
+typedef struct spmx_binding {
+    const char *name;
+    const char *source;
+    spmx_tensor *tensor;
+    spmx_variable *variable;
+    const char *layout; /* such as "x,_"; overrides the program's, for an assigned name too */
+} spmx_binding;
+
+/* This struct never changes. */
+typedef struct spmx_dimension {
+    const char *name;
+    int64_t size;
+} spmx_dimension;
+
+/* How a sparse product gets at the rows of its dense operand that other ranks hold. */
+typedef enum spmx_exchange_strategy {
+    SPMX_EXCHANGE_AUTO = 0,   /* whichever moves the fewest bytes, for each pair of ranks */
+    SPMX_EXCHANGE_GATHER = 1, /* fetch all rows */
+    SPMX_EXCHANGE_PULL = 2,   /* fetch each row that is needed, once */
+    SPMX_EXCHANGE_PUSH = 3,   /* have the holder sum them, and fetch the sums */
+    SPMX_EXCHANGE_MIXED = 4   /* the mix of pull and push that moves the fewest rows */
+} spmx_exchange_strategy;
+
+typedef struct spmx_compile_options {
+    size_t struct_size;
+    const spmx_binding *bindings; /* a name may come in several, each setting different members */
+    int binding_count;
+    const spmx_dimension *dimensions;
+    int dimension_count;
+    const char *missing; /* the number, as text, that an empty cell of a source stands for */
+    spmx_exchange_strategy exchange;
+    bool no_densify; /* an op that would fall back to its dense form is an error */
+} spmx_compile_options;
+
+/* Collective. Loads the sources, and computes what depends on constants alone. The graph may be destroyed
+ * afterwards. */
+SPMX_API spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph,
+                                  const spmx_compile_options *options, spmx_function **function);
+/* After its instances. */
+SPMX_API void spmx_function_destroy(spmx_function *function);
+
+typedef enum spmx_port_kind { SPMX_ARGUMENT = 0, SPMX_VARIABLE = 1, SPMX_RESULT = 2 } spmx_port_kind;
+
+/* An input, a var or an output, as compiled. The function owns it; later releases may add members at the end.
+ */
+typedef struct spmx_port {
+    const char *name;
+    spmx_type type;
+    const char *layout;
+    int64_t offset[SPMX_MAX_RANK]; /* this rank's block */
+    int64_t extent[SPMX_MAX_RANK];
+} spmx_port;
+
+/* Ports of each kind are numbered from 0, in the order of the program. */
+SPMX_API int spmx_function_count(const spmx_function *function, spmx_port_kind kind);
+/* Both give SPMX_NOT_FOUND for what is not there. */
+SPMX_API spmx_status spmx_function_find(const spmx_function *function, spmx_port_kind kind, const char *name,
+                                        int *index);
+SPMX_API spmx_status spmx_function_port(const spmx_function *function, spmx_port_kind kind, int index,
+                                        const spmx_port **port);
+/* The variable behind a var. It lasts as long as any function that it is bound to. */
+SPMX_API spmx_status spmx_function_variable(const spmx_function *function, int index,
+                                            spmx_variable **variable);
+
+/* Instances: the buffers of one run at a time. The instances of a function share its plan and constants. Each
+ * has a communicator of its own, so that under MPI_THREAD_MULTIPLE different threads may run different
+ * instances. */
+
+typedef struct spmx_instance_options {
+    size_t struct_size;
+    bool profile; /* keep counters for each step of the plan */
+} spmx_instance_options;
+
+/* Both are collective. */
+SPMX_API spmx_status spmx_instance_create(spmx_function *function, const spmx_instance_options *options,
+                                          spmx_instance **instance);
+SPMX_API void spmx_instance_destroy(spmx_instance *instance);
+
+/* Collective. Makes a dense argument a buffer that spmx owns, and gives this rank's block for the caller to
+ * fill. It starts with the argument's values, or zeros, and lasts until the argument is set or loaded. */
+SPMX_API spmx_status spmx_instance_buffer(spmx_instance *instance, int index, const spmx_block **block);
+/* Makes the caller's tensor an argument; nothing is copied. It may have any layout, and other sizes in the
+ * dimensions that only inputs bind. Every rank must set the same tensor. */
+SPMX_API spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor);
+/* Collective. Loads the arguments whose source holds `{step}`. If one of those files does not exist, that is
+ * an error unless `found` is given, which is then false. With no such argument, only step 0 is found. */
+SPMX_API spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *found);
+/* Collective. Computes all results and updates. After a failure no variable has changed, there are no
+ * results, and the instance can run again. */
+SPMX_API spmx_status spmx_instance_run(spmx_instance *instance);
+/* A result of the last run, which lasts until the instance next runs, loads or has an argument set. That of a
+ * var is its value when first asked for. */
+SPMX_API spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result);
+
+/* The library owns this; later releases may add members at the end. */
+typedef struct spmx_stats {
+    const char *isa;
+    double load_seconds, compile_seconds; /* the slowest rank's, so far */
+    double step_seconds;                  /* the slowest rank's, in the last run */
+    int64_t bytes_exchanged;              /* between all ranks, in the last run */
+    int64_t arena_bytes;                  /* on this rank */
+    const int64_t *peak_rss_bytes;        /* by rank */
+    int densified_count;
+    const char *const *densified; /* the ops that fell back to their dense form */
+} spmx_stats;
+
+/* Collective. The figures last until the next call on the instance. */
+SPMX_API spmx_status spmx_instance_stats(spmx_instance *instance, const spmx_stats **stats);
+
+/* What one step of the plan has cost this rank in all runs with the present shapes. The library owns this;
+ * later releases may add members at the end. */
+typedef struct spmx_counter {
+    const char *op, *step;
+    int line;
+    int64_t runs, bytes_sent;
+    double compute_seconds, exchange_seconds, wait_seconds, flops;
+} spmx_counter;
+
+/* SPMX_NOT_FOUND past the last step. Needs the `profile` option. */
+SPMX_API spmx_status spmx_instance_counter(const spmx_instance *instance, int index,
+                                           const spmx_counter **counter);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

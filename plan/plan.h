@@ -1,0 +1,155 @@
+/* A plan: values, and the steps that make them. Every rank builds the same values and steps in the same
+ * order; only their sizes and parameters differ.
+ *
+ * A step whose inputs are all constant is constant too: it runs once, while the plan is made. So an expander
+ * that emits its work on a pattern as one step, and its work on values as another, serves `const` and `input`
+ * alike. */
+#ifndef SPMX_PLAN_PLAN_H
+#define SPMX_PLAN_PLAN_H
+
+#include "core/block.h"
+#include "graph/node.h"
+#include "kernels/kernels.h"
+#include "mesh/exchange.h"
+#include "mesh/layout.h"
+
+typedef struct spmx_step spmx_step;
+
+typedef enum spmx_origin {
+    SPMX_MADE,        /* by a step, or by an expander while planning */
+    SPMX_OF_ARGUMENT, /* `port` says which */
+    SPMX_OF_VARIABLE
+} spmx_origin;
+
+struct spmx_value {
+    spmx_type type;
+    spmx_layout layout;
+    double entries;      /* of the whole tensor: an estimate if it is sparse, but the same on every rank */
+    spmx_value *pattern; /* sparse: the value that first had this pattern, maybe this one, maybe constant */
+    bool constant;
+    bool open; /* an input or var that will take the first layout asked of it; `layout` is the default */
+
+    /* The rest is for plan/ and the executor. */
+    int id, port;
+    spmx_origin origin;
+    spmx_step *maker;
+    bool local;       /* an object or a buffer: no part of a global tensor */
+    bool grows;       /* its size depends on the data, so it has storage of its own */
+    spmx_block block; /* this rank's outline, and the data of a constant that is `ready` */
+    bool ready;
+    uint64_t key; /* equal for constants that hold the same */
+    int readers, holds;
+    spmx_value *original, *next_conversion; /* the same tensor under other layouts */
+    spmx_value *home;                       /* see spmx_place */
+    int64_t home_column;
+    int64_t arena_offset; /* -1 if it is not in the arena */
+};
+
+enum spmx_step_flags {
+    /* The output starts as a copy of input 0, both dense; the copy costs nothing if that is its last use. */
+    SPMX_UPDATES = 1,
+    /* The output may share its memory with a dense input that has as many elements of the same size. */
+    SPMX_IN_PLACE = 2,
+    /* The output may point into the inputs. That is taken for granted of strings, and of a shared pattern. */
+    SPMX_BORROWS = 4,
+    /* The output has no memory: the step only points it into input 0, and cannot fail. */
+    SPMX_VIEWS = 8,
+    /* The step writes rows `out_stride` apart. */
+    SPMX_STRIDES = 16,
+    /* The parameters are the same on every rank and have no padding, so that equal steps can be one. */
+    SPMX_SHARED = 32
+};
+
+/* A dense output has its memory before `run`, and a sparse one with a shared pattern has the pattern and room
+ * for its values. Other outputs reserve their own (core/block.h), and keep it from one run to the next. */
+typedef struct spmx_step_kind {
+    const char *name;
+    spmx_status (*run)(spmx_call *call);
+    unsigned flags;
+} spmx_step_kind;
+
+struct spmx_step {
+    const spmx_step_kind *kind;
+    const void *params;
+    size_t params_size;
+    int input_count;
+    spmx_value **inputs;
+    spmx_value *output;
+    const spmx_node *node; /* whose expansion emitted it */
+    int level;             /* the rounds of exchange that must come before it; -1 if nothing needs it */
+};
+
+struct spmx_call {
+    const void *params;
+    int input_count;
+    const spmx_block *const *in;
+    spmx_block *out;
+    int64_t out_stride; /* elements from one row of the output to the next, under SPMX_STRIDES */
+    const spmx_step *step;
+    const spmx_kernels *kernels;
+    spmx_mesh *mesh;       /* to look at: steps do not communicate */
+    spmx_scratch *scratch; /* emptied for each step */
+    int threads;
+    double flops;      /* for the step to set */
+    spmx_round *round; /* under way meanwhile, or NULL */
+};
+
+/* spmx_parallel on the step's threads, letting an exchange advance between tasks. Tasks of some tens of
+ * microseconds suit both. */
+void spmx_call_parallel(spmx_call *call, int64_t count, void (*task)(void *context, int64_t task, int thread),
+                        void *context);
+
+/* A change to a variable, made only once the whole step has succeeded: `step` has the variable as its output,
+ * and cannot fail. */
+typedef struct spmx_commit {
+    int port;
+    spmx_step *step;
+} spmx_commit;
+
+/* Why an op was expanded as it was. */
+typedef struct spmx_choice {
+    const spmx_node *node;
+    spmx_value **operands, *result;
+    const char *expander;
+    const char *reason;
+    double densified_bytes; /* negative unless the op fell back to its dense form */
+} spmx_choice;
+
+/* Exchanges that travel together, around the local steps that need none of them. Positions are into `order`.
+ */
+typedef struct spmx_stage {
+    int first, end; /* the exchanges, which start at `first` */
+    int finish;     /* the first step that must wait for them */
+    bool fixed;     /* their sizes are known in advance, so the round needs no agreement */
+} spmx_stage;
+
+typedef struct spmx_plan {
+    spmx_pool pool;
+    spmx_mesh *mesh;
+    const spmx_kernels *kernels;
+    const char *file;
+    int threads;
+    int exchange; /* an spmx_exchange_strategy */
+    bool no_densify;
+    const struct spmx_plan *donor; /* a plan of the same function, whose constants need not be made again */
+
+    int value_count, step_count, result_count, commit_count, choice_count;
+    spmx_value **values;
+    spmx_step **steps;
+    spmx_value **results;
+    spmx_commit *commits;
+    spmx_choice *choices;
+
+    /* Set by spmx_plan_finish. */
+    int order_count, stage_count;
+    spmx_step **order; /* the steps of one run */
+    spmx_stage *stages;
+    int64_t arena_bytes;
+} spmx_plan;
+
+/* Collective: makes the constants that the results and commits need, orders the other steps and lays out the
+ * arena. */
+spmx_status spmx_plan_finish(spmx_plan *plan);
+void spmx_plan_release(spmx_plan *plan);
+
+#endif

@@ -1,0 +1,28 @@
+/* State that lasts between runs, and the one order in which all ranks use it. */
+#ifndef SPMX_RUNTIME_VARIABLE_H
+#define SPMX_RUNTIME_VARIABLE_H
+
+#include "mesh/tensor.h"
+#include "runtime/context.h"
+
+/* Local. Takes a reference of its own to the dense `tensor`, which is written in place only while that is the
+ * only one. */
+spmx_status spmx_variable_new(spmx_context *context, spmx_tensor *tensor, spmx_variable **variable);
+spmx_variable *spmx_variable_retain(spmx_variable *variable);
+SPMX_API void spmx_variable_release(spmx_variable *variable);
+
+/* Collective over `mesh`, which is the caller's own. Waits until it is the caller's turn on all the distinct
+ * `variables`; every rank gives turns in the same order. `tickets` is room for `count` numbers. After a
+ * failure the caller holds no turn. Allocates nothing. */
+spmx_status spmx_variables_acquire(spmx_mesh *mesh, spmx_variable *const *variables, int count,
+                                   int64_t *tickets);
+void spmx_variables_yield(spmx_variable *const *variables, int count);
+
+/* These two are for the holder of the turn. The tensor is borrowed; replacing takes over the caller's
+ * reference. */
+spmx_tensor *spmx_variable_tensor(const spmx_variable *variable);
+void spmx_variable_replace(spmx_variable *variable, spmx_tensor *tensor);
+/* Local: a new reference to the value as it is between turns, waiting for a turn under way to end. */
+spmx_tensor *spmx_variable_snapshot(spmx_variable *variable);
+
+#endif
