@@ -6,8 +6,10 @@ dist_check_SCRIPTS =
 TESTS = $(check_PROGRAMS) $(dist_check_SCRIPTS)
 LOG_COMPILER = $(srcdir)/tests/launch
 AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_srcdir)';
-EXTRA_DIST += tests/launch tests/leaks.supp
+EXTRA_DIST += tests/environment.sh tests/fuzz tests/launch tests/leaks.supp
 
 tests_libsupport_la_SOURCES = tests/support/ranks.c tests/support/ranks.h tests/support/test.c tests/support/test.h
-LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++
+LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++ -lm
+include tests/core/local.mk
+include tests/graph/local.mk
 include tests/mesh/local.mk

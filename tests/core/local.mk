@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/core/arrays_test tests/core/number_test
