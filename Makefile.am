@@ -20,7 +20,7 @@ pkginclude_HEADERS = include/spmx/graph.h include/spmx/plugin.h include/spmx/spm
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = scripts
 
 include core/local.mk
 include kernels/local.mk

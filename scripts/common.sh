@@ -1,0 +1,71 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts share. Sourcing it moves to the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+root=$PWD
+jobs=$(nproc)
+
+build_packages=(build-essential autoconf automake libtool pkg-config libopenmpi-dev openmpi-bin libopenblas-dev
+    libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libcsv-dev libfarmhash-dev libcmocka-dev)
+test_packages=(python3-numpy python3-scipy libsimde-dev)
+fuzz_packages=(clang libclang-rt-dev libomp-dev)
+lint_packages=(clang-format clang-tidy libomp-dev libc6-dev-arm64-cross libeigen3-dev shellcheck git python3-venv)
+
+# Installs those of the Debian packages that are missing. On other systems, configure names what is missing.
+install_packages() {
+    command -v dpkg-query >/dev/null || return 0
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        if ! command -v sudo >/dev/null; then
+            echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+            return 1
+        fi
+    fi
+    echo "Installing ${missing[*]}"
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    # One unreachable source fails the update, though the others may have all that we need.
+    "${apt[@]}" update || true
+    quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
+
+# configure_in DIRECTORY [OPTION...] does nothing if the directory is configured with these options already.
+# From then on make itself notices changes to the build files.
+configure_in() {
+    local directory=$1 wanted="$root ${*:2}"
+    shift
+    [[ -x configure && -f Makefile.in && -d build-aux ]] || quietly autoreconf --install
+    [[ -f $directory/Makefile && $(cat "$directory/options" 2>/dev/null) == "$wanted" ]] && return
+    mkdir -p "$directory"
+    # Objects do not depend on the flags that made them.
+    [[ ! -f $directory/Makefile ]] || make -s -C "$directory" clean &>/dev/null || true
+    local source
+    source=$(realpath --relative-to="$directory" .)
+    (cd "$directory" && quietly "$source/configure" --quiet "$@")
+    echo "$wanted" >"$directory/options"
+}
+
+# V=1 drops Automake's line for each file. When configure runs again, it takes build/core/ for a core dump.
+make_in() {
+    make -s --no-print-directory -j"$jobs" V=1 LIBTOOLFLAGS=--silent -C "$@" 2>&1 |
+        sed -u -e "/^rm: cannot remove .*core.*directory$/d" -e "/^config.status: creating/d" \
+            -e "/^config.status: executing/d" -e "/^ cd . .*config.status/d"
+}
+
+# SPMX_WERROR=1 makes warnings errors, as in CI. A newer compiler's warnings should not stop a user's build.
+werror=()
+[[ ${SPMX_WERROR:-0} == 0 ]] || werror=(--enable-werror)
