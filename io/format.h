@@ -7,6 +7,12 @@
 
 struct spmx_sink;
 
+/* One of the tensors in a file that is being written. */
+typedef struct spmx_member {
+    spmx_tensor *tensor;
+    const char *key;
+} spmx_member;
+
 /* No hook needs to name the file in its messages: the caller does. */
 typedef struct spmx_format {
     const char *name; /* an extension such as ".mtx", or a generator's name */
@@ -26,6 +32,9 @@ typedef struct spmx_format {
      * `write` is collective, and gets a tensor in any layout without partial axes. */
     spmx_status (*check)(const spmx_type *type);
     spmx_status (*write)(spmx_tensor *tensor, const char *key, struct spmx_sink *sink);
+    /* In place of `write`, for a format that holds several tensors. The keys are distinct and not empty. */
+    spmx_status (*write_members)(const spmx_member *members, int count, struct spmx_sink *sink);
+    bool writes_dense; /* a sparse tensor gets its zeros before `check` and `write` see it */
 } spmx_format;
 
 /* A source or a target, taken apart. */

@@ -15,4 +15,7 @@ spmx_status spmx_save_check(spmx_mesh *mesh, const spmx_type *type, const char *
 /* Collective. No file takes its name until all are written, so a failure leaves every older one as it was. */
 spmx_status spmx_save(spmx_mesh *mesh, const spmx_output *outputs, int count);
 
+/* Async-signal-safe, for a process that is about to end: removes the files of every save under way. */
+void spmx_save_abandon(void);
+
 #endif
