@@ -1,9 +1,13 @@
 libinternal_la_SOURCES += \
-  kernels/dispatch.c kernels/kernels.h kernels/variants.h \
+  kernels/dispatch.c kernels/kernels.h kernels/matmul.c kernels/variants.h \
+  kernels/generic/cast.h \
   kernels/generic/common.h \
   kernels/generic/copy.h \
   kernels/generic/gather.h kernels/generic/gather_stored.h \
   kernels/generic/lanes.h \
+  kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h \
+  kernels/generic/matmul.h kernels/generic/tiles.h \
+  kernels/generic/reduce.h kernels/generic/softmax.h \
   kernels/generic/table.h kernels/generic/typed.h \
   kernels/vector/four_words.h kernels/vector/types.h
 

@@ -1,6 +1,7 @@
 /* Makes the table spmx_kernels_ISA over the vector header that was included before this one. */
 #include "kernels/generic/common.h"
 #include "kernels/generic/copy.h"
+#include "kernels/generic/modulo.h"
 
 /* In a template, F(name) is this dtype's version of a function. V is a vector of T; S and VI are the signed
  * integer and its vector of the same size, and VU the unsigned one. */
@@ -43,6 +44,8 @@
 #define IS_FLOAT 0
 #include "kernels/generic/typed.h"
 
+#include "kernels/generic/cast.h"
+
 #define FLOATS(name) [SPMX_F32] = name##_f32, [SPMX_F64] = name##_f64
 #define INTEGERS(name) [SPMX_I32] = name##_i32, [SPMX_I64] = name##_i64
 #define HALVES(name) [SPMX_F16] = name##_f16, [SPMX_BF16] = name##_bf16
@@ -54,7 +57,35 @@ const spmx_kernels JOIN(spmx_kernels_, ISA) = {
     .gather_max = {NUMBERS(gather_max), HALVES(gather_max)},
     .sample = {NUMBERS(sample)},
     .copy_rows = copy_rows,
+    .local_rows = {INTEGERS(local_rows)},
+    .map =
+        {
+            [SPMX_NEG] = {NUMBERS(map_neg)},
+            [SPMX_RELU] = {NUMBERS(map_relu)},
+            [SPMX_SQRT] = {FLOATS(map_sqrt)},
+            [SPMX_RSQRT] = {FLOATS(map_rsqrt)},
+            [SPMX_SIGMOID] = {FLOATS(map_sigmoid)},
+            [SPMX_EXP] = {FLOATS(map_exp)},
+            [SPMX_LOG] = {FLOATS(map_log)},
+            [SPMX_ADD] = {NUMBERS(map_add)},
+            [SPMX_SUB] = {NUMBERS(map_sub)},
+            [SPMX_MUL] = {NUMBERS(map_mul)},
+            [SPMX_MAXIMUM] = {NUMBERS(map_maximum)},
+            [SPMX_FLOORMOD] = {NUMBERS(map_floormod)},
+            [SPMX_DIV] = {FLOATS(map_div)},
+            [SPMX_DIV_OR_ZERO] = {FLOATS(map_div_or_zero)},
+        },
+    .sum = {NUMBERS(sum)},
+    .segment_sum = {NUMBERS(segment_sum)},
+    .max = {NUMBERS(max)},
+    .argmax = {NUMBERS(argmax)},
+    .softmax = {FLOATS(softmax)},
+    .log_softmax = {FLOATS(log_softmax)},
+    .segment_softmax = {FLOATS(segment_softmax)},
+    .cast = cast,
     .transpose = transpose,
     .concat = concat,
+    .matmul = {NUMBERS(matmul)},
+    .pack_b = {FLOATS(pack_b)},
     .vector_bytes = VECTOR_BYTES,
 };

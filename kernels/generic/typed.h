@@ -3,7 +3,18 @@
 
 #include "kernels/generic/lanes.h"
 
+#if IS_FLOAT
+#include "kernels/generic/math.h"
+#endif
+
 #include "kernels/generic/gather.h"
+#include "kernels/generic/map.h"
+#include "kernels/generic/matmul.h"
+#include "kernels/generic/reduce.h"
+
+#if IS_FLOAT
+#include "kernels/generic/softmax.h"
+#endif
 
 #undef DTYPE
 #undef SUFFIX

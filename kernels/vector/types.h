@@ -14,9 +14,11 @@
 #if defined(__SANITIZE_ADDRESS__) || defined(SPMX_COMPACT_KERNELS)
 #define INLINE static __attribute__((noinline, unused))
 #define UNROLL
+#define UNROLL_TWICE
 #else
 #define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif
 #define OUTLINE static __attribute__((noinline))
 

@@ -1,0 +1,145 @@
+/* Template: softmax and its logarithm. NaN need not win the maximum, since it reaches the sum anyway. */
+
+INLINE V F(run_peak)(const T *x, int64_t n) {
+    if (n < LANES)
+        return F(across)(MAX, F(keep_first)(F(load_part)(x, n), n, F(least)));
+    V even = F(load)(x + n - LANES), odd = F(load)(x);
+    for (int64_t i = 0; i + 2 * LANES <= n; i += 2 * LANES) {
+        even = F(greater)(F(load)(x + i), even);
+        odd = F(greater)(F(load)(x + i + LANES), odd);
+    }
+    if (n >= 2 * LANES)
+        odd = F(greater)(F(load)(x + n - 2 * LANES), odd);
+    return F(across)(MAX, F(greater)(even, odd));
+}
+
+/* Writes x - peak for the logarithm and its exponential otherwise, and returns the exponential. */
+INLINE V F(softmax_term)(bool logarithm, T *to, const T *from, int64_t count, V peak) {
+    V shifted = F(load_up_to)(from, count) - peak, term = F(exp_nonpositive)(shifted);
+    F(store_up_to)(to, logarithm ? shifted : term, count);
+    return term;
+}
+
+INLINE V F(run_terms)(bool logarithm, T *to, const T *from, int64_t n, V peak) {
+    F(total) total = {{0}, {0}};
+    V sum = {0};
+    int64_t i = 0;
+    for (; i + LANES <= n; i += LANES) {
+        sum += F(softmax_term)(logarithm, to + i, from + i, LANES, peak);
+        if ((uint64_t)(i + LANES) % (2 * BLOCK_TERMS * LANES) == 0) {
+            F(total_add)(SUM, &total, sum);
+            sum = (V){0};
+        }
+    }
+    if (i < n)
+        sum += F(keep_first)(F(softmax_term)(logarithm, to + i, from + i, n - i, peak), n - i, 0);
+    return F(across)(SUM, sum + (total.value + total.error));
+}
+
+INLINE V F(softmax_scale)(bool logarithm, V sum) {
+    return logarithm ? F(log)(sum) : 1 / sum;
+}
+
+INLINE void F(softmax_finish)(bool logarithm, T *to, int64_t count, V scale) {
+    V x = F(load_up_to)(to, count);
+    F(store_up_to)(to, logarithm ? x - scale : x * scale, count);
+}
+
+/* Run r starts at start[r], or at r * n if `start` is NULL. Each pass over a run waits for the one before it,
+ * so short runs go through the passes in groups. */
+INLINE void F(softmax_runs)(bool logarithm, spmx_segments s, int64_t n) {
+    enum { GROUP = 4 };
+    const int64_t group = n > 1024 ? 1 : GROUP;
+    const T *from = s.from;
+    T *to = s.to;
+    for (int64_t r = s.first; r < s.last; r += group) {
+        int64_t count = spmx_min(group, s.last - r), at[GROUP + 1];
+        V found[GROUP];
+        for (int64_t g = 0; g <= count; g++)
+            at[g] = s.start ? s.start[r + g] : (r + g) * n;
+        for (int64_t g = 0; g < count; g++)
+            found[g] = F(run_peak)(from + at[g], at[g + 1] - at[g]);
+        for (int64_t g = 0; g < count; g++)
+            found[g] = F(softmax_scale)(
+                logarithm, F(run_terms)(logarithm, to + at[g], from + at[g], at[g + 1] - at[g], found[g]));
+        for (int64_t g = 0; g < count; g++) {
+            int64_t i = at[g], end = at[g + 1];
+            V scale = found[g];
+            for (; i + LANES <= end; i += LANES)
+                F(softmax_finish)(logarithm, to + i, LANES, scale);
+            if (i < end)
+                F(softmax_finish)(logarithm, to + i, end - i, scale);
+        }
+    }
+}
+
+/* For width <= STRIP_VECTORS * LANES. */
+OUTLINE void F(softmax_strip)(bool logarithm, T *to, const T *from, int64_t n, int64_t stride,
+                              int64_t width) {
+    _Alignas(V) T peaks[STRIP_VECTORS * F(lanes)];
+    F(total) totals[STRIP_VECTORS];
+    V scales[STRIP_VECTORS];
+    F(max)(&(spmx_along){1, n, width, stride, from, peaks});
+    for (int64_t j = 0; j < width; j += LANES)
+        totals[j / LANES] = (F(total)){{0}, {0}};
+    for (int64_t first = 0; first < n; first += BLOCK_TERMS)
+        for (int64_t j = 0; j < width; j += LANES) {
+            V block = {0}, peak = F(load_up_to)(peaks + j, width - j);
+            for (int64_t i = first; i < spmx_min(first + BLOCK_TERMS, n); i++)
+                block +=
+                    F(softmax_term)(logarithm, to + i * stride + j, from + i * stride + j, width - j, peak);
+            F(total_add)(SUM, &totals[j / LANES], block);
+        }
+    for (int64_t j = 0; j < width; j += LANES)
+        scales[j / LANES] = F(softmax_scale)(logarithm, F(total_value)(SUM, totals[j / LANES]));
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < width; j += LANES)
+            F(softmax_finish)(logarithm, to + i * stride + j, width - j, scales[j / LANES]);
+}
+
+/* Rows shorter than a vector are turned into columns, which fill all lanes. */
+OUTLINE void F(softmax_short_rows)(bool logarithm, T *to, const T *from, int64_t rows, int64_t n) {
+    enum { ROWS = 64 };
+    _Alignas(V) T tile[F(lanes) * ROWS];
+    for (int64_t r = 0; r < rows; r += ROWS) {
+        int64_t count = spmx_min(ROWS, rows - r);
+        transpose(tile, ROWS, from + r * n, n, count, n, sizeof(T));
+        F(softmax_strip)(logarithm, tile, tile, n, ROWS, count);
+        transpose(to + r * n, n, tile, ROWS, n, count, sizeof(T));
+    }
+}
+
+OUTLINE void F(plain_softmax_runs)(const spmx_segments *s, int64_t n) {
+    F(softmax_runs)(false, *s, n);
+}
+
+INLINE void F(softmax_along)(bool logarithm, const spmx_along *a) {
+    if (a->outer == 0 || a->n == 0 || a->inner == 0)
+        return;
+    spmx_segments rows = {.last = a->outer, .from = a->from, .to = a->to};
+    if (a->stride > 1) {
+        for (int64_t o = 0; o < a->outer; o++)
+            for (int64_t j = 0, at = o * a->n * a->stride; j < a->inner; j += STRIP_VECTORS * LANES)
+                F(softmax_strip)
+        (logarithm, (T *)a->to + at + j, (const T *)a->from + at + j, a->n, a->stride,
+         spmx_min(STRIP_VECTORS * LANES, a->inner - j));
+    } else if (a->n < LANES) {
+        F(softmax_short_rows)(logarithm, a->to, a->from, a->outer, a->n);
+    } else if (logarithm) {
+        F(softmax_runs)(true, rows, a->n);
+    } else {
+        F(plain_softmax_runs)(&rows, a->n);
+    }
+}
+
+static void F(softmax)(const spmx_along *a) {
+    F(softmax_along)(false, a);
+}
+
+static void F(log_softmax)(const spmx_along *a) {
+    F(softmax_along)(true, a);
+}
+
+static void F(segment_softmax)(const spmx_segments *s) {
+    F(plain_softmax_runs)(s, 0);
+}

@@ -1,0 +1,164 @@
+/* Template: the tiled product of floats. */
+
+#define TILE_WIDTH (TILE_VECTORS * LANES)
+
+INLINE int64_t F(whole_vectors)(int64_t width) {
+    return (width + LANES - 1) / LANES * LANES;
+}
+
+INLINE void F(multiply_tile)(const tile *work, int rows, int vectors) {
+    const tile t = *work;
+    const T *a = t.a, *b = t.b;
+    V sums[TILE_ROWS][TILE_VECTORS];
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = (V){0};
+    }
+    UNROLL_TWICE
+    for (int64_t i = 0; i < t.depth; i++, b += vectors * LANES) {
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            V x = F(splat)(a[r * t.a_stride + i]);
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = F(fma)(x, F(load)(b + v * LANES), sums[r][v]);
+        }
+    }
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            T *c = (T *)t.c + r * t.c_stride + v * LANES;
+            int64_t count = v == vectors - 1 ? t.width - v * LANES : LANES;
+            F(store_up_to)(c, t.accumulate ? sums[r][v] + F(load_up_to)(c, count) : sums[r][v], count);
+        }
+    }
+}
+
+#define TILES(vectors)                                                                                       \
+    static void F(tile_1_by_##vectors)(const tile *t) {                                                      \
+        F(multiply_tile)(t, 1, vectors);                                                                     \
+    }                                                                                                        \
+    static void F(tile_4_by_##vectors)(const tile *t) {                                                      \
+        F(multiply_tile)(t, 4, vectors);                                                                     \
+    }                                                                                                        \
+    static void F(tile_5_by_##vectors)(const tile *t) {                                                      \
+        F(multiply_tile)(t, 5, vectors);                                                                     \
+    }                                                                                                        \
+    static void F(tile_6_by_##vectors)(const tile *t) {                                                      \
+        F(multiply_tile)(t, 6, vectors);                                                                     \
+    }
+#define TILES_BY_ROWS(vectors)                                                                               \
+    {                                                                                                        \
+        [1] = F(tile_1_by_##vectors), [4] = F(tile_4_by_##vectors), [5] = F(tile_5_by_##vectors),            \
+        [6] = F(tile_6_by_##vectors)                                                                         \
+    }
+
+TILES(1)
+TILES(2)
+#if VECTOR_REGISTERS == 32
+TILES(3)
+TILES(4)
+static tile_kernel *const F(tiles)[][TILE_ROWS + 1] = {TILES_BY_ROWS(1), TILES_BY_ROWS(2), TILES_BY_ROWS(3),
+                                                       TILES_BY_ROWS(4)};
+#else
+static tile_kernel *const F(tiles)[][TILE_ROWS + 1] = {TILES_BY_ROWS(1), TILES_BY_ROWS(2)};
+#endif
+
+/* Packs `depth` rows and `width` columns of `b` as panels of TILE_WIDTH columns. The last is only as wide as
+ * the vectors that it needs, and is filled up with zeros. */
+OUTLINE void F(pack_block)(const spmx_matmul *p, T *to, int64_t row, int64_t column, int64_t depth,
+                           int64_t width) {
+    const int64_t stride = p->b_stride, whole = width / TILE_WIDTH * TILE_WIDTH;
+    const int64_t rest = F(whole_vectors)(width - whole);
+    if (p->transpose_b) {
+        memset(to + whole * depth, 0, (size_t)(rest * depth) * sizeof(T));
+        for (int64_t j = 0; j < width; j += TILE_WIDTH)
+            transpose(to + j * depth, j < whole ? TILE_WIDTH : rest,
+                      (const T *)p->b + (column + j) * stride + row, stride, spmx_min(TILE_WIDTH, width - j),
+                      depth, sizeof(T));
+        return;
+    }
+    /* A few rows at a time: the panels' rows map to the same sets of the cache. */
+    for (int64_t first = 0; first < depth; first += 8) {
+        const T *from = (const T *)p->b + row * stride + column;
+        int64_t last = spmx_min(first + 8, depth);
+        for (int64_t j = 0; j < whole; j += TILE_WIDTH)
+            for (int64_t i = first; i < last; i++) {
+                UNROLL
+                for (int v = 0; v < TILE_VECTORS; v++)
+                    F(store)
+                (to + j * depth + i * TILE_WIDTH + v * LANES, F(load)(from + i * stride + j + v * LANES));
+            }
+        for (int64_t j = 0; j < rest; j += LANES)
+            for (int64_t i = first; i < last; i++)
+                F(store)
+        (to + whole * depth + i * rest + j, F(load_up_to)(from + i * stride + whole + j, width - whole - j));
+    }
+}
+
+static void F(pack_b)(const spmx_matmul *p, void *packed) {
+    for (int64_t row = 0; row < p->k && p->n > 0; row += block_depth(p->k))
+        F(pack_block)
+    (p, (T *)packed + row * F(whole_vectors)(p->n), row, 0, spmx_min(block_depth(p->k), p->k - row), p->n);
+}
+
+/* `block` is a tile of any size. Tiles of fewer than 4 rows leave the multipliers idle, so the last rows are
+ * shared out evenly. */
+OUTLINE void F(multiply_block)(const tile *block, int64_t rows) {
+    static const uint8_t next_rows[16] = {0, 1, 1, 1, 4, 5, 6, 6, 4, 5, 6, 6, 6, 5, 6, 6};
+    tile t = *block;
+    for (int64_t r = 0, height; r < rows; r += height) {
+        height = rows - r < 16 ? next_rows[rows - r] : TILE_ROWS;
+        t.a = (const T *)block->a + r * t.a_stride;
+        for (int64_t j = 0; j < block->width; j += TILE_WIDTH) {
+            t.b = (const T *)block->b + j * t.depth;
+            t.c = (T *)block->c + r * t.c_stride + j;
+            t.width = spmx_min(TILE_WIDTH, block->width - j);
+            F(tiles)[(t.width - 1) / LANES][height](&t);
+        }
+    }
+}
+
+/* Multiplies all rows by the packed block of `b` whose corner is at `row` and `column`. */
+INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int64_t column) {
+    const int64_t step = p->transpose_a ? BLOCK_ROWS : p->last - p->first;
+    for (int64_t r = p->first; r < p->last; r += step) {
+        int64_t rows = spmx_min(step, p->last - r);
+        if (p->transpose_a) {
+            void *copy = (char *)p->workspace + (int64_t)BLOCK_ROW_BYTES * BLOCK_DEPTH;
+            transpose(copy, block.depth, (const T *)p->a + row * p->a_stride + r, p->a_stride, block.depth,
+                      rows, sizeof(T));
+            block.a = copy;
+            block.a_stride = block.depth;
+        } else {
+            block.a = (const T *)p->a + r * p->a_stride + row;
+            block.a_stride = p->a_stride;
+        }
+        block.c = (T *)p->c + r * p->c_stride + column;
+        F(multiply_block)(&block, rows);
+    }
+}
+
+INLINE void F(multiply_by_tiles)(const spmx_matmul *p) {
+    const int64_t depth = block_depth(p->k), width = BLOCK_ROW_BYTES / sizeof(T);
+    for (int64_t column = 0; column < p->n; column += width)
+        for (int64_t row = 0; row < p->k; row += depth) {
+            tile block = {.b = p->workspace,
+                          .c_stride = p->c_stride,
+                          .depth = spmx_min(depth, p->k - row),
+                          .width = spmx_min(width, p->n - column),
+                          .accumulate = p->accumulate || row > 0};
+            if (p->packed_b)
+                block.b = (const T *)p->packed_b + row * F(whole_vectors)(p->n) + column * block.depth;
+            else
+                F(pack_block)(p, p->workspace, row, column, block.depth, block.width);
+            F(multiply_rows)(p, block, row, column);
+        }
+}
+
+#undef TILE_WIDTH
+#undef TILES
+#undef TILES_BY_ROWS
