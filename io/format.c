@@ -1,13 +1,15 @@
 #include "io/format.h"
 
+#include "io/cell.h"
+
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 /* Each is defined as spmx_NAME_format in a file of its own. */
 // clang-format off
 #define FORMATS(ROW) \
     /* text */ \
+    ROW(mtx) ROW(tns) ROW(edges) ROW(txt) \
     /* binary */ \
     /* generators */
 // clang-format on
@@ -23,7 +25,7 @@ static bool is_generator(const spmx_format *format) {
 
 static bool ends_with(const char *text, size_t length, const char *suffix) {
     size_t size = strlen(suffix);
-    return length >= size && strncasecmp(text + length - size, suffix, size) == 0;
+    return length >= size && spmx_cell_is((spmx_span){text + length - size, text + length}, suffix);
 }
 
 /* The format that the first `length` bytes name as a file, if any. */

@@ -1,8 +1,15 @@
 libinternal_la_SOURCES += \
+  io/cell.c io/cell.h \
   io/convert.c io/convert.h \
+  io/fields.c io/fields.h \
   io/file.c io/file.h \
   io/format.c io/format.h \
-  io/source.c io/source.h
+  io/list.c io/list.h \
+  io/mtx.c \
+  io/print.c io/print.h \
+  io/source.c io/source.h \
+  io/text.c io/text.h io/text_read.c \
+  io/tns.c
 
 libinternal_la_SOURCES += \
   io/disk.c io/disk.h \
