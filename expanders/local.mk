@@ -3,6 +3,7 @@ BUILTINS =
 
 # What they share.
 libinternal_la_SOURCES += $(BUILTINS) expanders/factors.h
+libinternal_la_SOURCES += expanders/attributes.c expanders/attributes.h expanders/elementwise.h
 
 nodist_libinternal_la_SOURCES = expanders/builtins.c
 CLEANFILES += expanders/builtins.c

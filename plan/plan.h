@@ -57,7 +57,9 @@ enum spmx_step_flags {
     /* The step writes rows `out_stride` apart. */
     SPMX_STRIDES = 16,
     /* The parameters are the same on every rank and have no padding, so that equal steps can be one. */
-    SPMX_SHARED = 32
+    SPMX_SHARED = 32,
+    /* The step runs the element-wise ops that follow it: see expanders/elementwise.h. */
+    SPMX_TAKES_EPILOGUE = 64
 };
 
 /* A dense output has its memory before `run`, and a sparse one with a shared pattern has the pattern and room
