@@ -12,4 +12,7 @@ typedef void spmx_task(void *context, int64_t task, int thread);
  * the same bits on any number of them. */
 void spmx_parallel(int threads, int64_t count, spmx_task *run, void *context);
 
+/* How many processors' worth of time the cgroups around this process allow; infinite if they set no quota. */
+double spmx_processor_quota(void);
+
 #endif

@@ -8,4 +8,5 @@ libinternal_la_SOURCES += \
   mesh/mpi.c mesh/mpi.h \
   mesh/scatter.c mesh/scatter.h \
   mesh/tensor.c mesh/tensor.h \
-  mesh/transport.h
+  mesh/transport.h \
+  mesh/watch.c mesh/watch.h

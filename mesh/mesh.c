@@ -25,6 +25,7 @@ spmx_status spmx_mesh_duplicate(spmx_mesh *mesh, spmx_mesh **copy) {
     **copy = *mesh;
     (*copy)->transport = transport;
     (*copy)->bytes_sent = 0;
+    transport->mesh = *copy;
     return SPMX_OK;
 }
 

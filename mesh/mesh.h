@@ -30,6 +30,10 @@ typedef struct spmx_mesh {
     int64_t bytes_sent;      /* to other ranks, so far; a reduction counts its operand once */
     spmx_status verdict;     /* the failure agreed on and not yet concluded */
     int culprit;
+    struct spmx_context *context; /* that the mesh serves, or NULL; only runtime/ looks at it */
+    /* What this rank is doing, for the message of a timeout. Each may be NULL or 0. */
+    const char *activity, *file;
+    int line;
 } spmx_mesh;
 
 /* Outermost and collective: a mesh with the one axis x on a duplicate of `transport`. */

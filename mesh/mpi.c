@@ -6,6 +6,8 @@
 typedef struct mpi_transport {
     spmx_transport base;
     MPI_Comm comm, node;
+    spmx_watch *watch; /* NULL without a timeout; with one, collectives take their slower nonblocking form */
+    spmx_watch own_watch;
 } mpi_transport;
 
 _Static_assert(sizeof(MPI_Aint) == sizeof(void *), "spans serve as displacements from MPI_BOTTOM");
@@ -14,28 +16,51 @@ static MPI_Comm comm_of(spmx_transport *transport) {
     return ((mpi_transport *)transport)->comm;
 }
 
+static void wait_for(spmx_transport *transport, void *requests, int count) {
+    spmx_watch *watch = ((mpi_transport *)transport)->watch;
+    if (watch)
+        spmx_watch_wait(watch, transport->mesh, requests, count);
+    else
+        MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+}
+
+#define COLLECTIVE(transport, blocking, nonblocking, ...)                                                    \
+    do {                                                                                                     \
+        MPI_Request request;                                                                                 \
+        if (((mpi_transport *)(transport))->watch) {                                                         \
+            nonblocking(__VA_ARGS__, &request);                                                              \
+            wait_for(transport, &request, 1);                                                                \
+        } else {                                                                                             \
+            blocking(__VA_ARGS__);                                                                           \
+        }                                                                                                    \
+    } while (0)
+
 static void reduce(spmx_transport *transport, int64_t *values, int count, spmx_reduction how) {
     MPI_Op op = how == SPMX_REDUCE_SUM ? MPI_SUM : how == SPMX_REDUCE_MIN ? MPI_MIN : MPI_MAX;
-    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, op, comm_of(transport));
+    COLLECTIVE(transport, MPI_Allreduce, MPI_Iallreduce, MPI_IN_PLACE, values, count, MPI_INT64_T, op,
+               comm_of(transport));
 }
 
 static void broadcast(spmx_transport *transport, void *data, int bytes, int root) {
-    MPI_Bcast(data, bytes, MPI_BYTE, root, comm_of(transport));
+    COLLECTIVE(transport, MPI_Bcast, MPI_Ibcast, data, bytes, MPI_BYTE, root, comm_of(transport));
 }
 
 static void gather_all(spmx_transport *transport, const void *mine, void *all, int bytes_each) {
-    MPI_Allgather(mine, bytes_each, MPI_BYTE, all, bytes_each, MPI_BYTE, comm_of(transport));
+    COLLECTIVE(transport, MPI_Allgather, MPI_Iallgather, mine, bytes_each, MPI_BYTE, all, bytes_each,
+               MPI_BYTE, comm_of(transport));
 }
 
 static void all_to_all(spmx_transport *transport, const int64_t *out, int64_t *in, int count_each) {
-    MPI_Alltoall(out, count_each, MPI_INT64_T, in, count_each, MPI_INT64_T, comm_of(transport));
+    COLLECTIVE(transport, MPI_Alltoall, MPI_Ialltoall, out, count_each, MPI_INT64_T, in, count_each,
+               MPI_INT64_T, comm_of(transport));
 }
 
 static void sum_on_node(spmx_transport *transport, int64_t *values, int count) {
     mpi_transport *mpi = (mpi_transport *)transport;
     if (mpi->node == MPI_COMM_NULL)
         MPI_Comm_split_type(mpi->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &mpi->node);
-    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_SUM, mpi->node);
+    COLLECTIVE(transport, MPI_Allreduce, MPI_Iallreduce, MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_SUM,
+               mpi->node);
 }
 
 static void post(spmx_transport *transport, const spmx_message *message, void *request) {
@@ -64,14 +89,10 @@ static bool test(spmx_transport *transport, void *requests, int count) {
     return done;
 }
 
-static void wait_for(spmx_transport *transport, void *requests, int count) {
-    (void)transport;
-    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-}
-
 static void duplicate(spmx_transport *transport, spmx_transport *copy) {
     mpi_transport *mpi = (mpi_transport *)copy;
-    *mpi = (mpi_transport){.base = *transport, .node = MPI_COMM_NULL};
+    *mpi = (mpi_transport){
+        .base = *transport, .node = MPI_COMM_NULL, .watch = ((mpi_transport *)transport)->watch};
     MPI_Comm_dup(comm_of(transport), &mpi->comm);
     MPI_Comm_set_errhandler(mpi->comm, MPI_ERRORS_ARE_FATAL);
 }
@@ -88,6 +109,8 @@ static void close_transport(spmx_transport *transport) {
         return;
     if (mpi->node != MPI_COMM_NULL)
         MPI_Comm_free(&mpi->node);
+    if (mpi->watch == &mpi->own_watch)
+        MPI_Comm_free(&mpi->own_watch.comm);
     MPI_Comm_free(&mpi->comm);
 }
 
@@ -111,28 +134,16 @@ static void end_mpi(void) {
         MPI_Finalize();
 }
 
-static void start_mpi(void) {
+static void start_mpi(bool concurrent) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     int started = 0, level = 0;
+    pthread_mutex_lock(&lock);
     MPI_Initialized(&started);
     if (!started) {
-        MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+        MPI_Init_thread(NULL, NULL, concurrent ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &level);
         atexit(end_mpi);
     }
-}
-
-spmx_status spmx_mesh_open_mpi(MPI_Comm comm, spmx_mesh **mesh) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    *mesh = NULL;
-    if (mpi_has_ended())
-        return spmx_fail(SPMX_INVALID, "MPI has been finalized");
-    pthread_once(&once, start_mpi);
-    int between_groups = 0;
-    if (comm == MPI_COMM_NULL || MPI_Comm_test_inter(comm, &between_groups) != MPI_SUCCESS || between_groups)
-        return spmx_fail(SPMX_INVALID, "the communicator is null or an intercommunicator");
-    mpi_transport callers = {.base.ops = &mpi_ops, .comm = comm, .node = MPI_COMM_NULL};
-    MPI_Comm_rank(comm, &callers.base.rank);
-    MPI_Comm_size(comm, &callers.base.size);
-    return spmx_mesh_open(&callers.base, mesh);
+    pthread_mutex_unlock(&lock);
 }
 
 static int thread_level(void) {
@@ -141,10 +152,32 @@ static int thread_level(void) {
     return level;
 }
 
-bool spmx_mpi_allows_this_thread(void) {
-    int is_main = 0;
+spmx_status spmx_mesh_open_mpi(MPI_Comm comm, bool concurrent, spmx_mesh **mesh) {
+    *mesh = NULL;
+    if (mpi_has_ended())
+        return spmx_fail(SPMX_INVALID, "MPI has been finalized");
+    start_mpi(concurrent);
+    int is_main = 0, between_groups = 0;
     MPI_Is_thread_main(&is_main);
-    return is_main || thread_level() >= MPI_THREAD_SERIALIZED;
+    if (!is_main && thread_level() < MPI_THREAD_SERIALIZED)
+        return spmx_fail(SPMX_UNSUPPORTED,
+                         "at MPI's thread level, only the thread that started MPI may call it");
+    if (comm == MPI_COMM_NULL || MPI_Comm_test_inter(comm, &between_groups) != MPI_SUCCESS || between_groups)
+        return spmx_fail(SPMX_INVALID, "the communicator is null or an intercommunicator");
+    mpi_transport callers = {.base.ops = &mpi_ops, .comm = comm, .node = MPI_COMM_NULL};
+    MPI_Comm_rank(comm, &callers.base.rank);
+    MPI_Comm_size(comm, &callers.base.size);
+    return spmx_mesh_open(&callers.base, mesh);
+}
+
+spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout) {
+    mpi_transport *mpi = (mpi_transport *)mesh->transport;
+    SPMX_TRY(spmx_agree(mesh, SPMX_OK));
+    mpi->own_watch.timeout = *timeout;
+    MPI_Comm_dup(mpi->comm, &mpi->own_watch.comm);
+    MPI_Comm_set_errhandler(mpi->own_watch.comm, MPI_ERRORS_RETURN);
+    mpi->watch = &mpi->own_watch;
+    return SPMX_OK;
 }
 
 bool spmx_mpi_allows_concurrency(void) {

@@ -2,16 +2,20 @@
 #ifndef SPMX_MESH_MPI_H
 #define SPMX_MESH_MPI_H
 
-#include "mesh/mesh.h"
+#include "mesh/watch.h"
 
 #include <mpi.h>
 
-/* Collective over `comm`, which is duplicated. Starts MPI if nobody has, and then ends it when the process
- * exits. The mesh has the one axis x. Every rank gets the same status. */
-spmx_status spmx_mesh_open_mpi(MPI_Comm comm, spmx_mesh **mesh);
+/* Collective over `comm`, which is duplicated. Starts MPI if nobody has, for several threads at once if
+ * `concurrent`, and then ends it when the process exits. The mesh has the one axis x. Every rank gets the
+ * same status. */
+spmx_status spmx_mesh_open_mpi(MPI_Comm comm, bool concurrent, spmx_mesh **mesh);
 
-/* Whether MPI may be called from this thread, and from several threads at once. */
-bool spmx_mpi_allows_this_thread(void);
+/* Collective, once, with the same `seconds` on every rank. Puts every wait of the mesh, and of its later
+ * duplicates, which it must outlive, under the timeout. */
+spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout);
+
+/* Whether several threads may call MPI at once. */
 bool spmx_mpi_allows_concurrency(void);
 
 #endif

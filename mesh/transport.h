@@ -43,6 +43,7 @@ typedef struct spmx_transport_ops {
 struct spmx_transport {
     const spmx_transport_ops *ops;
     int rank, size;
+    const struct spmx_mesh *mesh; /* that it carries */
 };
 
 #endif

@@ -2,15 +2,24 @@
 #ifndef SPMX_RUNTIME_CONTEXT_H
 #define SPMX_RUNTIME_CONTEXT_H
 
+#include "io/source.h"
 #include "kernels/kernels.h"
 #include "mesh/mesh.h"
+#include "runtime/threads.h"
 #include "spmx/spmx.h"
+
+#include <pthread.h>
 
 struct spmx_context {
     spmx_mesh *mesh;
     const spmx_kernels *kernels;  /* the same on every rank */
     spmx_context_options options; /* complete, with `threads` worked out; `mesh` is only compared with NULL */
     bool mesh_fixed;
+    bool concurrent; /* every rank has MPI_THREAD_MULTIPLE; otherwise only `creator` may call */
+    pthread_t creator;
+    spmx_cores cores;
+    pthread_mutex_t turn_lock; /* over the turns of all variables */
+    pthread_cond_t turn_ended;
 };
 
 /* Settles the mesh for good, as `text` (NULL: as it stands) unless the options gave one. Refuses a `text`
@@ -18,8 +27,16 @@ struct spmx_context {
 spmx_status spmx_context_fix_mesh(spmx_context *context, const char *text);
 /* Refuses a thread that MPI's thread level does not allow; communicates nothing. */
 spmx_status spmx_context_check_thread(const spmx_context *context);
+/* How a public collective call on `mesh` starts: checks the thread, and names the activity. After a failure
+ * the call returns at once, without spmx_conclude. */
+spmx_status spmx_context_enter(spmx_mesh *mesh, const char *activity);
+/* How sources are to be read: with the context's progress callback. */
+spmx_source_options spmx_context_source_options(const spmx_context *context, const char *missing);
 void spmx_context_warn(const spmx_context *context, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Collective: spmx_check_same for a text, which may be NULL. */
+spmx_status spmx_check_same_text(spmx_mesh *mesh, const char *text, const char *what);
 
 /* Copies a caller's options struct, or NULL, of any release's size over the zeroed `options`. Refuses one
  * that sets members which this release does not know. */

@@ -9,6 +9,7 @@
  * only one. */
 spmx_status spmx_variable_new(spmx_context *context, spmx_tensor *tensor, spmx_variable **variable);
 spmx_variable *spmx_variable_retain(spmx_variable *variable);
+spmx_context *spmx_variable_context(const spmx_variable *variable);
 SPMX_API void spmx_variable_release(spmx_variable *variable);
 
 /* Collective over `mesh`, which is the caller's own. Waits until it is the caller's turn on all the distinct

@@ -26,12 +26,21 @@ typedef struct spmx_instance spmx_instance;
 
 SPMX_API const char *spmx_version(void);
 
-/* Contexts */
+/* Contexts. Calls on a context, its tensors and its variables share one communicator, so one thread at a time
+ * may make them; below MPI_THREAD_MULTIPLE, only the thread that created the context. */
 
 typedef enum spmx_scheduling {
     SPMX_SCHEDULE_AUTO = 0,  /* steps that have proved expensive go to the threads */
     SPMX_SCHEDULE_INLINE = 1 /* every step runs on the calling thread */
 } spmx_scheduling;
+
+/* Where a rank's threads run, within the cores that it was given. The thread that creates the context is the
+ * first of them until the context is destroyed, and threads that it starts meanwhile inherit its one core. */
+typedef enum spmx_affinity {
+    SPMX_AFFINITY_OFF = 0,     /* wherever the system puts them */
+    SPMX_AFFINITY_ORDER = 1,   /* on consecutive cores */
+    SPMX_AFFINITY_INTERVAL = 2 /* on every other core, then on those between */
+} spmx_affinity;
 
 typedef struct spmx_context_options {
     size_t struct_size;
@@ -42,7 +51,18 @@ typedef struct spmx_context_options {
     spmx_scheduling scheduling;
     /* Called on rank 0 with each warning. */
     void (*warn)(void *listener, const char *message);
-    void *listener;
+    void *listener; /* handed to each callback */
+    /* Called on rank 0, now and then, with the share of a long load that is done. */
+    void (*progress)(void *listener, const char *what, double fraction);
+    spmx_affinity affinity;
+    /* The caller has no other threads: MPI, if spmx starts it, does without the locks of MPI_THREAD_MULTIPLE,
+     * and OpenBLAS's idle threads are ended. */
+    bool single_threaded;
+    /* If above 0, the job ends once a rank has waited this many seconds for others. `stalled` is called first
+     * on one rank, with a message that says where it waited, and on any that outlive it, with NULL. Unless it
+     * ends the process, MPI_Abort follows. */
+    double timeout;
+    void (*stalled)(void *listener, const char *message);
 } spmx_context_options;
 
 /* Collective over `comm`, of which spmx uses a duplicate. Starts MPI if the caller has not, and then ends it
@@ -55,15 +75,116 @@ SPMX_API int spmx_context_rank(const spmx_context *context);
 SPMX_API int spmx_context_size(const spmx_context *context);
 /* Collective: makes a failure on any rank, with its message, that of all. */
 SPMX_API spmx_status spmx_context_agree(spmx_context *context, spmx_status status);
+/* Collective: fails with "WHAT differs between ranks" unless all bring the same bytes. */
+SPMX_API spmx_status spmx_context_compare(spmx_context *context, const void *bytes, size_t size,
+                                          const char *what);
 
-/* Tensors */
+/* The registry */
+
+typedef enum spmx_listing_kind {
+    SPMX_LISTS_OP = 0,
+    SPMX_LISTS_EXPANDER = 1,
+    SPMX_LISTS_REWRITE = 2
+} spmx_listing_kind;
+
+/* Texts that do not apply are "". Later releases may add kinds, and members at the end. */
+typedef struct spmx_listing {
+    spmx_listing_kind kind;
+    const char *name;
+    const char *op; /* that a sparse expander or a rewrite is for */
+    const char *signature, *summary, *sparse_summary;
+    int priority;
+} spmx_listing;
+
+/* Visits the ops by name, each followed by its sparse expanders, and then the rewrites. Those two come in the
+ * order in which they are tried. Needs no MPI. */
+SPMX_API spmx_status spmx_registry_list(void (*visit)(void *listener, const spmx_listing *listing),
+                                        void *listener);
+
+/* Tensors. Each call that makes one is collective, and takes the same type and layout on every rank. */
+
+typedef struct spmx_tensor_options {
+    size_t struct_size;
+    /* Such as "x.y,_". Without it, the first dimension is cut over all ranks in their order, unless the call
+     * says otherwise. */
+    const char *layout;
+    /* The size of this rank's block in each dimension. Without it, dimensions are cut evenly. */
+    const int64_t *extent;
+    /* For spmx_tensor_from_dense: use the caller's array in place. It must outlive the tensor and whatever
+     * the tensor is given to. spmx never writes to it, and the caller may between runs. */
+    bool wrap;
+    /* For spmx_tensor_load: the number, as text, that an empty cell stands for. */
+    const char *missing;
+} spmx_tensor_options;
+
+/* From the `count` elements of this rank's block, in row-major order. Ranks that hold the same block bring
+ * the same values. */
+SPMX_API spmx_status spmx_tensor_from_dense(spmx_context *context, const spmx_type *type, int64_t count,
+                                            const void *values, const spmx_tensor_options *options,
+                                            spmx_tensor **tensor);
+/* From entries that any rank may hold in any order; `coords` is [count][rank], from 0. Repeats add up in
+ * floats and are an error otherwise. By default a sparse tensor is cut into parts of about equally many
+ * entries. A dense one has zeros elsewhere, so with no entries this makes a block for the caller to fill. */
+SPMX_API spmx_status spmx_tensor_from_coo(spmx_context *context, const spmx_type *type, int64_t count,
+                                          const int64_t *coords, const void *values,
+                                          const spmx_tensor_options *options, spmx_tensor **tensor);
+/* A sparse matrix from each rank's `rows` rows, which follow those of the rank before and by default stay
+ * where they are. `row_start` is [rows + 1], from 0 to `count`. Columns are global, from 0, and may come in
+ * any order and repeat as entries may. */
+SPMX_API spmx_status spmx_tensor_from_csr(spmx_context *context, const spmx_type *type, int64_t rows,
+                                          const int64_t *row_start, int64_t count, const int64_t *columns,
+                                          const void *values, const spmx_tensor_options *options,
+                                          spmx_tensor **tensor);
+/* From `FILE`, `FILE:KEY` or a generator. A size of -1 in `type` is the source's own, and so is all of it if
+ * `type` is NULL. By default spmx chooses the layout. */
+SPMX_API spmx_status spmx_tensor_load(spmx_context *context, const char *source, const spmx_type *type,
+                                      const spmx_tensor_options *options, spmx_tensor **tensor);
+/* A tensor that shares nothing with `tensor`, by default in the same layout. This keeps a result past the
+ * next run. It also gathers: on every rank with a layout such as "_,_", or on one that has all rows in its
+ * `extent`. */
+SPMX_API spmx_status spmx_tensor_copy(const spmx_tensor *tensor, const spmx_tensor_options *options,
+                                      spmx_tensor **copy);
+SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
 
 SPMX_API const spmx_type *spmx_tensor_type(const spmx_tensor *tensor);
 /* This rank's part, with its offsets. */
 SPMX_API const spmx_block *spmx_tensor_block(const spmx_tensor *tensor);
-SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
+/* Writes the layout, without the axes of one rank, as snprintf would, and returns its length. */
+SPMX_API size_t spmx_tensor_layout(const spmx_tensor *tensor, char *text, size_t capacity);
+/* Collective. Writes what fits of a few lines for people to read: the type, the range and the first values.
+ */
+SPMX_API spmx_status spmx_tensor_summary(const spmx_tensor *tensor, char *text, size_t capacity);
 
-/* Variables */
+/* This struct never changes. */
+typedef struct spmx_target {
+    const spmx_tensor *tensor;
+    const char *file; /* `FILE`, or `FILE:KEY` in a format that holds several tensors */
+    const char *name; /* the key if `file` gives none; may be NULL */
+} spmx_target;
+
+/* Collective. No file takes its name until all are whole, so a failure leaves every older one as it was. */
+SPMX_API spmx_status spmx_tensor_save(spmx_context *context, const spmx_target *targets, int count);
+/* Collective, and cheap: refuses a file that cannot be written, or that cannot hold `type` if that is given.
+ */
+SPMX_API spmx_status spmx_tensor_check_target(spmx_context *context, const spmx_type *type, const char *file);
+/* For a process about to end, and safe in a signal handler: removes the unfinished files of its saves. */
+SPMX_API void spmx_abandon_saves(void);
+
+/* Variables: dense state that functions can share. All but releasing are collective, take their turn among
+ * the runs that use the variable, and change it on every rank or on none. Tensors given to them stay the
+ * caller's. */
+
+SPMX_API spmx_status spmx_variable_create(const spmx_tensor *value, spmx_variable **variable);
+/* The dtype stays. So does the layout, unless the shape changes, which `validate_shape` refuses. */
+SPMX_API spmx_status spmx_variable_assign(spmx_variable *variable, const spmx_tensor *value,
+                                          bool validate_shape);
+/* `amount` has the variable's dtype and shape and any layout, and may be sparse. Integers wrap. */
+SPMX_API spmx_status spmx_variable_add(spmx_variable *variable, const spmx_tensor *amount);
+SPMX_API spmx_status spmx_variable_subtract(spmx_variable *variable, const spmx_tensor *amount);
+/* A snapshot, which the caller releases and must not write to. Later updates leave it as it is: the first of
+ * them copies the variable. */
+SPMX_API spmx_status spmx_variable_read(spmx_variable *variable, spmx_tensor **snapshot);
+SPMX_API void spmx_variable_release(spmx_variable *variable);
 
 /* Compiled functions */
 

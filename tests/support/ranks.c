@@ -8,7 +8,7 @@ spmx_mesh *world;
 int run_tests_on_ranks(const char *name, const struct CMUnitTest *tests, size_t count) {
     /* A rank that went on to the next test alone would leave the others waiting. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
-    if (spmx_mesh_open_mpi(MPI_COMM_WORLD, &world) != SPMX_OK)
+    if (spmx_mesh_open_mpi(MPI_COMM_WORLD, true, &world) != SPMX_OK)
         return 1;
     if (world->rank != 0 && !freopen("/dev/null", "w", stdout))
         return 1;

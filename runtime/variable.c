@@ -1,0 +1,103 @@
+/* Variables and their turns. A caller draws a ticket on all of its variables at once, so the queues of any
+ * two agree on who is first and no circle of waiting can form. Only rank 0 draws, so all ranks have the same
+ * queues. */
+#include "runtime/variable.h"
+
+struct spmx_variable {
+    atomic_int references;
+    spmx_context *context;
+    spmx_tensor *tensor;
+    /* Under the context's turn_lock. */
+    int64_t next_ticket, serving;
+    bool held;
+};
+
+spmx_status spmx_variable_new(spmx_context *context, spmx_tensor *tensor, spmx_variable **variable) {
+    *variable = NULL;
+    SPMX_TRY(SPMX_NEW(*variable, 1));
+    **variable = (spmx_variable){.references = 1, .context = context, .tensor = spmx_tensor_retain(tensor)};
+    return SPMX_OK;
+}
+
+spmx_variable *spmx_variable_retain(spmx_variable *variable) {
+    atomic_fetch_add(&variable->references, 1);
+    return variable;
+}
+
+void spmx_variable_release(spmx_variable *variable) {
+    if (!variable || atomic_fetch_sub(&variable->references, 1) > 1)
+        return;
+    spmx_tensor_release(variable->tensor);
+    spmx_free(variable);
+}
+
+spmx_context *spmx_variable_context(const spmx_variable *variable) {
+    return variable->context;
+}
+
+static void draw_tickets(spmx_variable *const *variables, int count, int64_t *tickets) {
+    pthread_mutex_lock(&variables[0]->context->turn_lock);
+    for (int i = 0; i < count; i++)
+        tickets[i] = variables[i]->next_ticket;
+    for (int i = 0; i < count; i++)
+        variables[i]->next_ticket = tickets[i] + 1;
+    pthread_mutex_unlock(&variables[0]->context->turn_lock);
+}
+
+spmx_status spmx_variables_acquire(spmx_mesh *mesh, spmx_variable *const *variables, int count,
+                                   int64_t *tickets) {
+    if (count == 0)
+        return SPMX_OK;
+    spmx_context *context = variables[0]->context;
+    bool shared = context->concurrent && mesh->size > 1;
+    /* A ticket once drawn has to be served on every rank, so nothing may fail after it. */
+    if (shared)
+        SPMX_TRY(spmx_agree(mesh, SPMX_OK));
+    if (!shared || mesh->rank == 0)
+        draw_tickets(variables, count, tickets);
+    if (shared) {
+        int bytes = count * (int)sizeof *tickets;
+        mesh->transport->ops->broadcast(mesh->transport, tickets, bytes, 0);
+        mesh->bytes_sent += mesh->rank == 0 ? (int64_t)bytes * (mesh->size - 1) : 0;
+    }
+    pthread_mutex_lock(&context->turn_lock);
+    for (int i = 0; i < count; i++)
+        while (variables[i]->serving != tickets[i])
+            pthread_cond_wait(&context->turn_ended, &context->turn_lock);
+    for (int i = 0; i < count; i++)
+        variables[i]->held = true;
+    pthread_mutex_unlock(&context->turn_lock);
+    return SPMX_OK;
+}
+
+void spmx_variables_yield(spmx_variable *const *variables, int count) {
+    if (count == 0)
+        return;
+    spmx_context *context = variables[0]->context;
+    pthread_mutex_lock(&context->turn_lock);
+    for (int i = 0; i < count; i++) {
+        variables[i]->serving += variables[i]->held;
+        variables[i]->held = false;
+    }
+    pthread_cond_broadcast(&context->turn_ended);
+    pthread_mutex_unlock(&context->turn_lock);
+}
+
+spmx_tensor *spmx_variable_tensor(const spmx_variable *variable) {
+    return variable->tensor;
+}
+
+void spmx_variable_replace(spmx_variable *variable, spmx_tensor *tensor) {
+    spmx_tensor_release(variable->tensor);
+    variable->tensor = tensor;
+}
+
+spmx_tensor *spmx_variable_snapshot(spmx_variable *variable) {
+    spmx_context *context = variable->context;
+    pthread_mutex_lock(&context->turn_lock);
+    while (variable->held)
+        pthread_cond_wait(&context->turn_ended, &context->turn_lock);
+    spmx_tensor *snapshot = spmx_tensor_retain(variable->tensor);
+    pthread_mutex_unlock(&context->turn_lock);
+    return snapshot;
+}
