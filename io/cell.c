@@ -94,18 +94,19 @@ static bool read_integer(spmx_span cell, int64_t *value) {
            (read_real(cell, &real) && read_whole_real(cell, value));
 }
 
-/* Digits around a comma, or the remains of "1,5;2,5" split at its commas. */
-static bool hints_at_decimal_commas(spmx_span cell) {
-    for (const char *at = cell.at + 1; at + 1 < cell.end; at++)
-        if ((*at == ',' || *at == ';' || *at == '\t') && is_digit(at[-1]) &&
-            (is_digit(at[1]) || at[1] == '-'))
-            return true;
-    return false;
+bool spmx_cell_has_decimal_comma(spmx_span cell) {
+    bool parted = false;
+    for (const char *at = cell.at; at < cell.end; at++) {
+        if (!is_digit(*at) && !strchr(",;\t .+-eE", *at))
+            return false;
+        parted |= at > cell.at && is_digit(at[-1]) && strchr(",;\t", *at);
+    }
+    return parted;
 }
 
 static spmx_status refuse_word(spmx_span cell) {
     return spmx_fail(SPMX_INVALID, "%s is not a number%s", spmx_cell_text(cell).text,
-                     hints_at_decimal_commas(cell)
+                     spmx_cell_has_decimal_comma(cell)
                          ? "; write numbers with a decimal point, and no decimal comma or thousands separator"
                          : "");
 }

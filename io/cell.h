@@ -10,6 +10,8 @@ spmx_label spmx_cell_text(spmx_span cell);
 /* Whether the cell is `word`, which is in lower case, with ASCII letters in any case. */
 bool spmx_cell_is(spmx_span cell, const char *word);
 bool spmx_cell_is_number(spmx_span cell);
+/* Whether it looks like "1,5", or like what is left of "1,5;2,5" when that is split at its commas. */
+bool spmx_cell_has_decimal_comma(spmx_span cell);
 
 /* Sets values[index]. Integers are exact to 64 bits however they are spelled: 1200, 1200.0 or 1.2D+03. */
 spmx_status spmx_cell_number(spmx_span cell, spmx_dtype dtype, void *values, int64_t index);

@@ -9,7 +9,7 @@
 // clang-format off
 #define FORMATS(ROW) \
     /* text */ \
-    ROW(mtx) ROW(tns) ROW(edges) ROW(txt) \
+    ROW(mtx) ROW(tns) ROW(csv) ROW(tsv) ROW(edges) ROW(txt) \
     /* binary */ \
     /* generators */
 // clang-format on
