@@ -12,4 +12,5 @@ tests_libsupport_la_SOURCES = tests/support/ranks.c tests/support/ranks.h tests/
 LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++ -lm
 include tests/core/local.mk
 include tests/graph/local.mk
+include tests/kernels/local.mk
 include tests/mesh/local.mk

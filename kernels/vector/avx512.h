@@ -7,6 +7,8 @@
 
 #include <immintrin.h>
 
+enum { TOWARD_ZERO = _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC };
+
 INLINE __mmask16 first_words(int words) {
     return (__mmask16)((1U << words) - 1);
 }
@@ -55,10 +57,10 @@ INLINE vf64 greater_f64(vf64 a, vf64 b) {
     return _mm512_max_pd(a, b);
 }
 INLINE vf32 trunc_f32(vf32 x) {
-    return _mm512_roundscale_ps(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+    return _mm512_roundscale_ps(x, TOWARD_ZERO);
 }
 INLINE vf64 trunc_f64(vf64 x) {
-    return _mm512_roundscale_pd(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+    return _mm512_roundscale_pd(x, TOWARD_ZERO);
 }
 INLINE bool any(vu32 x) {
     return _mm512_test_epi32_mask((__m512i)x, (__m512i)x) != 0;

@@ -1,0 +1,113 @@
+#include "tests/kernels/check.h"
+
+enum { FROM_ROWS = 11 };
+
+static spmx_dtype result_dtype(spmx_dtype stored) {
+    return spmx_dtype_computes(stored) ? stored : SPMX_F32;
+}
+
+/* Every width up to 40, then those around each size of panel. */
+static int64_t next_width(int64_t width) {
+    return width + (width < 40 || (width + 1) % 16 < 2 ? 1 : width % 16 == 1 ? 7 : 15 - width % 16);
+}
+
+static spmx_gather random_gather(spmx_dtype stored, int64_t rows, int64_t width, bool exact) {
+    spmx_gather g = {.last = rows, .width = width, .accumulate = pick(3) == 0};
+    g.start = pick(5) ? guarded_starts(rows) : NULL;
+    int64_t entries = g.start ? g.start[rows] : rows;
+    g.source = guarded_indices(entries, FROM_ROWS);
+    g.weights = pick(3) ? guarded_numbers(result_dtype(stored), entries, exact) : NULL;
+    g.target = pick(2) ? guarded_permutation(rows) : NULL;
+    g.from_stride = width + 3 * (pick(3) == 0);
+    g.to_stride = width + 2 * (pick(3) == 0);
+    g.from = guarded_numbers(stored, span(FROM_ROWS, g.from_stride, width), exact);
+    g.to = guarded_numbers(result_dtype(stored), span(rows, g.to_stride, width), exact);
+    /* Sizes that turn on prefetching and streaming stores. */
+    g.from_rows = pick(2) ? FROM_ROWS : 1 << 30;
+    g.to_rows = pick(2) ? 0 : 1 << 30;
+    return g;
+}
+
+static void gather_plainly(const spmx_gather *g, spmx_dtype stored, bool maximum, void *to) {
+    spmx_dtype dtype = result_dtype(stored);
+    for (int64_t r = g->first; r < g->last; r++)
+        for (int64_t c = 0; c < g->width; c++) {
+            int64_t at = (g->target ? g->target[r] : r) * g->to_stride + c;
+            double result = g->accumulate ? spmx_load_real(dtype, to, at) : maximum ? least(dtype) : 0;
+            for (int64_t e = g->start ? g->start[r] : r; e < (g->start ? g->start[r + 1] : r + 1); e++) {
+                double x = spmx_load_real(stored, g->from, g->source[e] * g->from_stride + c);
+                result = maximum ? larger(x, result)
+                                 : result + x * (g->weights ? spmx_load_real(dtype, g->weights, e) : 1);
+            }
+            put(dtype, to, at, result);
+        }
+}
+
+static void check_gather(spmx_dtype stored, int64_t width, bool maximum) {
+    spmx_dtype dtype = result_dtype(stored);
+    int64_t rows = pick(width < 3 || pick(12) == 0 ? 70 : 7);
+    spmx_gather g = random_gather(stored, rows, width, true);
+    g.first = spmx_min(pick(3), rows);
+    if (width > 0 && spmx_dtype_is_float(stored) && pick(2))
+        put(stored, (void *)g.from, pick(width), pick(2) ? NAN : INFINITY);
+    int64_t count = span(rows, g.to_stride, width);
+    void *expected = guarded_copy(g.to, count, spmx_dtype_size(dtype));
+    gather_plainly(&g, stored, maximum, expected);
+    (maximum ? kernels->gather_max : kernels->gather_sum)[stored](&g);
+    assert_same_numbers(dtype, g.to, expected, count);
+    release_guarded();
+}
+
+void test_gather(void **state) {
+    (void)state;
+    for (spmx_dtype stored = SPMX_F32; stored <= SPMX_BF16; stored++)
+        for (int64_t width = 0; width <= 273; width = next_width(width))
+            for (int round = 0; round < (width < 3 ? 24 : 4); round++)
+                check_gather(stored, width, round % 4 == 3);
+}
+
+void test_gather_cuts(void **state) {
+    (void)state;
+    enum { ROWS = 40 };
+    for (int64_t width = 1; width <= 160; width = next_width(width)) {
+        spmx_gather g = random_gather(SPMX_F32, ROWS, width, false), part = g;
+        int64_t count = span(ROWS, g.to_stride, width);
+        part.to = guarded_copy(g.to, count, sizeof(float));
+        kernels->gather_sum[SPMX_F32](&g);
+        for (part.first = 0; part.first < ROWS; part.first = part.last) {
+            part.last = spmx_min(ROWS, part.first + pick(9));
+            part.from_rows = pick(2) ? FROM_ROWS : 1 << 30;
+            kernels->gather_sum[SPMX_F32](&part);
+        }
+        assert_memory_equal(g.to, part.to, count * sizeof(float));
+        release_guarded();
+    }
+}
+
+void test_sample(void **state) {
+    (void)state;
+    for (spmx_dtype dtype = SPMX_F32; dtype <= SPMX_I64; dtype++)
+        for (int64_t width = 0; width <= 130; width = next_width(width)) {
+            int64_t rows = 1 + pick(9);
+            spmx_sample s = {.first = pick(2), .last = rows, .start = guarded_starts(rows), .width = width};
+            int64_t entries = s.start[rows];
+            s.source = guarded_indices(entries, FROM_ROWS);
+            s.target = pick(2) ? guarded_permutation(rows) : NULL;
+            s.left = guarded_numbers(dtype, rows * width, true);
+            s.right = guarded_numbers(dtype, FROM_ROWS * width, true);
+            s.right_rows = pick(2) ? FROM_ROWS : 1 << 30;
+            s.values = guarded_numbers(dtype, entries, true);
+            void *expected = guarded_copy(s.values, entries, spmx_dtype_size(dtype));
+            for (int64_t r = s.first; r < rows; r++)
+                for (int64_t e = s.start[r]; e < s.start[r + 1]; e++) {
+                    double sum = 0;
+                    for (int64_t c = 0; c < width; c++)
+                        sum += spmx_load_real(dtype, s.left, (s.target ? s.target[r] : r) * width + c) *
+                               spmx_load_real(dtype, s.right, s.source[e] * width + c);
+                    put(dtype, expected, e, sum);
+                }
+            kernels->sample[dtype](&s);
+            assert_same_numbers(dtype, s.values, expected, entries);
+            release_guarded();
+        }
+}

@@ -1,0 +1,58 @@
+/* Runs every test on every variant: natively if this processor can, and otherwise through SIMDe. */
+#include "kernels/variants.h"
+#include "tests/kernels/check.h"
+
+#include <stdlib.h>
+
+static void test_choice(void **state) {
+    (void)state;
+    const spmx_kernels *chosen;
+    assert_int_equal(unsetenv("SPMX_ISA"), 0);
+    assert_ok(spmx_kernels_choose(1U << SPMX_PORTABLE, &chosen));
+    assert_string_equal(chosen->name, "portable");
+    assert_ok(spmx_kernels_choose(~0U, &chosen));
+    assert_string_not_equal(chosen->name, "portable");
+    assert_int_equal(setenv("SPMX_ISA", "portable", 1), 0);
+    assert_ok(spmx_kernels_choose(~0U, &chosen));
+    assert_string_equal(chosen->name, "portable");
+    assert_int_equal(setenv("SPMX_ISA", "avx512", 1), 0);
+    assert_fails(spmx_kernels_choose(1U << SPMX_PORTABLE, &chosen), "SPMX_ISA=avx512 needs instructions");
+    assert_int_equal(setenv("SPMX_ISA", "sse", 1), 0);
+    assert_fails(spmx_kernels_choose(1U << SPMX_PORTABLE, &chosen),
+                 "no instruction set; choose from portable");
+}
+
+static int test_variant(const spmx_kernels *variant) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_gather),        cmocka_unit_test(test_gather_cuts),
+        cmocka_unit_test(test_sample),        cmocka_unit_test(test_copy_rows),
+        cmocka_unit_test(test_concat),        cmocka_unit_test(test_transpose),
+        cmocka_unit_test(test_local_rows),    cmocka_unit_test(test_casts),
+        cmocka_unit_test(test_halves),        cmocka_unit_test(test_map),
+        cmocka_unit_test(test_zero_divisors), cmocka_unit_test(test_approximations),
+        cmocka_unit_test(test_reductions),    cmocka_unit_test(test_long_sums),
+        cmocka_unit_test(test_softmax),       cmocka_unit_test(test_segments),
+        cmocka_unit_test(test_matmul),        cmocka_unit_test(test_matmul_cuts),
+#ifndef WITHOUT_OPENBLAS
+        cmocka_unit_test(test_matmul_run),
+#endif
+    };
+    kernels = variant;
+    print_message("Kernels: %s\n", variant->name);
+    return cmocka_run_group_tests_name(variant->name, tests, NULL, NULL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_choice)};
+    int failures = cmocka_run_group_tests(tests, NULL, NULL) + test_variant(&spmx_kernels_portable);
+#ifdef __x86_64__
+    extern const spmx_kernels spmx_kernels_emulated_avx2, spmx_kernels_emulated_avx512;
+    unsigned available = spmx_isa_available();
+    failures += test_variant(available >> SPMX_AVX2 & 1 ? &spmx_kernels_avx2 : &spmx_kernels_emulated_avx2);
+    failures +=
+        test_variant(available >> SPMX_AVX512 & 1 ? &spmx_kernels_avx512 : &spmx_kernels_emulated_avx512);
+#elif defined(__aarch64__)
+    failures += test_variant(&spmx_kernels_neon);
+#endif
+    return failures != 0;
+}
