@@ -11,7 +11,9 @@
     /* text */ \
     ROW(mtx) ROW(tns) ROW(csv) ROW(tsv) ROW(edges) ROW(txt) \
     /* binary */ \
-    /* generators */
+    ROW(npy) ROW(npz) ROW(safetensors) \
+    /* generators */ \
+    ROW(fill) ROW(random) ROW(rmat) ROW(stencil) ROW(zipf)
 // clang-format on
 
 #define DECLARE(name) extern const spmx_format spmx_##name##_format;

@@ -13,7 +13,16 @@ libinternal_la_SOURCES += \
   io/tns.c
 
 libinternal_la_SOURCES += \
+  io/array.c io/array.h \
   io/disk.c io/disk.h \
+  io/element.c io/element.h \
+  io/generator.c io/generator.h io/fill.c io/random.c io/rmat.c io/stencil.c io/zipf.c \
+  io/json.c io/json.h \
+  io/npy.c io/npy.h \
+  io/npz.c io/npz.h io/npz_write.c \
+  io/zip.h io/zip_read.c io/zip_write.c \
+  io/safetensors.c io/safetensors.h \
+  io/tiles.c io/tiles.h \
   io/save.c io/save.h \
   io/sink.c io/sink.h \
   io/staging.c io/staging.h

@@ -13,4 +13,5 @@ LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++ -lm
 include tests/core/local.mk
 include tests/graph/local.mk
 include tests/kernels/local.mk
+include tests/io/local.mk
 include tests/mesh/local.mk

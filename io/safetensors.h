@@ -1,0 +1,18 @@
+/* The header of a safetensors file, which the shards of checkpoints share. All of it is local. */
+#ifndef SPMX_IO_SAFETENSORS_H
+#define SPMX_IO_SAFETENSORS_H
+
+#include "io/array.h"
+
+/* A dense tensor of numbers in a file that is being written. */
+typedef struct spmx_safetensor {
+    const char *key;
+    spmx_type type;
+    int64_t offset, size; /* its bytes in the file */
+} spmx_safetensor;
+
+/* Places the tensors, each aligned to its element, and makes the file's first bytes in `pool`. */
+spmx_status spmx_safetensors_lay_out(spmx_safetensor *tensors, int count, spmx_pool *pool,
+                                     spmx_string *header);
+
+#endif
