@@ -22,7 +22,7 @@ static int openblas_vector_bytes(void) {
 static bool openblas_is_faster(const spmx_kernels *kernels, const spmx_matmul *p) {
     if (kernels->vector_bytes == 16)
         return p->m > 1 && p->n > 1 && (double)p->m * (double)p->k * (double)p->n > 4096;
-    return spmx_min(p->m, p->n) > 256 && p->k > 64 && openblas_vector_bytes() >= kernels->vector_bytes;
+    return spmx_min(p->m, p->n) > 512 && p->k > 256 && openblas_vector_bytes() >= kernels->vector_bytes;
 }
 
 static bool openblas_can(spmx_dtype dtype, const spmx_matmul *p) {

@@ -3,6 +3,7 @@
 #include "kernels/variants.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define JOIN_EXPANDED(a, b) a##b
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
@@ -16,6 +17,8 @@ enum {
     CACHED_BYTES = 1 << 20,
     /* A result larger than this would leave the caches before it is read, so it bypasses them. */
     STREAMED_BYTES = 16 << 20,
+    /* An operand larger than this comes from memory. */
+    COLD_BYTES = 8 << 20,
     /* How far prefetching runs ahead. */
     AHEAD_BYTES = 4096
 };

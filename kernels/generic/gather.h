@@ -6,7 +6,11 @@
 #ifndef SPMX_KERNELS_GENERIC_GATHER_H
 #define SPMX_KERNELS_GENERIC_GATHER_H
 
-enum { PANEL_VECTORS = 8, PANEL_ROWS = 32 };
+/* A row of this many entries counts as long. */
+enum { LONG_ROW = 16 };
+
+/* Panels come in every size up to PANEL_VECTORS, and with enough registers also in WIDEST_VECTORS. */
+enum { PANEL_VECTORS = 8, WIDEST_VECTORS = VECTOR_REGISTERS / 2, PROBED_ROWS = 1024 };
 
 typedef struct panel {
     int64_t first, last, column, width;
@@ -21,26 +25,53 @@ INLINE int64_t row_start(const int64_t *start, int64_t row) {
     return start ? start[row] : row;
 }
 
+/* Whether long rows name nearly the same sources as the rows before them, as in a banded matrix or a stencil.
+ * Those sources are cached or in streams that the processor follows by itself, and prefetching only costs
+ * time. */
+INLINE bool has_locality(const spmx_gather *g, int64_t first, int64_t last) {
+    enum { PROBES = 8, NEAR = 32 };
+    if (row_start(g->start, last) - row_start(g->start, first) < LONG_ROW * (last - first))
+        return false;
+    int64_t step = spmx_max((last - first) / PROBES, 1), balance = 0;
+    for (int64_t r = first + 1; r < last; r += step) {
+        int64_t before = row_start(g->start, r - 1), begin = row_start(g->start, r),
+                end = row_start(g->start, r + 1);
+        if (before == begin || begin == end)
+            continue;
+        int64_t low = (int64_t)g->source[begin] - g->source[before],
+                high = (int64_t)g->source[end - 1] - g->source[begin - 1];
+        int64_t middle = (int64_t)g->source[(begin + end) / 2] - g->source[(before + begin) / 2];
+        balance += (llabs(low) <= NEAR) + (llabs(middle) <= NEAR) + (llabs(high) <= NEAR) >= 2 ? 1 : -1;
+    }
+    return balance > 0;
+}
+
+/* The width of the next panel when `left` columns remain. It leaves none, or at least a whole vector. */
+INLINE int64_t panel_width(int64_t left, int64_t lanes, int most) {
+    if (most > PANEL_VECTORS && left != most * lanes && left < (most + 1) * lanes)
+        most = PANEL_VECTORS;
+    return left <= most * lanes ? left : left < (most + 1) * lanes ? most / 2 * lanes : most * lanes;
+}
+
 /* Cuts the work into panels of at most `most` vectors; kernels[v] does one of v vectors, and kernels[0] less
- * than one. A few rows at a time go through all panels, while their entries are still in the cache. */
+ * than one. Rows go through all panels one at a time, so that memory is used in order, or a few at a time if
+ * it is cached. */
 OUTLINE void gather_panels(const spmx_gather *g, panel_kernel *const *kernels, int most, int64_t from_size,
                            int64_t to_size) {
-    if (g->first >= g->last || g->width == 0)
-        return;
-    int64_t lanes = VECTOR_BYTES / to_size, vectors = (g->width + lanes - 1) / lanes;
-    int64_t step = vectors <= most ? g->last - g->first : PANEL_ROWS;
+    const int64_t lanes = VECTOR_BYTES / to_size;
+    const bool cached = g->from_rows * g->from_stride * from_size <= CACHED_BYTES;
+    const int64_t step = panel_width(g->width, lanes, most) == g->width ? PROBED_ROWS : cached ? 8 : 1;
     panel p = {0};
-    if (g->from_rows * g->from_stride * from_size > CACHED_BYTES)
-        p.prefetch_end = row_start(g->start, g->last);
     p.streams = !g->accumulate && g->to_rows * g->width * to_size > STREAMED_BYTES &&
                 ((uintptr_t)g->to | (uintptr_t)((g->to_stride | g->width) * to_size)) % CACHE_LINE == 0;
     for (p.first = g->first; p.first < g->last; p.first = p.last) {
         p.last = spmx_min(p.first + step, g->last);
+        if (!cached && (p.first - g->first) % PROBED_ROWS == 0)
+            p.prefetch_end = has_locality(g, p.first, spmx_min(p.first + PROBED_ROWS, g->last))
+                                 ? 0
+                                 : row_start(g->start, g->last);
         for (p.column = 0; p.column < g->width; p.column += p.width) {
-            int64_t left = g->width - p.column;
-            p.width = left <= most * lanes        ? left
-                      : left < (most + 1) * lanes ? most / 2 * lanes
-                                                  : most * lanes;
+            p.width = panel_width(g->width - p.column, lanes, most);
             kernels[p.width < lanes ? 0 : (p.width + lanes - 1) / lanes](g, &p);
         }
     }
@@ -74,41 +105,88 @@ INLINE void F(panel_store)(T *row, const V *sums, int vectors, int64_t width, bo
     }
 }
 
-INLINE void F(panel_add)(enum reduction how, spmx_dtype stored, V *sums, const void *row, T weight,
-                         int vectors, int64_t width) {
+/* What the loop over a panel's entries needs. */
+typedef struct F(cursor) {
+    const uint32_t *source, *prefetch_end;
+    const T *weight;
+    const char *from;
+    int64_t weight_step, stride, width;
+} F(cursor);
+
+/* Takes in the next entry. */
+INLINE void F(panel_add)(enum reduction how, spmx_dtype stored, int vectors, V *sums, F(cursor) * at) {
+    const int64_t bytes = (vectors + !vectors) * LANES * (stored == DTYPE ? (int64_t)sizeof(T) : 2);
+    if (at->source < at->prefetch_end) {
+        const char *coming = at->from + at->source[rows_ahead(bytes)] * at->stride;
+        UNROLL
+        for (int line = 0; line * CACHE_LINE < bytes; line++)
+            __builtin_prefetch(coming + line * CACHE_LINE);
+    }
+    const char *row = at->from + *at->source * at->stride;
+    V weight = F(splat)(*at->weight);
     UNROLL
     for (int v = 0; v < vectors + !vectors; v++) {
-        V x = F(panel_load)(stored, row, v, vectors, width);
-        sums[v] = how == SUM ? F(fma)(F(splat)(weight), x, sums[v]) : F(maximum)(x, sums[v]);
+        V x = F(panel_load)(stored, row, v, vectors, at->width);
+        sums[v] = how == SUM ? F(fma)(weight, x, sums[v]) : F(maximum)(x, sums[v]);
+    }
+    at->source++;
+    at->weight += at->weight_step;
+}
+
+/* A narrow panel has too few sums to hide the latency of adding, so a long row gets a second set. */
+INLINE void F(panel_row)(enum reduction how, spmx_dtype stored, int vectors, V *sums, F(cursor) * at,
+                         const uint32_t *end) {
+    if (IS_FLOAT && stored == DTYPE && how == SUM && vectors <= 4 && end - at->source >= LONG_ROW) {
+        V others[WIDEST_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors + !vectors; v++)
+            others[v] = (V){0};
+        while (at->source < end - 1) {
+            F(panel_add)(how, stored, vectors, sums, at);
+            F(panel_add)(how, stored, vectors, others, at);
+        }
+        UNROLL
+        for (int v = 0; v < vectors + !vectors; v++)
+            sums[v] += others[v];
+    }
+    while (at->source < end)
+        F(panel_add)(how, stored, vectors, sums, at);
+}
+
+INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction how, spmx_dtype stored,
+                            int vectors) {
+    static const T one = 1;
+    const int64_t size = stored == DTYPE ? sizeof(T) : 2, first = row_start(g->start, p->first);
+    F(cursor)
+    at = {
+        .source = g->source + first,
+        .prefetch_end =
+            g->source + spmx_max(p->prefetch_end - rows_ahead((vectors + !vectors) * LANES * size), 0),
+        .weight = g->weights ? (const T *)g->weights + first : &one,
+        .weight_step = g->weights != NULL,
+        .from = (const char *)g->from + p->column * size,
+        .stride = g->from_stride * size,
+        .width = p->width,
+    };
+    for (int64_t r = p->first; r < p->last; r++) {
+        T *to = (T *)g->to + (g->target ? g->target[r] : r) * g->to_stride + p->column;
+        V sums[WIDEST_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors + !vectors; v++)
+            sums[v] = F(splat)(how == SUM ? 0 : F(least));
+        if (g->accumulate) {
+            UNROLL
+            for (int v = 0; v < vectors + !vectors; v++)
+                sums[v] = F(panel_load)(DTYPE, to, v, vectors, at.width);
+        }
+        F(panel_row)(how, stored, vectors, sums, &at, g->source + row_start(g->start, r + 1));
+        F(panel_store)(to, sums, vectors, at.width, p->streams);
     }
 }
 
-INLINE void F(gather_panel)(const spmx_gather *work, const panel *part, enum reduction how, spmx_dtype stored,
-                            int vectors) {
-    static const T one = 1;
-    const spmx_gather g = *work;
-    const panel p = *part;
-    const int64_t size = stored == DTYPE ? sizeof(T) : 2, stride = g.from_stride * size;
-    const int64_t bytes = (vectors ? vectors : 1) * LANES * size, ahead = rows_ahead(bytes);
-    const char *from = (const char *)g.from + p.column * size;
-    const int64_t weight_step = g.weights != NULL;
-    int64_t e = row_start(g.start, p.first);
-    const T *weight = g.weights ? (const T *)g.weights + e : &one;
-    for (int64_t r = p.first; r < p.last; r++) {
-        T *to = (T *)g.to + (g.target ? g.target[r] : r) * g.to_stride + p.column;
-        V sums[PANEL_VECTORS];
-        UNROLL
-        for (int v = 0; v < vectors + !vectors; v++)
-            sums[v] = g.accumulate ? F(panel_load)(DTYPE, to, v, vectors, p.width)
-                                   : F(splat)(how == SUM ? 0 : F(least));
-        for (int64_t end = row_start(g.start, r + 1); e < end; e++, weight += weight_step) {
-            if (e + ahead < p.prefetch_end)
-                prefetch_bytes(from + g.source[e + ahead] * stride, bytes);
-            F(panel_add)(how, stored, sums, from + g.source[e] * stride, *weight, vectors, p.width);
-        }
-        F(panel_store)(to, sums, vectors, p.width, p.streams);
-    }
-}
+#if IS_FLOAT
+#include "kernels/generic/gather_column.h"
+#endif
 
 OUTLINE void F(sample)(const spmx_sample *work) {
     const spmx_sample s = *work;

@@ -16,17 +16,36 @@ PANEL(sum_5, SUM, 5)
 PANEL(sum_6, SUM, 6)
 PANEL(sum_7, SUM, 7)
 PANEL(sum_8, SUM, 8)
+#if VECTOR_REGISTERS == 32
+PANEL(sum_16, SUM, 16)
+#endif
 #endif
 PANEL(max_0, MAX, 0)
 PANEL(max_1, MAX, 1)
 PANEL(max_2, MAX, 2)
 
 static void G(gather_sum)(const spmx_gather *g) {
+    static panel_kernel *const kernels[] = {
+        G(sum_0),
+        G(sum_1),
+        G(sum_2),
 #if IS_FLOAT
-    static panel_kernel *const kernels[] = {G(sum_0), G(sum_1), G(sum_2), G(sum_3), G(sum_4),
-                                            G(sum_5), G(sum_6), G(sum_7), G(sum_8)};
-#else
-    static panel_kernel *const kernels[] = {G(sum_0), G(sum_1), G(sum_2)};
+        G(sum_3),
+        G(sum_4),
+        G(sum_5),
+        G(sum_6),
+        G(sum_7),
+        G(sum_8),
+#if VECTOR_REGISTERS == 32
+        [16] = G(sum_16),
+#endif
+#endif
+    };
+#if IS_FLOAT
+    if (STORED == DTYPE && g->width == 1 && g->start && g->first < g->last) {
+        F(gather_column)(g);
+        return;
+    }
 #endif
     gather_panels(g, kernels, sizeof kernels / sizeof *kernels - 1, STORED == DTYPE ? sizeof(T) : 2,
                   sizeof(T));

@@ -118,7 +118,16 @@ INLINE bool F(map_rows)(const spmx_map *work, spmx_operator operation, const div
             F(store)(same_b, F(splat)(*b));
             b = same_b;
         }
-        for (const T *end = to + (m.width - tail); to < end; to += LANES, a += a_step, b += b_step) {
+        const T *end = to + (m.width - tail);
+        /* Two long chains of dependent operations, side by side. */
+        for (; (by || operation == SPMX_SIGMOID || operation == SPMX_EXP) && end - to > LANES;
+             to += 2 * LANES, a += 2 * a_step, b += 2 * b_step) {
+            V first = F(apply)(operation, F(load)(a), F(load)(b), by);
+            V second = F(apply)(operation, F(load)(a + a_step), F(load)(b + b_step), by);
+            F(store)(to, first);
+            F(store)(to + LANES, second);
+        }
+        for (; to < end; to += LANES, a += a_step, b += b_step) {
             if (checks && any((vu32)(F(load)(b) == 0)))
                 return false;
             F(store)(to, F(apply)(operation, F(load)(a), F(load)(b), by));

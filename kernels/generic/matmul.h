@@ -30,6 +30,25 @@ typedef struct tile {
 
 typedef void tile_kernel(const tile *);
 
+/* The block of `b` that is packed next. It is prefetched bit by bit while the current one is multiplied. */
+typedef struct upcoming {
+    const char *row;
+    int64_t rows, stride, row_bytes, at; /* all but `rows` in bytes */
+    int64_t lines_per_tile;
+} upcoming;
+
+INLINE void prefetch_upcoming(upcoming *next) {
+    for (int64_t line = 0; line < next->lines_per_tile && next->rows > 0; line++) {
+        __builtin_prefetch(next->row + next->at, 0, 2);
+        next->at += CACHE_LINE;
+        if (next->at >= next->row_bytes) {
+            next->at = 0;
+            next->row += next->stride;
+            next->rows--;
+        }
+    }
+}
+
 /* Blocks of equal depth, so that none is too shallow to pay for its loads and stores of `c`. */
 INLINE int64_t block_depth(int64_t k) {
     int64_t blocks = (k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
@@ -115,7 +134,8 @@ static void F(matmul)(const spmx_matmul *work) {
         p.batch = work->batch - i;
 #if IS_FLOAT
         if (p.k > 0 && (p.packed_b || (p.m > 1 && p.n > 1))) {
-            F(multiply_by_tiles)(&p);
+            F(multiply_by_tiles)
+            (&p, (p.b_next ? work->batch : 1) * p.k * p.n * (int64_t)sizeof(T) > COLD_BYTES);
             continue;
         }
 #endif

@@ -17,9 +17,13 @@ INLINE vf64 small_to_real(vi64 x) {
     return (vf64)((vu64)x + (vu64)ROUNDERS) - ROUNDERS;
 }
 
+INLINE bool any_large(vi64 x) {
+    return any((vu32)(((vu64)x + (1ULL << 50)) >> 51));
+}
+
 INLINE divisors divisors_of(vi64 value) {
     vf64 real = small_to_real(value);
-    return (divisors){value, real, 1 / real, any((vu32)(((vu64)value + (1ULL << 50)) >> 51)), 0};
+    return (divisors){value, real, 1 / real, any_large(value), 0};
 }
 
 INLINE divisors one_divisor(int64_t value) {
@@ -51,8 +55,10 @@ OUTLINE vu64 slow_floormod(vu64 x, vi64 divisor, uint64_t reciprocal) {
 
 /* The upper 32 bits are reduced first, which brings the sum with the lower ones within a double's reach. */
 INLINE vu64 floormod_by_i64(vu64 x, const divisors *d) {
-    if (!VECTOR_FUSES || d->large)
+    if (__builtin_expect(!VECTOR_FUSES || d->large, !VECTOR_FUSES))
         return slow_floormod(x, d->value, d->reciprocal);
+    if (!any_large((vi64)x))
+        return real_floormod(small_to_real((vi64)x), d);
     const vf64 low_unit = 0x1p52 - (vf64){0}, high_unit = 0x1p84 + 0x1p63 - (vf64){0};
     vf64 high = (vf64)(x >> 32 ^ (vu64)high_unit) - high_unit;
     vf64 low = (vf64)((x & UINT32_MAX) | (vu64)low_unit) - low_unit;

@@ -24,13 +24,24 @@ INLINE V F(run_terms)(bool logarithm, T *to, const T *from, int64_t n, V peak) {
     F(total) total = {{0}, {0}};
     V sum = {0};
     int64_t i = 0;
-    for (; i + LANES <= n; i += LANES) {
-        sum += F(softmax_term)(logarithm, to + i, from + i, LANES, peak);
-        if ((uint64_t)(i + LANES) % (2 * BLOCK_TERMS * LANES) == 0) {
+    for (; i + 4 * LANES <= n; i += 4 * LANES) {
+        V shifted[4], terms[4];
+        UNROLL
+        for (int v = 0; v < 4; v++) {
+            shifted[v] = F(load)(from + i + v * LANES) - peak;
+            terms[v] = F(exp_nonpositive)(shifted[v]);
+        }
+        UNROLL
+        for (int v = 0; v < 4; v++)
+            F(store)(to + i + v * LANES, logarithm ? shifted[v] : terms[v]);
+        sum += (terms[0] + terms[1]) + (terms[2] + terms[3]);
+        if ((uint64_t)(i + 4 * LANES) % (4 * BLOCK_TERMS * LANES) == 0) {
             F(total_add)(SUM, &total, sum);
             sum = (V){0};
         }
     }
+    for (; i + LANES <= n; i += LANES)
+        sum += F(softmax_term)(logarithm, to + i, from + i, LANES, peak);
     if (i < n)
         sum += F(keep_first)(F(softmax_term)(logarithm, to + i, from + i, n - i, peak), n - i, 0);
     return F(across)(SUM, sum + (total.value + total.error));

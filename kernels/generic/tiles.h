@@ -107,7 +107,7 @@ static void F(pack_b)(const spmx_matmul *p, void *packed) {
 
 /* `block` is a tile of any size. Tiles of fewer than 4 rows leave the multipliers idle, so the last rows are
  * shared out evenly. */
-OUTLINE void F(multiply_block)(const tile *block, int64_t rows) {
+OUTLINE void F(multiply_block)(const tile *block, int64_t rows, upcoming next) {
     static const uint8_t next_rows[16] = {0, 1, 1, 1, 4, 5, 6, 6, 4, 5, 6, 6, 6, 5, 6, 6};
     tile t = *block;
     for (int64_t r = 0, height; r < rows; r += height) {
@@ -117,13 +117,30 @@ OUTLINE void F(multiply_block)(const tile *block, int64_t rows) {
             t.b = (const T *)block->b + j * t.depth;
             t.c = (T *)block->c + r * t.c_stride + j;
             t.width = spmx_min(TILE_WIDTH, block->width - j);
+            prefetch_upcoming(&next);
             F(tiles)[(t.width - 1) / LANES][height](&t);
         }
     }
 }
 
+/* What follows `block`, whose corner is at `row` and `column`: more rows, or the next product's first block.
+ */
+INLINE upcoming F(after_block)(const spmx_matmul *p, const tile *block, int64_t row, int64_t column) {
+    const bool goes_on = row + block->depth < p->k;
+    if (p->packed_b || p->transpose_b || p->transpose_a || !(goes_on || (p->batch > 1 && p->b_next != 0)))
+        return (upcoming){0};
+    const T *corner = (const T *)p->b + (goes_on ? (row + block->depth) * p->b_stride + column : p->b_next);
+    upcoming next = {.row = (const char *)corner,
+                     .rows = goes_on ? spmx_min(block->depth, p->k - row - block->depth) : block->depth,
+                     .stride = p->b_stride * (int64_t)sizeof(T),
+                     .row_bytes = block->width * (int64_t)sizeof(T)};
+    next.lines_per_tile =
+        spmx_min(next.rows * TILE_BYTES * TILE_ROWS / CACHE_LINE / (p->last - p->first) + 1, 96);
+    return next;
+}
+
 /* Multiplies all rows by the packed block of `b` whose corner is at `row` and `column`. */
-INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int64_t column) {
+INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int64_t column, bool cold) {
     const int64_t step = p->transpose_a ? BLOCK_ROWS : p->last - p->first;
     for (int64_t r = p->first; r < p->last; r += step) {
         int64_t rows = spmx_min(step, p->last - r);
@@ -138,11 +155,12 @@ INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int6
             block.a_stride = p->a_stride;
         }
         block.c = (T *)p->c + r * p->c_stride + column;
-        F(multiply_block)(&block, rows);
+        F(multiply_block)(&block, rows, cold ? F(after_block)(p, &block, row, column) : (upcoming){0});
     }
 }
 
-INLINE void F(multiply_by_tiles)(const spmx_matmul *p) {
+/* `cold` says that `b` is too large to be in a cache. */
+INLINE void F(multiply_by_tiles)(const spmx_matmul *p, bool cold) {
     const int64_t depth = block_depth(p->k), width = BLOCK_ROW_BYTES / sizeof(T);
     for (int64_t column = 0; column < p->n; column += width)
         for (int64_t row = 0; row < p->k; row += depth) {
@@ -155,7 +173,7 @@ INLINE void F(multiply_by_tiles)(const spmx_matmul *p) {
                 block.b = (const T *)p->packed_b + row * F(whole_vectors)(p->n) + column * block.depth;
             else
                 F(pack_block)(p, p->workspace, row, column, block.depth, block.width);
-            F(multiply_rows)(p, block, row, column);
+            F(multiply_rows)(p, block, row, column, cold);
         }
 }
 

@@ -96,7 +96,7 @@ void test_matmul_cuts(void **state) {
 /* Shapes on both sides of the choice. */
 void test_matmul_run(void **state) {
     (void)state;
-    static const int64_t shapes[][3] = {{600, 300, 600}, {30, 20, 40}, {30, 0, 40}, {1, 50, 90}, {3, 3, 3}};
+    static const int64_t shapes[][3] = {{520, 260, 520}, {30, 20, 40}, {30, 0, 40}, {1, 50, 90}, {3, 3, 3}};
     for (int round = 0; round < 90; round++) {
         spmx_dtype dtype = (spmx_dtype)(round % 3);
         const int64_t *shape = shapes[round < 2 ? 0 : 1 + pick(COUNT(shapes) - 1)];
