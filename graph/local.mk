@@ -3,6 +3,7 @@ libinternal_la_SOURCES += \
   graph/expr.c graph/expr.h \
   graph/lexer.c graph/lexer.h \
   graph/names.c graph/names.h \
+  graph/node.c graph/node.h \
   graph/parse_expr.c graph/parse_program.c graph/parse_type.c \
   graph/parser.c graph/parser.h \
   graph/printer.c \

@@ -70,6 +70,8 @@ const spmx_literal *spmx_node_attribute(const spmx_node *node, const char *name)
 /* The attribute `name`, an `int`, as an axis of a tensor of `rank`, counted from the end if negative. */
 spmx_status spmx_node_axis(const spmx_node *node, const char *name, int rank, int *axis);
 bool spmx_node_is(const spmx_node *node, const char *op);
+/* What messages call the node. */
+const char *spmx_node_name(const spmx_node *node);
 bool spmx_node_has_sparse_operand(const spmx_node *node);
 /* These two look at the op and its attributes, or at the number, and not at the operands. */
 uint64_t spmx_node_hash(const spmx_node *node);

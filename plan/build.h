@@ -9,6 +9,7 @@ struct spmx_expansion {
     const spmx_mesh *mesh;
     spmx_pool *pool; /* lasts as long as the plan */
     const spmx_node *node;
+    const spmx_node *source;   /* `node`, or under spmx_emit_op the node of the program that it serves */
     spmx_value **operands;     /* [node->operand_count], none partial; the expander may change the array */
     const spmx_layout *wanted; /* what the result will be turned into, or NULL */
     const void *config;        /* of the registration */
@@ -30,6 +31,10 @@ spmx_status spmx_new_object(spmx_expansion *e, spmx_value **value);
 spmx_status spmx_new_buffer(spmx_expansion *e, spmx_dtype dtype, int64_t count, spmx_value **value);
 /* A constant with the type and layout of `like` and no data, for steps that need only those. */
 spmx_status spmx_new_outline(spmx_expansion *e, spmx_value *like, spmx_value **value);
+
+/* A constant that views the block of a tensor, which outlasts the plan. `key` tells it from the others. */
+spmx_status spmx_new_constant(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
+                              const spmx_block *block, uint64_t key, spmx_value **value);
 
 /* Adds the step that makes `*output`. The parameters are copied; those of a constant step should hold no
  * pointers into the plan, or its result cannot be kept when a batch size changes. Under SPMX_SHARED,

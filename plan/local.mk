@@ -1,0 +1,9 @@
+libinternal_la_SOURCES += \
+  plan/arena.c \
+  plan/build.c plan/build.h \
+  plan/constants.c \
+  plan/order.c \
+  plan/passes.h \
+  plan/plan.c plan/plan.h \
+  plan/relayout.c \
+  plan/step.c plan/step.h

@@ -18,7 +18,8 @@ typedef struct spmx_step spmx_step;
 typedef enum spmx_origin {
     SPMX_MADE,        /* by a step, or by an expander while planning */
     SPMX_OF_ARGUMENT, /* `port` says which */
-    SPMX_OF_VARIABLE
+    SPMX_OF_VARIABLE,
+    SPMX_OUTLINE
 } spmx_origin;
 
 struct spmx_value {
@@ -36,8 +37,9 @@ struct spmx_value {
     bool local;       /* an object or a buffer: no part of a global tensor */
     bool grows;       /* its size depends on the data, so it has storage of its own */
     spmx_block block; /* this rank's outline, and the data of a constant that is `ready` */
-    bool ready;
-    uint64_t key; /* equal for constants that hold the same */
+    bool ready, donated;
+    bool sees_variable; /* it is a variable, or may point into one */
+    uint64_t key;       /* equal for constants that hold the same */
     int readers, holds;
     spmx_value *original, *next_conversion; /* the same tensor under other layouts */
     spmx_value *home;                       /* see spmx_place */
@@ -77,8 +79,10 @@ struct spmx_step {
     int input_count;
     spmx_value **inputs;
     spmx_value *output;
-    const spmx_node *node; /* whose expansion emitted it */
-    int level;             /* the rounds of exchange that must come before it; -1 if nothing needs it */
+    int need_count;          /* the inputs, and after them the pattern that the output shares, if it does */
+    const spmx_node *node;   /* whose expansion emitted it */
+    const spmx_node *source; /* the node of the program that this serves */
+    int level;               /* the rounds of exchange that must come before it; -1 if nothing needs it */
 };
 
 struct spmx_call {

@@ -26,6 +26,8 @@ typedef struct spmx_rewrite {
 /* Takes in what has registered since the last call: all of it or, with a duplicate name or another ABI among
  * it, none. */
 spmx_status spmx_registry_accept(void);
+/* Forgets what has registered and not been taken in; until then, accepting fails again. */
+void spmx_registry_discard(void);
 
 /* Ops whose names start with a dot are made by rewrites only, and are not listed. */
 const spmx_op *spmx_find_op(const char *name);

@@ -1,0 +1,95 @@
+/* The order of a run. Exchanges go as early as they can, which puts independent ones in the same round. Each
+ * round starts as soon as what it sends is ready, and the other work of its level is done while it is under
+ * way. */
+#include "plan/passes.h"
+#include "plan/step.h"
+
+enum { FEEDS_ROUND, EXCHANGES, OVERLAPS, PHASES };
+
+static void hold_inputs(const spmx_step *step) {
+    for (int i = 0; i < step->need_count; i++)
+        step->inputs[i]->holds++;
+}
+
+static bool runs_each_time(const spmx_step *step) {
+    return step->output->holds && !step->output->constant;
+}
+
+/* Returns the number of levels. */
+static int set_levels(spmx_plan *plan) {
+    for (int r = 0; r < plan->result_count; r++)
+        plan->results[r]->holds++;
+    for (int c = 0; c < plan->commit_count; c++)
+        hold_inputs(plan->commits[c].step);
+    for (int s = plan->step_count - 1; s >= 0; s--)
+        if (runs_each_time(plan->steps[s]))
+            hold_inputs(plan->steps[s]);
+    int levels = 0;
+    for (int s = 0; s < plan->step_count; s++) {
+        spmx_step *step = plan->steps[s];
+        if (!runs_each_time(step))
+            continue;
+        step->level = 0;
+        for (int i = 0; i < step->need_count; i++) {
+            const spmx_step *maker = step->inputs[i]->maker;
+            if (maker && maker->level >= 0)
+                step->level = (int)spmx_max(step->level, maker->level + spmx_step_exchanges(maker));
+        }
+        levels = (int)spmx_max(levels, step->level + 1);
+        plan->order_count++;
+    }
+    return levels;
+}
+
+/* Sets, by the id of each step's output, its level times PHASES plus its phase; `feeds` starts as all false.
+ */
+static void set_slots(const spmx_plan *plan, bool *feeds, int *slots) {
+    for (int s = plan->step_count - 1; s >= 0; s--) {
+        const spmx_step *step = plan->steps[s];
+        int id = step->output->id;
+        if (step->level < 0)
+            continue;
+        int phase = spmx_step_exchanges(step) ? EXCHANGES : feeds[id] ? FEEDS_ROUND : OVERLAPS;
+        slots[id] = step->level * PHASES + phase;
+        for (int i = 0; i < step->need_count && phase != OVERLAPS; i++)
+            if (step->inputs[i]->maker && step->inputs[i]->maker->level == step->level)
+                feeds[step->inputs[i]->id] = true;
+    }
+}
+
+static bool is_fixed(const spmx_step *step) {
+    return step->kind == &spmx_exchange_step && step->inputs[0]->constant && !step->output->grows &&
+           (step->inputs[1]->constant || !step->inputs[1]->grows);
+}
+
+static spmx_status add_stage(spmx_plan *plan, const int *ends) {
+    spmx_stage stage = {ends[FEEDS_ROUND], ends[EXCHANGES], ends[OVERLAPS], true};
+    if (stage.first == stage.end)
+        return SPMX_OK;
+    for (int at = stage.first; at < stage.end; at++)
+        stage.fixed &= is_fixed(plan->order[at]);
+    SPMX_TRY(SPMX_POOL_EXTEND(&plan->pool, plan->stages, plan->stage_count));
+    plan->stages[plan->stage_count++] = stage;
+    return SPMX_OK;
+}
+
+spmx_status spmx_plan_order(spmx_plan *plan) {
+    int slot_count = set_levels(plan) * PHASES, *slots = NULL, *next = NULL;
+    bool *feeds = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&plan->pool, feeds, plan->value_count));
+    SPMX_TRY(SPMX_POOL_NEW(&plan->pool, slots, plan->value_count));
+    SPMX_TRY(SPMX_POOL_NEW(&plan->pool, next, slot_count + 1));
+    SPMX_TRY(spmx_pool_take(&plan->pool, &plan->order, plan->order_count, sizeof(spmx_step *)));
+    set_slots(plan, feeds, slots);
+    for (int s = 0; s < plan->step_count; s++)
+        if (plan->steps[s]->level >= 0)
+            next[slots[plan->steps[s]->output->id] + 1]++;
+    for (int slot = 0; slot < slot_count; slot++)
+        next[slot + 1] += next[slot];
+    for (int s = 0; s < plan->step_count; s++)
+        if (plan->steps[s]->level >= 0)
+            plan->order[next[slots[plan->steps[s]->output->id]]++] = plan->steps[s];
+    for (int slot = 0; slot < slot_count; slot += PHASES)
+        SPMX_TRY(add_stage(plan, next + slot));
+    return SPMX_OK;
+}

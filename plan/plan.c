@@ -1,0 +1,14 @@
+#include "plan/passes.h"
+
+spmx_status spmx_plan_finish(spmx_plan *plan) {
+    SPMX_TRY(spmx_plan_order(plan));
+    SPMX_TRY(spmx_plan_make_constants(plan));
+    return spmx_plan_lay_out_arena(plan);
+}
+
+void spmx_plan_release(spmx_plan *plan) {
+    for (int v = plan->value_count - 1; v >= 0; v--)
+        spmx_block_release(&plan->values[v]->block);
+    spmx_pool_release(&plan->pool);
+    *plan = (spmx_plan){0};
+}

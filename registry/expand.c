@@ -1,0 +1,123 @@
+/* Who expands a node: its sparse expanders in turn, and in the end its dense form. */
+#include "registry/registry.h"
+
+#include <string.h>
+
+/* Each attempt gets operands of its own to change. */
+static spmx_status attempt(const spmx_expansion *e, spmx_expand_function *expand, const void *config,
+                           spmx_choice *choice) {
+    spmx_expansion own = *e;
+    size_t bytes = (size_t)e->node->operand_count * sizeof(spmx_value *);
+    own.config = config;
+    own.reason.text[0] = '\0';
+    SPMX_TRY(spmx_pool_take(e->pool, &own.operands, 1, bytes));
+    memcpy(own.operands, e->operands, bytes);
+    choice->result = NULL;
+    SPMX_TRY(expand(&own, &choice->result));
+    if (!choice->result || !spmx_same_type(&choice->result->type, &e->node->type))
+        return spmx_fail(SPMX_INVALID, "the expander %s gave %s, not %s", choice->expander,
+                         choice->result ? spmx_type_text(&choice->result->type).text : "no result",
+                         spmx_type_text(&e->node->type).text);
+    return spmx_pool_copy(e->pool, &choice->reason, own.reason.text, strlen(own.reason.text));
+}
+
+static spmx_status check_fallback(const spmx_expansion *e, double *bytes) {
+    const spmx_op *op = e->node->op;
+    *bytes = 0;
+    for (int i = 0; i < e->node->operand_count; i++) {
+        const spmx_type *type = &e->operands[i]->type;
+        if (type->sparse && !spmx_dtype_is_float(type->dtype))
+            return spmx_fail(
+                SPMX_INVALID,
+                "this would fill the absent entries of %s, and a filled-in 0 is an id; use pattern() to "
+                "work on the stored entries, or to_dense() to fill them on purpose",
+                spmx_type_text(type).text);
+        *bytes += type->sparse ? spmx_type_dense_bytes(type) : 0;
+    }
+    if (e->plan->no_densify)
+        return spmx_fail(SPMX_INVALID,
+                         "it has no sparse form for these operands, and --no-densify forbids making "
+                         "them dense (%s)%s%s",
+                         spmx_bytes_text(*bytes).text, op->fallback_hint ? "; " : "",
+                         op->fallback_hint ? op->fallback_hint : "");
+    return SPMX_OK;
+}
+
+/* The dense form sees a node whose operands and result are all dense. */
+static spmx_status fall_back(const spmx_expansion *e, spmx_choice *choice) {
+    SPMX_TRY(check_fallback(e, &choice->densified_bytes));
+    spmx_expansion dense = *e;
+    spmx_node *node = NULL, *leaves = NULL;
+    int count = e->node->operand_count;
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, node, 1));
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, leaves, count));
+    *node = *e->node;
+    node->type.sparse = false;
+    SPMX_TRY(spmx_pool_take(e->pool, &node->operands, count, sizeof(spmx_node *)));
+    SPMX_TRY(spmx_pool_take(e->pool, &dense.operands, count, sizeof(spmx_value *)));
+    for (int i = 0; i < count; i++) {
+        leaves[i] = *e->node->operands[i];
+        leaves[i].type.sparse = false;
+        node->operands[i] = &leaves[i];
+        dense.operands[i] = e->operands[i];
+        if (e->operands[i]->type.sparse)
+            SPMX_TRY(spmx_emit_op(&dense, "to_dense", &e->operands[i], 1, "", &dense.operands[i]));
+    }
+    dense.node = node;
+    SPMX_TRY(attempt(&dense, node->op->expand, node->op->config, choice));
+    spmx_value *result = choice->result;
+    return e->node->type.sparse ? spmx_emit_op(&dense, "to_sparse", &result, 1, "", &choice->result)
+                                : SPMX_OK;
+}
+
+static spmx_status choose(const spmx_expansion *e, spmx_choice *choice) {
+    const spmx_op *op = e->node->op;
+    bool sparse = spmx_node_has_sparse_operand(e->node);
+    for (const spmx_sparse_expander *x = NULL; sparse && (x = spmx_next_sparse_expander(op->name, x));) {
+        choice->expander = x->name;
+        spmx_status status = attempt(e, x->expand, x->config, choice);
+        if (status != SPMX_DECLINED)
+            return status;
+    }
+    choice->expander = sparse ? "dense fallback" : "dense";
+    spmx_status status = !op->expand ? SPMX_DECLINED
+                         : sparse    ? fall_back(e, choice)
+                                     : attempt(e, op->expand, op->config, choice);
+    return status == SPMX_DECLINED ? spmx_fail(SPMX_UNSUPPORTED, "no expander takes these operands") : status;
+}
+
+spmx_status spmx_expand(spmx_expansion *e, spmx_value **result) {
+    spmx_plan *plan = e->plan;
+    for (int i = 0; i < e->node->operand_count; i++) {
+        SPMX_TRY(spmx_settle(e, &e->operands[i]));
+        /* An operand that comes twice must not change its layout under the expander's eyes. */
+        for (int other = 0; other < i && e->operands[i]->open; other++)
+            e->operands[i]->open = e->operands[other] != e->operands[i];
+    }
+    spmx_choice choice = {.node = e->node, .operands = e->operands, .densified_bytes = -1};
+    SPMX_TRY(choose(e, &choice));
+    *result = choice.result;
+    if (e->node != e->source && choice.densified_bytes < 0)
+        return SPMX_OK;
+    SPMX_TRY(SPMX_POOL_EXTEND(e->pool, plan->choices, plan->choice_count));
+    plan->choices[plan->choice_count++] = choice;
+    return SPMX_OK;
+}
+
+spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
+                         const char *attributes, spmx_value **result) {
+    spmx_expansion inner = {.plan = e->plan, .mesh = e->mesh, .pool = e->pool, .source = e->source};
+    spmx_node *leaves = NULL, **links = NULL, *node = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, leaves, count));
+    SPMX_TRY(spmx_pool_take(e->pool, &links, count, sizeof(spmx_node *)));
+    SPMX_TRY(spmx_pool_take(e->pool, &inner.operands, count, sizeof(spmx_value *)));
+    for (int i = 0; i < count; i++) {
+        leaves[i] = (spmx_node){
+            .kind = SPMX_NODE_DECLARED, .type = operands[i]->type, .constant = operands[i]->constant};
+        links[i] = &leaves[i];
+        inner.operands[i] = operands[i];
+    }
+    SPMX_TRY(spmx_make_node(e->pool, op, links, count, attributes, e->node->line, &node));
+    inner.node = node;
+    return spmx_expand(&inner, result);
+}
