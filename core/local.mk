@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
   core/block.c core/block.h \
   core/box.c core/box.h \
+  core/clock.h \
   core/entries.c core/entries.h \
   core/half.h \
   core/limit.c \

@@ -14,3 +14,4 @@ expanders/builtins.c: $(srcdir)/expanders/local.mk
 	  echo 'const char *const spmx_builtins[] = {'; \
 	  for name in $$names; do echo "    &spmx_builtin_$$name,"; done; \
 	  echo '    0};'; } > $@
+BUILTINS += expanders/simplify.c

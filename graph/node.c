@@ -9,6 +9,11 @@ static spmx_node *current(spmx_node *node) {
     return node;
 }
 
+void spmx_node_refresh(spmx_node *node) {
+    for (int i = 0; i < node->operand_count; i++)
+        node->operands[i] = current(node->operands[i]);
+}
+
 /* Counts one use of `*link`, and says whether it is the first. */
 static bool reach(const spmx_nodes *nodes, spmx_node **link) {
     spmx_node *node = *link = current(*link);

@@ -65,6 +65,9 @@ typedef struct spmx_nodes {
 /* Puts replacements in place, drops what no root needs, and works out `order`, `index` and `uses` anew. */
 spmx_status spmx_nodes_settle(spmx_nodes *nodes);
 
+/* Puts the replacements of the operands in place. */
+void spmx_node_refresh(spmx_node *node);
+
 /* An attribute of the node's signature. */
 const spmx_literal *spmx_node_attribute(const spmx_node *node, const char *name);
 /* The attribute `name`, an `int`, as an axis of a tensor of `rank`, counted from the end if negative. */

@@ -176,6 +176,10 @@ bool spmx_is_small(const spmx_type *type) {
     return !type->sparse && spmx_type_dense_bytes(type) <= SMALL_BYTES;
 }
 
+spmx_layout spmx_default_layout(const spmx_mesh *mesh, const spmx_type *type) {
+    return spmx_is_small(type) ? (spmx_layout){0} : spmx_layout_spread(mesh, type);
+}
+
 static spmx_status add_axis(const spmx_mesh *mesh, const char *name, size_t length, spmx_axes *used,
                             spmx_split *split) {
     for (int a = 0; a < mesh->axis_count; a++) {

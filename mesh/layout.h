@@ -54,6 +54,8 @@ spmx_layout spmx_layout_along(const spmx_mesh *mesh, int d);
 spmx_layout spmx_layout_spread(const spmx_mesh *mesh, const spmx_type *type);
 /* Whether a dense tensor is small enough to keep whole on every rank. */
 bool spmx_is_small(const spmx_type *type);
+/* Replicated if it is small, else spread. */
+spmx_layout spmx_default_layout(const spmx_mesh *mesh, const spmx_type *type);
 
 /* Text is as in --layout: "x.y,_". */
 spmx_status spmx_layout_parse(const spmx_mesh *mesh, const char *text, int rank, spmx_layout *layout);

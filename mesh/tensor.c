@@ -2,6 +2,8 @@
 
 #include "mesh/scatter.h"
 
+#include <string.h>
+
 /* Hands the tensor to the caller after success, and drops it after a failure. */
 static spmx_status keep_if(spmx_status status, spmx_tensor **tensor) {
     if (status != SPMX_OK) {
@@ -33,6 +35,13 @@ spmx_status spmx_tensor_allocate(spmx_mesh *mesh, const spmx_type *type, const s
         bytes *= (double)block->extent[d];
     spmx_status status = spmx_check_memory(mesh, bytes);
     return keep_if(status == SPMX_OK ? spmx_block_reserve_values(block, block->count) : status, tensor);
+}
+
+spmx_status spmx_tensor_zeros(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                              spmx_tensor **tensor) {
+    SPMX_TRY(spmx_tensor_allocate(mesh, type, layout, tensor));
+    memset((*tensor)->block.values, 0, (size_t)(*tensor)->block.count * spmx_dtype_size(type->dtype));
+    return SPMX_OK;
 }
 
 spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor) {

@@ -22,6 +22,9 @@ spmx_status spmx_tensor_outline(spmx_mesh *mesh, const spmx_type *type, const sp
 /* Collective: a dense tensor with memory whose contents are undefined, refused if a node cannot hold it. */
 spmx_status spmx_tensor_allocate(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
                                  spmx_tensor **tensor);
+/* The same, filled with zeros or empty strings. */
+spmx_status spmx_tensor_zeros(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                              spmx_tensor **tensor);
 spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor);
 SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
 

@@ -142,6 +142,7 @@ typedef struct spmx_plan {
     int value_count, step_count, result_count, commit_count, choice_count;
     spmx_value **values;
     spmx_step **steps;
+    spmx_value **declared; /* by statement; NULL for an assignment */
     spmx_value **results;
     spmx_commit *commits;
     spmx_choice *choices;

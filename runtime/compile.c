@@ -1,0 +1,270 @@
+/* spmx_compile: binding names, loading what is bound, and making the first plan. */
+#include "core/clock.h"
+#include "registry/registry.h"
+#include "runtime/sizes.h"
+#include "runtime/variable.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+typedef struct compiling {
+    spmx_function *function;
+    spmx_mesh *mesh;
+    spmx_scratch scratch;
+    spmx_source **sources; /* by statement, from opening until loading */
+    spmx_tensor **given;   /* by statement: references to what inputs and vars start as */
+} compiling;
+
+static spmx_status keep_text(spmx_function *function, const char *text, const char **kept) {
+    return text ? spmx_pool_copy(&function->pool, kept, text, strlen(text)) : SPMX_OK;
+}
+
+static spmx_status check_binding(const spmx_function *function, const spmx_binding *binding, int index) {
+    const spmx_statement *statement = &function->graph->statements[index];
+    const spmx_slot *slot = &function->slots[index];
+    int values = !!binding->source + !!binding->tensor + !!binding->variable;
+    if (values && statement->value)
+        return spmx_fail(SPMX_INVALID, "it is computed, so it takes no source");
+    if (values + (slot->source || slot->tensor || slot->variable) > 1)
+        return spmx_fail(SPMX_INVALID, "it is given more than one source");
+    if (binding->variable && statement->role != SPMX_VAR)
+        return spmx_fail(SPMX_INVALID, "only a var can be bound to a variable");
+    if (spmx_source_steps(binding->source) && statement->role != SPMX_INPUT)
+        return spmx_fail(SPMX_INVALID, "only an input's source may hold {step}");
+    if (binding->tensor && binding->tensor->mesh != function->context->mesh)
+        return spmx_fail(SPMX_INVALID, "its tensor belongs to another context");
+    for (int s = 0; binding->variable && s < function->graph->statement_count; s++)
+        if (function->slots[s].variable == binding->variable)
+            return spmx_fail(SPMX_INVALID, "its variable is bound to %s too",
+                             function->graph->statements[s].name);
+    return SPMX_OK;
+}
+
+static spmx_status bind(spmx_function *function, const spmx_binding *binding) {
+    int index = binding->name ? spmx_graph_find_statement(function->graph, binding->name) : -1;
+    if (index < 0)
+        return spmx_fail(SPMX_NOT_FOUND, "%s has no tensor named '%s'", function->graph->file,
+                         binding->name ? binding->name : "");
+    SPMX_TRY(spmx_fail_at_statement(check_binding(function, binding, index), function, index));
+    spmx_slot *slot = &function->slots[index];
+    if (binding->tensor)
+        slot->tensor = spmx_tensor_retain(binding->tensor);
+    if (binding->variable)
+        slot->variable = spmx_variable_retain(binding->variable);
+    SPMX_TRY(keep_text(function, binding->layout, &slot->layout));
+    return keep_text(function, binding->source, &slot->source);
+}
+
+static spmx_status state_size(spmx_function *function, const spmx_dimension *dimension) {
+    int index = dimension->name ? spmx_graph_find_dimension(function->graph, dimension->name) : -1;
+    if (index < 0)
+        return spmx_fail(SPMX_NOT_FOUND, "%s has no dimension named '%s'", function->graph->file,
+                         dimension->name ? dimension->name : "");
+    if (dimension->size < 0)
+        return spmx_fail(SPMX_INVALID, "dimension %s cannot be %" PRId64, dimension->name, dimension->size);
+    function->stated_sizes[index] = dimension->size;
+    return SPMX_OK;
+}
+
+static spmx_status take_options(spmx_function *function, const spmx_compile_options *given) {
+    const spmx_graph *graph = function->graph;
+    spmx_compile_options options = {0};
+    SPMX_TRY(spmx_read_options(&options, sizeof options, given));
+    if ((unsigned)options.exchange > SPMX_EXCHANGE_MIXED)
+        return spmx_fail(SPMX_INVALID, "%d is not an exchange strategy", (int)options.exchange);
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->slots, graph->statement_count));
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->sizes, graph->dimension_count));
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->stated_sizes, graph->dimension_count));
+    for (int s = 0; s < graph->statement_count; s++)
+        function->slots[s].layout = graph->statements[s].layout;
+    for (int i = 0; i < graph->dimension_count; i++)
+        function->stated_sizes[i] = -1;
+    for (int b = 0; b < options.binding_count; b++)
+        SPMX_TRY(bind(function, &options.bindings[b]));
+    for (int i = 0; i < options.dimension_count; i++)
+        SPMX_TRY(state_size(function, &options.dimensions[i]));
+    options.bindings = NULL;
+    options.dimensions = NULL;
+    function->options = options;
+    return keep_text(function, options.missing, &function->options.missing);
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return text ? XXH3_64bits_withSeed(text, strlen(text) + 1, seed) : seed + 1;
+}
+
+static spmx_status check_ranks_agree(const spmx_function *function, spmx_mesh *mesh) {
+    const spmx_graph *graph = function->graph;
+    SPMX_TRY(spmx_fail_at(spmx_check_same(mesh, spmx_graph_hash(graph), "the program"), "%s", graph->file));
+    uint64_t digest = 2 * (uint64_t)function->options.exchange + function->options.no_densify;
+    digest = XXH3_64bits_withSeed(function->stated_sizes, (size_t)graph->dimension_count * sizeof(int64_t),
+                                  digest);
+    digest = hash_text(function->options.missing, hash_text(spmx_mesh_text(mesh).text, digest));
+    for (int s = 0; s < graph->statement_count; s++) {
+        const spmx_slot *slot = &function->slots[s];
+        digest =
+            hash_text(slot->layout, digest) + (slot->source != NULL) + 2 * (uint64_t)(slot->variable != NULL);
+        if (slot->tensor)
+            digest ^= spmx_layout_hash(mesh, &slot->tensor->type, &slot->tensor->layout);
+    }
+    return spmx_check_same(mesh, digest, "a source, layout, dimension or option");
+}
+
+/* Opens the sources, and works out the dimensions. */
+static spmx_status find_sizes(compiling *c) {
+    spmx_function *function = c->function;
+    const spmx_graph *graph = function->graph;
+    spmx_sizing sizing;
+    SPMX_TRY(spmx_sizing_init(&sizing, function, &c->scratch));
+    memcpy(sizing.sizes, function->stated_sizes, (size_t)graph->dimension_count * sizeof(int64_t));
+    for (int s = 0; s < graph->statement_count; s++) {
+        const spmx_statement *statement = &graph->statements[s];
+        const spmx_slot *slot = &function->slots[s];
+
+        if (slot->variable || slot->tensor) {
+            c->given[s] =
+                slot->variable ? spmx_variable_snapshot(slot->variable) : spmx_tensor_retain(slot->tensor);
+            SPMX_TRY(spmx_sizing_take(&sizing, s, &c->given[s]->type, NULL));
+        } else if (!slot->source && !statement->value && statement->role == SPMX_CONST) {
+            return spmx_refuse_unbound(function, s);
+        }
+    }
+    for (int s = 0; s < graph->statement_count; s++)
+        if (function->slots[s].source)
+            SPMX_TRY(spmx_open_bound_source(function, c->mesh, s, 0, NULL, &c->sources[s]));
+    SPMX_TRY(spmx_sizing_finish(&sizing, c->sources));
+    memcpy(function->sizes, sizing.sizes, (size_t)graph->dimension_count * sizeof(int64_t));
+    return SPMX_OK;
+}
+
+/* A mistake in the program should not wait for the data to load. */
+static spmx_status check_types(const spmx_function *function) {
+    spmx_pool pool = {0};
+    spmx_status status = spmx_type_program(function, function->sizes, &(spmx_nodes){.pool = &pool});
+    spmx_pool_release(&pool);
+    return status;
+}
+
+static spmx_status load(compiling *c, int s, const spmx_layout *layout) {
+    const spmx_statement *statement = &c->function->graph->statements[s];
+    spmx_type type = spmx_declared_type(statement, c->function->sizes);
+    spmx_status status = spmx_source_load(c->sources[s], &type, layout, &c->given[s]);
+    spmx_source_close(c->sources[s]);
+    c->sources[s] = NULL;
+    if (status == SPMX_OK && statement->role != SPMX_VAR)
+        c->function->slots[s].tensor = spmx_tensor_retain(c->given[s]);
+    return spmx_fail_at(status, "%s", statement->name);
+}
+
+/* Constants are needed for planning, and a sparse tensor's layout follows its entries. */
+static spmx_status load_before_planning(compiling *c, int s) {
+    const spmx_statement *statement = &c->function->graph->statements[s];
+    const char *stated = c->function->slots[s].layout;
+    spmx_type type = spmx_declared_type(statement, c->function->sizes);
+    spmx_layout layout = spmx_default_layout(c->mesh, &type);
+    if (stated)
+        SPMX_TRY(spmx_layout_parse(c->mesh, stated, type.rank, &layout));
+    if (c->sources[s] && (statement->role == SPMX_CONST || type.sparse))
+        return load(c, s, type.sparse && !stated ? NULL : &layout);
+    if (statement->role != SPMX_VAR || !c->function->slots[s].tensor)
+        return SPMX_OK;
+    spmx_slot *slot = &c->function->slots[s];
+    spmx_tensor_release(c->given[s]);
+    c->given[s] = NULL;
+    SPMX_TRY(spmx_tensor_move(slot->tensor, stated ? &layout : &slot->tensor->layout, &c->given[s]));
+    spmx_tensor_release(slot->tensor);
+    slot->tensor = NULL;
+    return SPMX_OK;
+}
+
+static spmx_status load_after_planning(compiling *c, int s) {
+    spmx_function *function = c->function;
+    const spmx_value *value = function->plan.declared[s];
+    if (c->sources[s])
+        SPMX_TRY(load(c, s, &value->layout));
+    if (value->origin != SPMX_OF_VARIABLE || function->slots[s].variable)
+        return SPMX_OK;
+    if (!c->given[s])
+        SPMX_TRY(spmx_fail_at_statement(
+            spmx_tensor_zeros(c->mesh, &value->type, &value->layout, &c->given[s]), function, s));
+    return spmx_variable_new(function->context, c->given[s], &function->slots[s].variable);
+}
+
+static spmx_status for_each_declaration(compiling *c, spmx_status (*visit)(compiling *, int)) {
+    double start = spmx_now();
+    for (int s = 0; s < c->function->graph->statement_count; s++)
+        if (!c->function->graph->statements[s].value)
+            SPMX_TRY(visit(c, s));
+    c->function->load_seconds += spmx_now() - start;
+    return SPMX_OK;
+}
+
+static spmx_status report_fallbacks(spmx_function *function) {
+    for (int i = 0; i < function->plan.choice_count; i++) {
+        const spmx_choice *choice = &function->plan.choices[i];
+        if (choice->densified_bytes < 0)
+            continue;
+        const char *name = spmx_node_name(choice->node), *hint = choice->node->op->fallback_hint;
+        spmx_context_warn(function->context,
+                          "%s:%d: %s has no sparse form for these operands, so it makes them "
+                          "dense: %.0f bytes%s%s",
+                          function->graph->file, choice->node->line, name, choice->densified_bytes,
+                          hint ? "; " : "", hint ? hint : "");
+        bool listed = false;
+        for (int other = 0; other < function->densified_count; other++)
+            listed |= function->densified[other] == name;
+        if (listed)
+            continue;
+        SPMX_TRY(SPMX_POOL_EXTEND(&function->pool, function->densified, function->densified_count));
+        function->densified[function->densified_count++] = name;
+    }
+    return SPMX_OK;
+}
+
+static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_compile_options *options) {
+    spmx_function *function = c->function;
+    double start = spmx_now();
+    SPMX_TRY(spmx_graph_copy(graph, &function->graph));
+    SPMX_TRY(take_options(function, options));
+    spmx_status fixed = spmx_context_fix_mesh(function->context, graph->mesh);
+    SPMX_TRY(graph->mesh ? spmx_fail_at(fixed, "%s:%d", graph->file, graph->mesh_line) : fixed);
+    SPMX_TRY(check_ranks_agree(function, c->mesh));
+    SPMX_TRY(spmx_function_number_ports(function));
+    SPMX_TRY(spmx_pool_take(&function->pool, &c->sources, graph->statement_count, sizeof(spmx_source *)));
+    SPMX_TRY(spmx_pool_take(&function->pool, &c->given, graph->statement_count, sizeof(spmx_tensor *)));
+    double opening = spmx_now();
+    SPMX_TRY(find_sizes(c));
+    function->load_seconds = spmx_now() - opening;
+    SPMX_TRY(check_types(function));
+    SPMX_TRY(for_each_declaration(c, load_before_planning));
+    SPMX_TRY(spmx_plan_function(function, c->mesh, function->sizes, (const spmx_tensor *const *)c->given,
+                                &function->plan));
+    SPMX_TRY(for_each_declaration(c, load_after_planning));
+    SPMX_TRY(spmx_function_describe_ports(function));
+    function->compile_seconds = spmx_now() - start - function->load_seconds;
+    return report_fallbacks(function);
+}
+
+spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
+                         spmx_function **function) {
+    *function = NULL;
+    SPMX_TRY(spmx_context_enter(context->mesh, "compiling"));
+    compiling c = {.mesh = context->mesh};
+    spmx_status status =
+        graph ? SPMX_NEW(c.function, 1) : spmx_fail(SPMX_INVALID, "there is no graph to compile");
+    if (c.function) {
+        c.function->context = context;
+        status = compile(&c, graph, options);
+    }
+    for (int s = 0; c.given && s < graph->statement_count; s++) {
+        spmx_source_close(c.sources[s]);
+        spmx_tensor_release(c.given[s]);
+    }
+    spmx_scratch_release(&c.scratch);
+    status = spmx_conclude(c.mesh, status);
+    if (status == SPMX_OK)
+        *function = c.function;
+    else
+        spmx_function_destroy(c.function);
+    return status;
+}

@@ -1,0 +1,230 @@
+#include "runtime/frame.h"
+
+#include "core/clock.h"
+#include "plan/step.h"
+
+/* Waking the threads costs some microseconds; a step should be worth several times that. */
+static const double worth_threads = 30e-6, seconds_per_element = 0.5e-9;
+
+const spmx_block *spmx_frame_block(const spmx_frame *frame, const spmx_value *value) {
+    return value->constant ? &value->block : &frame->blocks[value->id];
+}
+
+static spmx_block *output_at(spmx_frame *frame, int at) {
+    return &frame->blocks[frame->plan->order[at]->output->id];
+}
+
+static spmx_status list_inputs(spmx_frame *frame, const spmx_step *step, const spmx_block ***inputs) {
+    SPMX_TRY(spmx_pool_take(&frame->pool, inputs, step->need_count, sizeof(spmx_block *)));
+    for (int i = 0; i < step->need_count; i++)
+        (*inputs)[i] = spmx_frame_block(frame, step->inputs[i]);
+    return SPMX_OK;
+}
+
+static spmx_status describe_transfers(spmx_frame *frame, const spmx_stage *stage) {
+    for (int at = stage->first; at < stage->end; at++)
+        SPMX_TRY(spmx_step_transfer(frame->plan->order[at], frame->inputs[at], output_at(frame, at),
+                                    &frame->transfers[at]));
+    return SPMX_OK;
+}
+
+/* Takes now all the memory that a rank needs to play its part in a round after it has failed. */
+static spmx_status prepare_round(spmx_frame *frame, const spmx_stage *stage, spmx_round *round) {
+    int inboxes = 0;
+    if (stage->fixed) {
+        SPMX_TRY(describe_transfers(frame, stage));
+        return spmx_round_plan(round, frame->mesh, frame->transfers + stage->first,
+                               stage->end - stage->first);
+    }
+    for (int at = stage->first; at < stage->end; at++)
+        if (frame->plan->order[at]->kind == &spmx_mail_step) {
+            SPMX_TRY(spmx_reserve_mail(output_at(frame, at), &frame->transfers[at].inbox));
+            inboxes++;
+        }
+    return spmx_round_reserve(round, frame->mesh, inboxes);
+}
+
+static double guess_cost(const spmx_step *step) {
+    double elements = (double)step->output->block.count;
+    for (int i = 0; i < step->input_count; i++)
+        elements += step->inputs[i]->entries;
+    return elements * seconds_per_element;
+}
+
+spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh *mesh,
+                            const spmx_context *context, spmx_scratch *scratch, bool profile) {
+    *frame =
+        (spmx_frame){.plan = plan, .mesh = mesh, .scratch = scratch, .threads = context->options.threads};
+    spmx_pool *pool = &frame->pool;
+    SPMX_TRY(SPMX_POOL_NEW(pool, frame->blocks, plan->value_count));
+    SPMX_TRY(SPMX_POOL_NEW(pool, frame->rounds, plan->stage_count));
+    SPMX_TRY(SPMX_POOL_NEW(pool, frame->inputs, plan->order_count + plan->commit_count));
+    SPMX_TRY(SPMX_POOL_NEW(pool, frame->transfers, plan->order_count));
+    if (frame->threads > 1 && context->options.scheduling == SPMX_SCHEDULE_AUTO)
+        SPMX_TRY(SPMX_POOL_NEW(pool, frame->costs, plan->order_count));
+    if (profile)
+        SPMX_TRY(SPMX_POOL_NEW(pool, frame->counters, plan->order_count));
+    for (int v = 0; v < plan->value_count; v++)
+        if (!plan->values[v]->constant)
+            frame->blocks[v] = plan->values[v]->block;
+    for (int at = 0; at < plan->order_count; at++) {
+        const spmx_step *step = plan->order[at];
+        SPMX_TRY(list_inputs(frame, step, &frame->inputs[at]));
+        if (frame->costs)
+            frame->costs[at] = guess_cost(step);
+        if (profile)
+            frame->counters[at] = (spmx_counter){
+                .op = spmx_node_name(step->source), .step = step->kind->name, .line = step->source->line};
+    }
+    for (int c = 0; c < plan->commit_count; c++)
+        SPMX_TRY(list_inputs(frame, plan->commits[c].step, &frame->inputs[plan->order_count + c]));
+    for (int s = 0; s < plan->stage_count; s++)
+        SPMX_TRY(prepare_round(frame, &plan->stages[s], &frame->rounds[s]));
+    return SPMX_OK;
+}
+
+void spmx_frame_move_in(spmx_frame *frame, char *arena) {
+    frame->arena = arena;
+    for (int v = 0; v < frame->plan->value_count; v++)
+        if (frame->plan->values[v]->arena_offset >= 0)
+            frame->blocks[v].values = arena + frame->plan->values[v]->arena_offset;
+}
+
+void spmx_frame_release(spmx_frame *frame) {
+    for (int v = frame->blocks ? frame->plan->value_count : 0; v > 0; v--)
+        spmx_block_release(&frame->blocks[v - 1]);
+    for (int s = 0; frame->rounds && s < frame->plan->stage_count; s++)
+        spmx_round_release(&frame->rounds[s]);
+    spmx_pool_release(&frame->pool);
+    *frame = (spmx_frame){0};
+}
+
+static spmx_call blank_call(const spmx_frame *frame) {
+    return (spmx_call){
+        .kernels = frame->plan->kernels, .mesh = frame->mesh, .scratch = frame->scratch, .threads = 1};
+}
+
+static void note_activity(spmx_frame *frame, int at) {
+    const spmx_node *source = frame->plan->order[at]->source;
+    frame->mesh->activity = spmx_node_name(source);
+    frame->mesh->file = frame->plan->file;
+    frame->mesh->line = source->line;
+}
+
+static spmx_status run_timed(spmx_frame *frame, int at, spmx_call *call) {
+    call->threads = frame->costs && frame->costs[at] > worth_threads ? frame->threads : 1;
+    double start = spmx_now();
+    spmx_status status = spmx_step_run(call);
+    double seconds = spmx_now() - start;
+    if (frame->costs)
+        frame->costs[at] = (frame->costs[at] + seconds * call->threads) / 2;
+    if (frame->counters) {
+        frame->counters[at].runs++;
+        frame->counters[at].compute_seconds += seconds;
+        frame->counters[at].flops += call->flops;
+    }
+    return status;
+}
+
+/* After a failure only pointers are kept up, so that what the exchanges send is at least memory. */
+static spmx_status run_steps(spmx_frame *frame, int first, int end, spmx_round *round, spmx_status status) {
+    spmx_call call = blank_call(frame);
+    call.round = round;
+    for (int at = first; at < end; at++) {
+        const spmx_step *step = call.step = frame->plan->order[at];
+        call.in = frame->inputs[at];
+        call.out = output_at(frame, at);
+        if (step->kind->flags & SPMX_BORROWS && step->output->arena_offset >= 0)
+            call.out->values = frame->arena + step->output->arena_offset;
+        if (status != SPMX_OK) {
+            if (step->kind->flags & SPMX_VIEWS)
+                spmx_step_run(&call);
+            continue;
+        }
+        status = frame->costs || frame->counters ? run_timed(frame, at, &call) : spmx_step_run(&call);
+        if (status != SPMX_OK) {
+            frame->failed_at = at;
+            status = spmx_fail_at_node(status, frame->plan, step->source);
+        }
+        if (round)
+            spmx_round_test(round, frame->mesh);
+    }
+    return status;
+}
+
+/* Learns sizes, allocates and agrees. A rank that has failed announces nothing. */
+static spmx_status open_round(spmx_frame *frame, const spmx_stage *stage, spmx_round *round,
+                              spmx_status status) {
+    spmx_transfer *transfers = frame->transfers + stage->first;
+    int count = stage->end - stage->first;
+    bool failed_before = status != SPMX_OK;
+    if (status == SPMX_OK)
+        status = describe_transfers(frame, stage);
+    for (int t = 0; t < count && status != SPMX_OK; t++)
+        transfers[t].sends = NULL;
+    spmx_status announced = spmx_round_announce(round, frame->mesh, transfers, count);
+    status = status == SPMX_OK ? announced : status;
+    if (status == SPMX_OK)
+        status = spmx_round_plan(round, frame->mesh, transfers, count);
+    if (status != SPMX_OK && !failed_before) {
+        frame->failed_at = stage->first;
+        status = spmx_fail_at_node(status, frame->plan, frame->plan->order[stage->first]->source);
+    }
+    return spmx_agree_in_order(frame->mesh, status, frame->failed_at);
+}
+
+static int64_t bytes_sent(const spmx_transfer *transfer, int rank) {
+    int64_t units = 0;
+    for (int p = 0; p < transfer->sends->count; p++)
+        units += transfer->sends->parcels[p].peer == rank ? 0 : transfer->sends->parcels[p].count;
+    return units * (int64_t)transfer->unit;
+}
+
+/* The exchanges of a round share its time equally. */
+static void count_round(spmx_frame *frame, const spmx_stage *stage, double starting, double waiting) {
+    for (int at = stage->first; at < stage->end; at++) {
+        spmx_counter *counter = &frame->counters[at];
+        counter->runs++;
+        counter->bytes_sent += bytes_sent(&frame->transfers[at], frame->mesh->rank);
+        counter->exchange_seconds += starting / (stage->end - stage->first);
+        counter->wait_seconds += waiting / (stage->end - stage->first);
+    }
+}
+
+static double clock_if_profiling(const spmx_frame *frame) {
+    return frame->counters ? spmx_now() : 0;
+}
+
+spmx_status spmx_frame_run(spmx_frame *frame) {
+    const spmx_plan *plan = frame->plan;
+    spmx_status status = SPMX_OK;
+    int done = 0;
+    frame->failed_at = plan->order_count;
+    for (int s = 0; s < plan->stage_count; done = plan->stages[s++].finish) {
+        const spmx_stage *stage = &plan->stages[s];
+        spmx_round *round = &frame->rounds[s];
+        status = run_steps(frame, done, stage->first, NULL, status);
+        note_activity(frame, stage->first);
+        double opened = clock_if_profiling(frame);
+        if (stage->fixed)
+            describe_transfers(frame, stage); /* It reserves nothing here, and so cannot fail. */
+        else
+            SPMX_TRY(open_round(frame, stage, round, status));
+        spmx_round_start(round, frame->mesh, frame->transfers + stage->first);
+        double started = clock_if_profiling(frame);
+        status = run_steps(frame, stage->end, stage->finish, round, status);
+        double overlapped = clock_if_profiling(frame);
+        spmx_round_finish(round, frame->mesh);
+        if (frame->counters)
+            count_round(frame, stage, started - opened, spmx_now() - overlapped);
+    }
+    return run_steps(frame, done, plan->order_count, NULL, status);
+}
+
+void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable) {
+    spmx_call call = blank_call(frame);
+    call.step = frame->plan->commits[commit].step;
+    call.in = frame->inputs[frame->plan->order_count + commit];
+    call.out = variable;
+    spmx_step_run(&call);
+}

@@ -1,0 +1,39 @@
+/* The executor: one instance's buffers for one plan, and a run through its steps. */
+#ifndef SPMX_RUNTIME_FRAME_H
+#define SPMX_RUNTIME_FRAME_H
+
+#include "plan/plan.h"
+#include "runtime/context.h"
+
+typedef struct spmx_frame {
+    const spmx_plan *plan;
+    spmx_mesh *mesh;
+    spmx_pool pool;
+    spmx_scratch *scratch;
+    char *arena;
+    spmx_block *blocks; /* by value; the caller points those of arguments and variables at their data */
+    const spmx_block ***inputs; /* by position in the order, and after that by commit */
+    spmx_transfer *transfers;   /* by position */
+    spmx_round *rounds;         /* by stage */
+    double *costs;              /* by position: seconds on one thread; NULL if every step runs inline */
+    int threads;
+    spmx_counter *counters; /* by position, or NULL */
+    int failed_at;          /* the position at which this rank failed in the last run */
+} spmx_frame;
+
+/* Local. `scratch` outlasts the frame. Before it runs, a frame moves into an arena that has room for its
+ * plan. */
+spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh *mesh,
+                            const spmx_context *context, spmx_scratch *scratch, bool profile);
+void spmx_frame_move_in(spmx_frame *frame, char *arena);
+void spmx_frame_release(spmx_frame *frame);
+
+const spmx_block *spmx_frame_block(const spmx_frame *frame, const spmx_value *value);
+
+/* Collective, with no agreement at its start or its end: a rank that fails goes on taking part in the
+ * exchanges, and then returns its own status for the caller to agree on, in the order of `failed_at`. */
+spmx_status spmx_frame_run(spmx_frame *frame);
+/* Local: applies a commit to `variable`, a block with the variable's value. */
+void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable);
+
+#endif

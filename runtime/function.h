@@ -1,0 +1,57 @@
+/* A compiled function, and the passes that plan it. */
+#ifndef SPMX_RUNTIME_FUNCTION_H
+#define SPMX_RUNTIME_FUNCTION_H
+
+#include "graph/program.h"
+#include "io/source.h"
+#include "plan/plan.h"
+#include "runtime/context.h"
+
+enum { SPMX_PORT_KINDS = SPMX_RESULT + 1 };
+
+/* What stands behind one statement. */
+typedef struct spmx_slot {
+    const char *source;
+    const char *layout;  /* the binding's or else the program's, or NULL */
+    spmx_tensor *tensor; /* a const's value, or an input's first argument */
+    spmx_variable *variable;
+    int port; /* among the arguments or the variables */
+} spmx_slot;
+
+/* Nothing here changes once it is compiled, so instances on different threads can share it. */
+struct spmx_function {
+    spmx_context *context;
+    spmx_graph *graph;
+    spmx_pool pool;
+    spmx_compile_options options; /* without the bindings and dimensions */
+    spmx_slot *slots;             /* by statement */
+    int64_t *sizes;               /* by dimension, as compiled */
+    int64_t *stated_sizes;        /* by dimension: the caller's, or -1 */
+    int port_counts[SPMX_PORT_KINDS];
+    int *port_statements[SPMX_PORT_KINDS];
+    spmx_port *ports[SPMX_PORT_KINDS];
+    spmx_variable **variables; /* by port */
+    spmx_plan plan;
+    int densified_count;
+    const char **densified;
+    double load_seconds, compile_seconds;
+};
+
+/* The declared type of a statement, given the sizes of the dimensions. */
+spmx_type spmx_declared_type(const spmx_statement *statement, const int64_t *sizes);
+/* Puts "FILE:LINE: NAME: " before the message of a failure. */
+spmx_status spmx_fail_at_statement(spmx_status status, const spmx_function *function, int statement);
+
+/* The two halves of setting up the ports: before planning, and after. */
+spmx_status spmx_function_number_ports(spmx_function *function);
+spmx_status spmx_function_describe_ports(spmx_function *function);
+
+/* Types the program. The roots are the outputs, and then the updates. */
+spmx_status spmx_type_program(const spmx_function *function, const int64_t *sizes, spmx_nodes *nodes);
+
+/* Collective: rewrites and expands the typed program into `plan`, which starts as all zeros. `given` has, by
+ * statement, the tensor whose layout an input or var has; where it is NULL the plan chooses. */
+spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, const int64_t *sizes,
+                               const spmx_tensor *const *given, spmx_plan *plan);
+
+#endif

@@ -1,0 +1,263 @@
+/* An instance's life, arguments, results and figures. */
+#include "runtime/instance.h"
+
+#include "core/clock.h"
+#include "runtime/sizes.h"
+#include "runtime/variable.h"
+
+#include <sys/resource.h>
+
+static spmx_status build(spmx_instance *instance, const spmx_instance_options *options) {
+    const spmx_function *function = instance->function;
+    const int *counts = function->port_counts;
+    spmx_pool *pool = &instance->pool;
+    SPMX_TRY(spmx_read_options(&instance->options, sizeof instance->options, options));
+    SPMX_TRY(SPMX_POOL_NEW(pool, instance->arguments, counts[SPMX_ARGUMENT]));
+    for (int a = 0; a < counts[SPMX_ARGUMENT]; a++) {
+        spmx_tensor *first = function->slots[function->port_statements[SPMX_ARGUMENT][a]].tensor;
+        instance->arguments[a] = (spmx_argument_state){first ? spmx_tensor_retain(first) : NULL, false, 0};
+    }
+    SPMX_TRY(spmx_pool_take(pool, &instance->given, function->graph->statement_count, sizeof(spmx_tensor *)));
+    SPMX_TRY(SPMX_POOL_NEW(pool, instance->tickets, counts[SPMX_VARIABLE]));
+    SPMX_TRY(spmx_pool_take(pool, &instance->rewritten, counts[SPMX_VARIABLE], sizeof(spmx_tensor *)));
+    SPMX_TRY(SPMX_POOL_NEW(pool, instance->results, counts[SPMX_RESULT]));
+    SPMX_TRY(spmx_pool_take(pool, &instance->snapshots, counts[SPMX_RESULT], sizeof(spmx_tensor *)));
+    SPMX_TRY(SPMX_POOL_NEW(pool, instance->peak_rss, function->context->mesh->size));
+    SPMX_TRY(spmx_mesh_duplicate(function->context->mesh, &instance->mesh));
+    SPMX_TRY(spmx_fail_at(spmx_check_memory(function->context->mesh, (double)function->plan.arena_bytes),
+                          "%s", function->graph->file));
+    SPMX_TRY(spmx_buffer_reserve(&instance->arena, NULL, function->plan.arena_bytes, 1));
+    instance->frame = &instance->variants[0].frame;
+    return spmx_frame_init(instance->frame, &function->plan, instance->mesh, function->context,
+                           &instance->scratch, instance->options.profile);
+}
+
+spmx_status spmx_instance_create(spmx_function *function, const spmx_instance_options *options,
+                                 spmx_instance **instance) {
+    *instance = NULL;
+    SPMX_TRY(spmx_context_enter(function->context->mesh, "creating an instance"));
+    spmx_status status = SPMX_NEW(*instance, 1);
+    if (status == SPMX_OK) {
+        (*instance)->function = function;
+        status = build(*instance, options);
+    }
+    status = spmx_conclude(function->context->mesh, status);
+    if (status != SPMX_OK) {
+        spmx_instance_destroy(*instance);
+        *instance = NULL;
+    }
+    return status;
+}
+
+void spmx_instance_drop_results(spmx_instance *instance) {
+    for (int r = 0; instance->has_results && r < instance->function->port_counts[SPMX_RESULT]; r++) {
+        spmx_tensor_release(instance->snapshots[r]);
+        instance->snapshots[r] = NULL;
+    }
+    instance->has_results = false;
+}
+
+void spmx_instance_destroy(spmx_instance *instance) {
+    if (!instance)
+        return;
+    spmx_instance_drop_results(instance);
+    for (int v = 0; v < SPMX_KEPT_PLANS; v++) {
+        spmx_frame_release(&instance->variants[v].frame);
+        spmx_plan_release(&instance->variants[v].plan);
+    }
+    for (int a = 0; instance->arguments && a < instance->function->port_counts[SPMX_ARGUMENT]; a++)
+        spmx_tensor_release(instance->arguments[a].tensor);
+    spmx_mesh_close(instance->mesh);
+    spmx_buffer_release(&instance->arena);
+    spmx_scratch_release(&instance->scratch);
+    spmx_pool_release(&instance->pool);
+    spmx_free(instance);
+}
+
+/* Takes over the caller's reference. */
+static void replace_argument(spmx_instance *instance, int index, spmx_argument_state argument) {
+    spmx_instance_drop_results(instance);
+    spmx_tensor_release(instance->arguments[index].tensor);
+    instance->arguments[index] = argument;
+}
+
+spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor) {
+    const spmx_port *port = NULL;
+    SPMX_TRY(spmx_function_port(instance->function, SPMX_ARGUMENT, index, &port));
+    if (!tensor || tensor->mesh != instance->function->context->mesh)
+        return spmx_fail(SPMX_INVALID, "the tensor for %s is null or belongs to another context", port->name);
+    replace_argument(instance, index, (spmx_argument_state){spmx_tensor_retain(tensor), false, -1});
+    return SPMX_OK;
+}
+
+static spmx_status make_buffer(spmx_instance *instance, int index, spmx_tensor **buffer) {
+    const spmx_function *function = instance->function;
+    const spmx_port *port = NULL;
+    SPMX_TRY(spmx_function_port(function, SPMX_ARGUMENT, index, &port));
+    if (port->type.sparse)
+        return spmx_fail(SPMX_INVALID, "%s is sparse, so it has no buffer of a fixed size; set a tensor",
+                         port->name);
+    const spmx_argument_state *old = &instance->arguments[index];
+    const spmx_value *value = function->plan.declared[function->port_statements[SPMX_ARGUMENT][index]];
+    if (old->own) {
+        *buffer = spmx_tensor_retain(old->tensor);
+        return SPMX_OK;
+    }
+    if (!old->tensor)
+        return spmx_tensor_zeros(instance->mesh, &value->type, &value->layout, buffer);
+    SPMX_TRY(spmx_tensor_allocate(instance->mesh, &old->tensor->type, &old->tensor->layout, buffer));
+    return spmx_block_copy(&(*buffer)->block, &old->tensor->block);
+}
+
+spmx_status spmx_instance_buffer(spmx_instance *instance, int index, const spmx_block **block) {
+    spmx_tensor *buffer = NULL;
+    *block = NULL;
+    SPMX_TRY(spmx_context_enter(instance->mesh, "making a buffer"));
+    spmx_status status = spmx_conclude(instance->mesh, make_buffer(instance, index, &buffer));
+    if (status != SPMX_OK) {
+        spmx_tensor_release(buffer);
+        return status;
+    }
+    replace_argument(instance, index, (spmx_argument_state){buffer, true, -1});
+    *block = &buffer->block;
+    return SPMX_OK;
+}
+
+/* The layout that the function was compiled for, so that its plan serves; bounds hold for the same size only.
+ */
+static spmx_layout layout_like(const spmx_value *compiled, const spmx_type *type) {
+    spmx_layout layout = compiled->layout;
+    for (int d = 0; d < type->rank; d++)
+        if (type->shape[d] != compiled->type.shape[d])
+            layout.dim[d].bounds = NULL;
+    return layout;
+}
+
+static spmx_status open_sources(spmx_instance *instance, int64_t step, bool *found, spmx_sizing *sizing,
+                                spmx_source **sources) {
+    const spmx_function *function = instance->function;
+    bool any_steps = false;
+    for (int s = 0; s < function->graph->statement_count && (!found || *found); s++) {
+        const spmx_slot *slot = &function->slots[s];
+        const spmx_value *compiled = function->plan.declared[s];
+        const spmx_argument_state *argument =
+            compiled && compiled->origin == SPMX_OF_ARGUMENT ? &instance->arguments[slot->port] : NULL;
+        any_steps |= spmx_source_steps(slot->source);
+        if (argument && spmx_source_steps(slot->source) && argument->step != step)
+            SPMX_TRY(spmx_open_bound_source(function, instance->mesh, s, step, found, &sources[s]));
+        else if (compiled)
+            SPMX_TRY(spmx_sizing_take(
+                sizing, s, argument && argument->tensor ? &argument->tensor->type : &compiled->type, NULL));
+    }
+    if (found && !any_steps)
+        *found = step == 0;
+    return SPMX_OK;
+}
+
+static spmx_status load(spmx_instance *instance, int64_t step, bool *found, spmx_source **sources) {
+    const spmx_function *function = instance->function;
+    spmx_sizing sizing;
+    SPMX_TRY(spmx_sizing_init(&sizing, function, &instance->scratch));
+    SPMX_TRY(open_sources(instance, step, found, &sizing, sources));
+    if (found && !*found)
+        return SPMX_OK;
+    SPMX_TRY(spmx_fail_at(spmx_sizing_finish(&sizing, sources), "step %" PRId64, step));
+    for (int s = 0; s < function->graph->statement_count; s++) {
+        if (!sources[s])
+            continue;
+        const spmx_statement *statement = &function->graph->statements[s];
+        spmx_type type = spmx_declared_type(statement, sizing.sizes);
+        spmx_layout layout = layout_like(function->plan.declared[s], &type);
+        spmx_tensor *tensor = NULL;
+        SPMX_TRY(spmx_fail_at(spmx_source_load(sources[s], &type, &layout, &tensor), "%s", statement->name));
+        replace_argument(instance, function->slots[s].port, (spmx_argument_state){tensor, false, step});
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *found) {
+    SPMX_TRY(spmx_context_enter(instance->mesh, "loading the inputs"));
+    int count = instance->function->graph->statement_count;
+    spmx_source **sources = NULL;
+    double start = spmx_now();
+    instance->scratch.used = 0;
+    spmx_status status = spmx_scratch_take(&instance->scratch, &sources, count, sizeof(spmx_source *));
+    for (int s = 0; sources && s < count; s++)
+        sources[s] = NULL;
+    if (found)
+        *found = true;
+    if (status == SPMX_OK)
+        status = load(instance, step, found, sources);
+    for (int s = 0; sources && s < count; s++)
+        spmx_source_close(sources[s]);
+    instance->load_seconds += spmx_now() - start;
+    return spmx_conclude(instance->mesh, status);
+}
+
+spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result) {
+    const spmx_function *function = instance->function;
+    const spmx_port *port = NULL;
+    *result = NULL;
+    SPMX_TRY(spmx_function_port(function, SPMX_RESULT, index, &port));
+    if (!instance->has_results)
+        return spmx_fail(SPMX_INVALID, "%s has no value: no run has succeeded with the present arguments",
+                         port->name);
+    const spmx_value *value = instance->frame->plan->results[index];
+    if (value->origin == SPMX_OF_VARIABLE) {
+        if (!instance->snapshots[index])
+            instance->snapshots[index] = spmx_variable_snapshot(function->variables[value->port]);
+        *result = instance->snapshots[index];
+        return SPMX_OK;
+    }
+    spmx_tensor *view = &instance->results[index];
+    *view = (spmx_tensor){.references = 1,
+                          .mesh = function->context->mesh,
+                          .type = value->type,
+                          .layout = value->layout,
+                          .block = *spmx_frame_block(instance->frame, value)};
+    view->block.storage = NULL;
+    *result = view;
+    return SPMX_OK;
+}
+
+static spmx_status gather_stats(spmx_instance *instance) {
+    const spmx_function *function = instance->function;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    int64_t rss = usage.ru_maxrss * 1024, bytes = instance->step_bytes;
+    int64_t nanoseconds[] = {(int64_t)(1e9 * (function->load_seconds + instance->load_seconds)),
+                             (int64_t)(1e9 * (function->compile_seconds + instance->compile_seconds)),
+                             (int64_t)(1e9 * instance->step_seconds)};
+    SPMX_TRY(spmx_gather_all(instance->mesh, &rss, instance->peak_rss, sizeof rss));
+    SPMX_TRY(spmx_reduce(instance->mesh, &bytes, 1, SPMX_REDUCE_SUM));
+    SPMX_TRY(spmx_reduce(instance->mesh, nanoseconds, 3, SPMX_REDUCE_MAX));
+    instance->stats = (spmx_stats){.isa = function->context->kernels->name,
+                                   .load_seconds = (double)nanoseconds[0] / 1e9,
+                                   .compile_seconds = (double)nanoseconds[1] / 1e9,
+                                   .step_seconds = (double)nanoseconds[2] / 1e9,
+                                   .bytes_exchanged = bytes,
+                                   .arena_bytes = (int64_t)instance->arena.capacity,
+                                   .peak_rss_bytes = instance->peak_rss,
+                                   .densified_count = function->densified_count,
+                                   .densified = function->densified};
+    return SPMX_OK;
+}
+
+spmx_status spmx_instance_stats(spmx_instance *instance, const spmx_stats **stats) {
+    *stats = NULL;
+    SPMX_TRY(spmx_context_enter(instance->mesh, "gathering the figures"));
+    SPMX_TRY(spmx_conclude(instance->mesh, gather_stats(instance)));
+    *stats = &instance->stats;
+    return SPMX_OK;
+}
+
+spmx_status spmx_instance_counter(const spmx_instance *instance, int index, const spmx_counter **counter) {
+    const spmx_frame *frame = instance->frame;
+    *counter = NULL;
+    if (!instance->options.profile)
+        return spmx_fail(SPMX_INVALID, "the instance was created without the profile option");
+    if (index < 0 || index >= frame->plan->order_count)
+        return spmx_fail(SPMX_NOT_FOUND, "the plan has no step number %d", index);
+    *counter = &frame->counters[index];
+    return SPMX_OK;
+}

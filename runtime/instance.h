@@ -1,0 +1,49 @@
+/* What an instance holds. */
+#ifndef SPMX_RUNTIME_INSTANCE_H
+#define SPMX_RUNTIME_INSTANCE_H
+
+#include "runtime/frame.h"
+#include "runtime/function.h"
+
+/* The function's own plan, and plans for the other shapes and layouts that were met last. */
+enum { SPMX_KEPT_PLANS = 8 };
+
+typedef struct spmx_variant {
+    spmx_plan plan; /* unused in the first */
+    spmx_frame frame;
+    int64_t last_run;
+} spmx_variant;
+
+typedef struct spmx_argument_state {
+    spmx_tensor *tensor;
+    bool own;     /* made by spmx_instance_buffer */
+    int64_t step; /* for which a source with {step} was loaded, or -1 */
+} spmx_argument_state;
+
+struct spmx_instance {
+    spmx_function *function;
+    spmx_mesh *mesh;
+    spmx_instance_options options;
+    spmx_pool pool;
+    spmx_scratch scratch;
+    spmx_buffer arena; /* shared by the variants */
+    spmx_argument_state *arguments;
+    const spmx_tensor **given; /* by statement: each input and var of the run under way */
+    int64_t *tickets;          /* by variable, as is the next */
+    spmx_tensor **rewritten;   /* a variable's next value, where it cannot be changed in place */
+    spmx_variant variants[SPMX_KEPT_PLANS];
+    spmx_frame *frame; /* of the last run */
+    int64_t runs;
+
+    bool has_results;
+    spmx_tensor *results;    /* by result: views into the frame */
+    spmx_tensor **snapshots; /* by result, for vars */
+
+    double load_seconds, compile_seconds, step_seconds;
+    int64_t step_bytes, *peak_rss;
+    spmx_stats stats;
+};
+
+void spmx_instance_drop_results(spmx_instance *instance);
+
+#endif

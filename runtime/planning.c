@@ -1,0 +1,203 @@
+/* The passes from the typed graph to a plan: rewrite, expand, finish. */
+#include "plan/step.h"
+#include "registry/registry.h"
+#include "runtime/function.h"
+
+#include <string.h>
+
+typedef struct planning {
+    const spmx_function *function;
+    spmx_plan *plan;
+    spmx_nodes nodes;
+    spmx_value **declared; /* by statement */
+    spmx_value **values;   /* by node, as are the next two */
+    const spmx_layout **wanted;
+    spmx_value **replaces;
+} planning;
+
+static spmx_status rewrite(const spmx_plan *plan, spmx_nodes *nodes) {
+    SPMX_TRY(spmx_nodes_settle(nodes));
+    for (const spmx_rewrite *r = spmx_next_rewrite(NULL); r; r = spmx_next_rewrite(r)) {
+        if (!r->op)
+            SPMX_TRY(r->rewrite(nodes, NULL));
+        for (int n = 0; r->op && n < nodes->count; n++) {
+            spmx_node *node = nodes->order[n];
+            spmx_node_refresh(node);
+            if (spmx_node_is(node, r->op))
+                SPMX_TRY(spmx_fail_at_node(r->rewrite(nodes, node), plan, node));
+        }
+        SPMX_TRY(spmx_nodes_settle(nodes));
+    }
+    return SPMX_OK;
+}
+
+static spmx_expansion expansion_of(spmx_plan *plan, const spmx_node *node) {
+    return (spmx_expansion){
+        .plan = plan, .mesh = plan->mesh, .pool = &plan->pool, .node = node, .source = node};
+}
+
+static spmx_status stated_layout(const planning *p, int statement, int rank, spmx_layout *layout) {
+    return spmx_layout_parse(p->plan->mesh, p->function->slots[statement].layout, rank, layout);
+}
+
+static spmx_status declare(planning *p, int index, const spmx_type *type, const spmx_tensor *given) {
+    const spmx_slot *slot = &p->function->slots[index];
+    spmx_role role = p->function->graph->statements[index].role;
+    spmx_expansion e = expansion_of(p->plan, NULL);
+    spmx_value **value = &p->declared[index];
+    spmx_layout layout = spmx_default_layout(e.mesh, type);
+    if (given)
+        layout = given->layout;
+    else if (slot->layout)
+        SPMX_TRY(stated_layout(p, index, type->rank, &layout));
+    if (role == SPMX_CONST) {
+        SPMX_TRY(spmx_new_constant(&e, type, &layout, &slot->tensor->block, (uint64_t)index, value));
+    } else {
+        SPMX_TRY(spmx_new_value(&e, type, &layout, value));
+        (*value)->origin = role == SPMX_VAR ? SPMX_OF_VARIABLE : SPMX_OF_ARGUMENT;
+        (*value)->sees_variable = role == SPMX_VAR;
+        (*value)->port = slot->port;
+        (*value)->open = !given && !slot->layout;
+    }
+    if (type->sparse && given) {
+        int64_t entries = given->block.count * spmx_layout_is_first_replica(e.mesh, &layout);
+        SPMX_TRY(spmx_reduce(p->plan->mesh, &entries, 1, SPMX_REDUCE_SUM));
+        (*value)->entries = (double)entries;
+    }
+    return SPMX_OK;
+}
+
+static spmx_status store_number(spmx_call *call) {
+    const spmx_literal *number = &call->step->node->number;
+    if (number->kind == SPMX_INTEGER)
+        spmx_store_integer(call->out->dtype, call->out->values, 0, number->integer);
+    else
+        spmx_store_real(call->out->dtype, call->out->values, 0, number->real);
+    return SPMX_OK;
+}
+
+static const spmx_step_kind number_step = {"number", store_number, 0};
+
+static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **value) {
+    spmx_expansion e = expansion_of(p->plan, node);
+    if (node->kind == SPMX_NODE_NUMBER) {
+        SPMX_TRY(spmx_new_value(&e, &node->type, &(spmx_layout){0}, value));
+        return spmx_emit(&e, &number_step, NULL, 0, NULL, 0, value);
+    }
+    if (node->kind != SPMX_NODE_OP) {
+        spmx_layout layout;
+        *value = node->operand_count ? p->values[node->operands[0]->index] : p->declared[node->statement];
+        /* A variable that functions share keeps the layout that it has. */
+        if (!p->function->slots[node->statement].layout || (!node->operand_count && (*value)->sees_variable))
+            return SPMX_OK;
+        SPMX_TRY(stated_layout(p, node->statement, node->type.rank, &layout));
+        return spmx_relayout(&e, value, &layout);
+    }
+    SPMX_TRY(spmx_pool_take(e.pool, &e.operands, node->operand_count, sizeof(spmx_value *)));
+    for (int i = 0; i < node->operand_count; i++)
+        e.operands[i] = p->values[node->operands[i]->index];
+    e.wanted = p->wanted[node->index];
+    e.replaces = p->replaces[node->index];
+    if (!e.wanted && e.replaces && !e.replaces->open)
+        e.wanted = &e.replaces->layout;
+    return spmx_expand(&e, value);
+}
+
+/* Tells each node what will become of its result. */
+static spmx_status look_ahead(planning *p) {
+    const spmx_graph *graph = p->function->graph;
+    for (int u = 0; u < graph->update_count; u++) {
+        const spmx_node *root = p->nodes.roots[graph->output_count + u];
+        if (root->uses == 1)
+            p->replaces[root->index] = p->declared[graph->updates[u]];
+    }
+    for (int n = 0; n < p->nodes.count; n++) {
+        const spmx_node *node = p->nodes.order[n];
+        spmx_layout *layout = NULL;
+        if (node->kind != SPMX_NODE_LAYOUT)
+            continue;
+        SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, layout, 1));
+        SPMX_TRY(stated_layout(p, node->statement, node->type.rank, layout));
+        p->wanted[node->operands[0]->index] = layout;
+    }
+    return SPMX_OK;
+}
+
+static spmx_status assign(spmx_call *call) {
+    if (call->out->count)
+        memcpy(call->out->values, call->in[0]->values,
+               (size_t)call->out->count * spmx_dtype_size(call->out->dtype));
+    return SPMX_OK;
+}
+
+static const spmx_step_kind assign_step = {"assign", assign, 0};
+
+static spmx_status emit_update(planning *p, const spmx_node *root, spmx_value *variable) {
+    spmx_expansion e = expansion_of(p->plan, root);
+    spmx_value *value = p->values[root->index];
+    if (value == variable)
+        return SPMX_OK;
+    spmx_layout layout = variable->layout;
+    variable->open = false;
+    SPMX_TRY(spmx_relayout(&e, &value, &layout));
+    SPMX_TRY(spmx_detach(&e, &value));
+    return spmx_emit_commit(&e, &assign_step, NULL, 0, &value, 1, variable);
+}
+
+static spmx_status emit_result(planning *p, const spmx_node *root, int statement) {
+    spmx_expansion e = expansion_of(p->plan, root);
+    spmx_value **result = &p->plan->results[p->plan->result_count++];
+    *result = p->values[root->index];
+    if (*result == p->declared[statement])
+        return SPMX_OK;
+    SPMX_TRY(spmx_settle(&e, result));
+    return spmx_detach(&e, result);
+}
+
+static spmx_status expand(planning *p) {
+    const spmx_graph *graph = p->function->graph;
+    spmx_plan *plan = p->plan;
+    SPMX_TRY(spmx_pool_take(&plan->pool, &p->values, p->nodes.count, sizeof(spmx_value *)));
+    SPMX_TRY(spmx_pool_take(&plan->pool, &p->replaces, p->nodes.count, sizeof(spmx_value *)));
+    SPMX_TRY(spmx_pool_take(&plan->pool, &p->wanted, p->nodes.count, sizeof(spmx_layout *)));
+    SPMX_TRY(spmx_pool_take(&plan->pool, &plan->results, graph->output_count, sizeof(spmx_value *)));
+    SPMX_TRY(look_ahead(p));
+    for (int n = 0; n < p->nodes.count; n++)
+        SPMX_TRY(
+            spmx_fail_at_node(expand_node(p, p->nodes.order[n], &p->values[n]), plan, p->nodes.order[n]));
+    for (int r = 0; r < p->nodes.root_count; r++) {
+        const spmx_node *root = p->nodes.roots[r];
+        spmx_status status = r < graph->output_count
+                                 ? emit_result(p, root, graph->outputs[r])
+                                 : emit_update(p, root, p->declared[graph->updates[r - graph->output_count]]);
+        SPMX_TRY(spmx_fail_at_node(status, plan, root));
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, const int64_t *sizes,
+                               const spmx_tensor *const *given, spmx_plan *plan) {
+    const spmx_graph *graph = function->graph;
+    *plan = (spmx_plan){.mesh = mesh,
+                        .kernels = function->context->kernels,
+                        .file = graph->file,
+                        .threads = function->context->options.threads,
+                        .exchange = function->options.exchange,
+                        .no_densify = function->options.no_densify,
+                        .donor = plan == &function->plan ? NULL : &function->plan};
+    planning p = {.function = function, .plan = plan, .nodes.pool = &plan->pool};
+    SPMX_TRY(spmx_type_program(function, sizes, &p.nodes));
+    SPMX_TRY(rewrite(plan, &p.nodes));
+    SPMX_TRY(spmx_pool_take(&plan->pool, &p.declared, graph->statement_count, sizeof(spmx_value *)));
+    for (int s = 0; s < graph->statement_count; s++) {
+        if (graph->statements[s].value)
+            continue;
+        spmx_type type = spmx_declared_type(&graph->statements[s], sizes);
+        const spmx_tensor *tensor =
+            graph->statements[s].role == SPMX_CONST ? function->slots[s].tensor : given[s];
+        SPMX_TRY(spmx_fail_at_statement(declare(&p, s, &type, tensor), function, s));
+    }
+    plan->declared = p.declared;
+    SPMX_TRY(expand(&p));
+    return spmx_plan_finish(plan);
+}

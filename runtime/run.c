@@ -1,0 +1,171 @@
+/* One run: take the variables' turn, find or make the plan for these shapes, execute, agree, commit. */
+#include "core/clock.h"
+#include "runtime/instance.h"
+#include "runtime/sizes.h"
+#include "runtime/variable.h"
+
+static spmx_status collect_given(spmx_instance *instance) {
+    const spmx_function *function = instance->function;
+    for (int a = 0; a < function->port_counts[SPMX_ARGUMENT]; a++) {
+        int s = function->port_statements[SPMX_ARGUMENT][a];
+        instance->given[s] = instance->arguments[a].tensor;
+        if (!instance->given[s])
+            return spmx_refuse_unbound(function, s);
+    }
+    for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++)
+        instance->given[function->port_statements[SPMX_VARIABLE][v]] =
+            spmx_variable_tensor(function->variables[v]);
+    return SPMX_OK;
+}
+
+static bool suits(const spmx_instance *instance, const spmx_plan *plan) {
+    const spmx_function *function = instance->function;
+    for (int kind = SPMX_ARGUMENT; kind <= SPMX_VARIABLE; kind++)
+        for (int p = 0; p < function->port_counts[kind]; p++) {
+            int s = function->port_statements[kind][p];
+            const spmx_tensor *tensor = instance->given[s];
+            if (!spmx_same_type(&tensor->type, &plan->declared[s]->type) ||
+                !spmx_layout_equal(instance->mesh, &tensor->type, &tensor->layout,
+                                   &plan->declared[s]->layout))
+                return false;
+        }
+    return true;
+}
+
+static spmx_status make_variant(spmx_instance *instance, spmx_variant *variant) {
+    const spmx_function *function = instance->function;
+    spmx_sizing sizing;
+    instance->scratch.used = 0;
+    SPMX_TRY(spmx_sizing_init(&sizing, function, &instance->scratch));
+    for (int s = 0; s < function->graph->statement_count; s++)
+        if (function->plan.declared[s])
+            SPMX_TRY(spmx_sizing_take(
+                &sizing, s,
+                instance->given[s] ? &instance->given[s]->type : &function->plan.declared[s]->type, NULL));
+    SPMX_TRY(spmx_plan_function(function, instance->mesh, sizing.sizes, instance->given, &variant->plan));
+    SPMX_TRY(spmx_check_memory(
+        instance->mesh, (double)spmx_max(variant->plan.arena_bytes - (int64_t)instance->arena.capacity, 0)));
+    /* Growing leaves the arena as it was if it fails, so the other variants stay usable. */
+    SPMX_TRY(spmx_buffer_grow(&instance->arena, NULL, variant->plan.arena_bytes, 1));
+    return spmx_frame_init(&variant->frame, &variant->plan, instance->mesh, function->context,
+                           &instance->scratch, instance->options.profile);
+}
+
+static void forget(spmx_variant *variant) {
+    spmx_frame_release(&variant->frame);
+    spmx_plan_release(&variant->plan);
+    variant->last_run = 0;
+}
+
+static spmx_status choose_variant(spmx_instance *instance) {
+    spmx_variant *chosen = NULL, *oldest = &instance->variants[1];
+    for (spmx_variant *v = instance->variants; v < instance->variants + SPMX_KEPT_PLANS && !chosen; v++) {
+        chosen = v->frame.plan && suits(instance, v->frame.plan) ? v : NULL;
+        oldest = v > instance->variants && v->last_run < oldest->last_run ? v : oldest;
+    }
+    if (!chosen) {
+        double start = spmx_now();
+        instance->frame = &instance->variants[0].frame;
+        forget(chosen = oldest);
+        spmx_status status = spmx_agree(instance->mesh, make_variant(instance, chosen));
+        instance->compile_seconds += spmx_now() - start;
+        if (status != SPMX_OK) {
+            forget(chosen);
+            return status;
+        }
+    }
+    chosen->last_run = ++instance->runs;
+    instance->frame = &chosen->frame;
+    if (chosen->frame.arena != instance->arena.data)
+        spmx_frame_move_in(&chosen->frame, instance->arena.data);
+    return SPMX_OK;
+}
+
+static void point_at_given(spmx_instance *instance) {
+    const spmx_function *function = instance->function;
+    spmx_frame *frame = instance->frame;
+    for (int kind = SPMX_ARGUMENT; kind <= SPMX_VARIABLE; kind++)
+        for (int p = 0; p < function->port_counts[kind]; p++) {
+            int s = function->port_statements[kind][p];
+            spmx_block_view(&frame->blocks[frame->plan->declared[s]->id], &instance->given[s]->block);
+        }
+}
+
+/* A variable that a reader holds is changed in a copy. So is one of strings, whose bytes need new memory. All
+ * that can fail is done here, before the agreement. */
+static spmx_status rewrite_held_variables(spmx_instance *instance) {
+    const spmx_plan *plan = instance->frame->plan;
+    for (int c = 0; c < plan->commit_count; c++) {
+        const spmx_tensor *old = spmx_variable_tensor(instance->function->variables[plan->commits[c].port]);
+        spmx_tensor **copy = &instance->rewritten[plan->commits[c].port];
+        if (!*copy && (old->references > 1 || !old->block.storage || old->type.dtype == SPMX_STR)) {
+            SPMX_TRY(spmx_tensor_outline(old->mesh, &old->type, &old->layout, copy));
+            SPMX_TRY(spmx_block_reserve_values(&(*copy)->block, old->block.count));
+            spmx_box box = spmx_block_box(&old->block);
+            spmx_box_copy(old->type.dtype, &box, (*copy)->block.values, &box, old->block.values, &box);
+        }
+        if (*copy)
+            spmx_frame_commit(instance->frame, c, &(*copy)->block);
+    }
+    for (int v = 0; v < instance->function->port_counts[SPMX_VARIABLE]; v++)
+        if (instance->rewritten[v])
+            SPMX_TRY(spmx_block_own_text(&instance->rewritten[v]->block));
+    return SPMX_OK;
+}
+
+static void commit(spmx_instance *instance, bool succeeded) {
+    spmx_variable *const *variables = instance->function->variables;
+    const spmx_plan *plan = instance->frame->plan;
+    for (int c = 0; succeeded && c < plan->commit_count; c++)
+        if (!instance->rewritten[plan->commits[c].port])
+            spmx_frame_commit(instance->frame, c,
+                              &spmx_variable_tensor(variables[plan->commits[c].port])->block);
+    for (int v = 0; v < instance->function->port_counts[SPMX_VARIABLE]; v++) {
+        if (succeeded && instance->rewritten[v])
+            spmx_variable_replace(variables[v], instance->rewritten[v]);
+        else
+            spmx_tensor_release(instance->rewritten[v]);
+        instance->rewritten[v] = NULL;
+    }
+}
+
+static spmx_status run_in_turn(spmx_instance *instance) {
+    spmx_mesh *mesh = instance->mesh;
+    SPMX_TRY(collect_given(instance));
+    int64_t before_planning = mesh->bytes_sent;
+    SPMX_TRY(choose_variant(instance));
+    mesh->bytes_sent = before_planning;
+    point_at_given(instance);
+    spmx_status status = spmx_frame_run(instance->frame);
+    if (status == SPMX_OK)
+        status = rewrite_held_variables(instance);
+    mesh->activity = "the end of the step";
+    mesh->file = NULL;
+    mesh->line = 0;
+    status = spmx_agree_in_order(mesh, status, instance->frame->failed_at);
+    commit(instance, status == SPMX_OK);
+    return status;
+}
+
+spmx_status spmx_instance_run(spmx_instance *instance) {
+    const spmx_function *function = instance->function;
+    spmx_mesh *mesh = instance->mesh;
+    int variable_count = function->port_counts[SPMX_VARIABLE];
+    SPMX_TRY(spmx_context_enter(mesh, "the start of the step"));
+    double start = spmx_now() - instance->compile_seconds;
+    mesh->bytes_sent = 0;
+    spmx_instance_drop_results(instance);
+    spmx_status status =
+        variable_count ? spmx_variables_acquire(mesh, function->variables, variable_count, instance->tickets)
+                       : SPMX_OK;
+    if (status == SPMX_OK) {
+        status = run_in_turn(instance);
+        spmx_variables_yield(function->variables, variable_count);
+    }
+    instance->has_results = status == SPMX_OK;
+    instance->step_bytes = mesh->bytes_sent;
+    instance->step_seconds = spmx_now() - instance->compile_seconds - start;
+
+    /* A success has been agreed on already. */
+    return status == SPMX_OK ? status : spmx_conclude(mesh, status);
+}

@@ -1,0 +1,149 @@
+#include "runtime/sizes.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char step_mark[] = "{step}";
+
+spmx_status spmx_sizing_init(spmx_sizing *sizing, const spmx_function *function, spmx_scratch *scratch) {
+    int count = function->graph->dimension_count;
+    sizing->function = function;
+    SPMX_TRY(SPMX_TAKE(scratch, sizing->sizes, count));
+    SPMX_TRY(SPMX_TAKE(scratch, sizing->setters, count));
+    for (int i = 0; i < count; i++)
+        sizing->sizes[i] = sizing->setters[i] = -1;
+    return SPMX_OK;
+}
+
+static spmx_label name_of(const spmx_function *function, int statement) {
+    const char *source = function->slots[statement].source;
+    spmx_label label = {""};
+    spmx_label_add(&label, "%s", source ? source : "the tensor given");
+    return label;
+}
+
+static spmx_status refuse_size(const spmx_sizing *sizing, int statement, int d, const char *how,
+                               int64_t size) {
+    const spmx_graph *graph = sizing->function->graph;
+    spmx_extent extent = graph->statements[statement].shape[d];
+    spmx_label wanted = {""};
+    if (extent.index < 0) {
+        spmx_label_add(&wanted, "%" PRId64 " is declared", extent.size);
+    } else {
+        int setter = sizing->setters[extent.index];
+        spmx_label_add(&wanted, "%s is %" PRId64 ", as %s%s", graph->dimensions[extent.index],
+                       sizing->sizes[extent.index], setter < 0 ? "stated" : "in ",
+                       setter < 0 ? "" : graph->statements[setter].name);
+    }
+    spmx_status status = spmx_fail(SPMX_INVALID, "dimension %d of %s %s %" PRId64 ", but %s", d,
+                                   name_of(sizing->function, statement).text, how, size, wanted.text);
+    return spmx_fail_at_statement(status, sizing->function, statement);
+}
+
+static int64_t known_size(const spmx_sizing *sizing, spmx_extent extent) {
+    return extent.index < 0 ? extent.size : sizing->sizes[extent.index];
+}
+
+spmx_status spmx_sizing_take(spmx_sizing *sizing, int statement, const spmx_type *type,
+                             const spmx_size_claim *claims) {
+    const spmx_statement *declared = &sizing->function->graph->statements[statement];
+    if (type->dtype != declared->dtype || type->sparse != declared->sparse || type->rank != declared->rank) {
+        spmx_status status =
+            spmx_fail(SPMX_INVALID, "it is declared %s %s of rank %d, but %s is %s",
+                      declared->sparse ? "sparse" : "dense", spmx_dtype_name(declared->dtype), declared->rank,
+                      name_of(sizing->function, statement).text, spmx_type_text(type).text);
+        return spmx_fail_at_statement(status, sizing->function, statement);
+    }
+    for (int d = 0; d < type->rank; d++) {
+        int64_t known = known_size(sizing, declared->shape[d]);
+        if (claims && claims[d] != SPMX_SIZE_EXACT)
+            continue;
+        if (known >= 0 && known != type->shape[d])
+            return refuse_size(sizing, statement, d, "is", type->shape[d]);
+        if (known < 0) {
+            sizing->sizes[declared->shape[d].index] = type->shape[d];
+            sizing->setters[declared->shape[d].index] = statement;
+        }
+    }
+    return SPMX_OK;
+}
+
+static int64_t least_size(const spmx_graph *graph, spmx_source *const *sources, int dimension) {
+    int64_t least = -1;
+    for (int s = 0; s < graph->statement_count; s++) {
+        const spmx_source_shape *shape = sources[s] ? spmx_source_shape_of(sources[s]) : NULL;
+        for (int d = 0; shape && d < shape->type.rank; d++)
+            if (shape->claims[d] == SPMX_SIZE_AT_LEAST && graph->statements[s].shape[d].index == dimension)
+                least = spmx_max(least, shape->type.shape[d]);
+    }
+    return least;
+}
+
+spmx_status spmx_refuse_unbound(const spmx_function *function, int statement) {
+    spmx_status status = spmx_fail(SPMX_INVALID, "it has no source or tensor; give one, as in %s=FILE",
+                                   function->graph->statements[statement].name);
+    return spmx_fail_at_statement(status, function, statement);
+}
+
+static spmx_status check_holds(const spmx_sizing *sizing, int statement, const spmx_source_shape *shape) {
+    const spmx_statement *declared = &sizing->function->graph->statements[statement];
+    for (int d = 0; d < declared->rank; d++) {
+        int64_t known = known_size(sizing, declared->shape[d]);
+        if (known < 0 && !shape && declared->role == SPMX_INPUT)
+            return spmx_refuse_unbound(sizing->function, statement);
+        if (known < 0) {
+            const char *name = sizing->function->graph->dimensions[declared->shape[d].index];
+            spmx_status status = spmx_fail(
+                SPMX_INVALID, "nothing gives the size of %s; state it, as in --dim %s=1000", name, name);
+            return spmx_fail_at_statement(status, sizing->function, statement);
+        }
+        if (shape && shape->claims[d] == SPMX_SIZE_AT_LEAST && shape->type.shape[d] > known)
+            return refuse_size(sizing, statement, d, "must be at least", shape->type.shape[d]);
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources) {
+    const spmx_graph *graph = sizing->function->graph;
+    for (int s = 0; s < graph->statement_count; s++)
+        if (sources[s])
+            SPMX_TRY(spmx_sizing_take(sizing, s, &spmx_source_shape_of(sources[s])->type,
+                                      spmx_source_shape_of(sources[s])->claims));
+    for (int i = 0; i < graph->dimension_count; i++) {
+        if (sizing->sizes[i] < 0)
+            sizing->sizes[i] = sizing->function->stated_sizes[i];
+        if (sizing->sizes[i] < 0)
+            sizing->sizes[i] = least_size(graph, sources, i);
+    }
+    for (int s = 0; s < graph->statement_count; s++)
+        if (!graph->statements[s].value)
+            SPMX_TRY(check_holds(sizing, s, sources[s] ? spmx_source_shape_of(sources[s]) : NULL));
+    return SPMX_OK;
+}
+
+bool spmx_source_steps(const char *source) {
+    return source && strstr(source, step_mark);
+}
+
+spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,
+                                   int64_t step, bool *found, spmx_source **source) {
+    const spmx_statement *declared = &function->graph->statements[statement];
+    char text[2 * PATH_MAX];
+    const char *rest = function->slots[statement].source;
+    size_t used = 0;
+    for (const char *mark; (mark = strstr(rest, step_mark)) && used < sizeof text;
+         rest = mark + strlen(step_mark))
+        used +=
+            (size_t)snprintf(text + used, sizeof text - used, "%.*s%" PRId64, (int)(mark - rest), rest, step);
+    if (used + strlen(rest) >= sizeof text)
+        return spmx_fail(SPMX_INVALID, "the source of %s is too long", declared->name);
+    memcpy(text + used, rest, strlen(rest) + 1);
+    if (found)
+        SPMX_TRY(spmx_source_exists(mesh, text, found));
+    if (found && !*found)
+        return SPMX_OK;
+    spmx_type type = {.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
+    spmx_source_options options = spmx_context_source_options(function->context, function->options.missing);
+    return spmx_fail_at(spmx_source_open(mesh, text, &type, &options, source), "%s", declared->name);
+}

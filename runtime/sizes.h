@@ -1,0 +1,30 @@
+/* Working out the named dimensions from the shapes of what is bound. */
+#ifndef SPMX_RUNTIME_SIZES_H
+#define SPMX_RUNTIME_SIZES_H
+
+#include "runtime/function.h"
+
+typedef struct spmx_sizing {
+    const spmx_function *function;
+    int64_t *sizes; /* by dimension; -1 while unknown */
+    int *setters;   /* by dimension: the statement that gave the size, or -1 for the caller */
+} spmx_sizing;
+
+/* With no size known. */
+spmx_status spmx_sizing_init(spmx_sizing *sizing, const spmx_function *function, spmx_scratch *scratch);
+/* Takes in what is bound to a declaration, and refuses what does not match it. NULL `claims` are all exact.
+ * Sizes that are only claimed to be at least so large wait for spmx_sizing_finish. */
+spmx_status spmx_sizing_take(spmx_sizing *sizing, int statement, const spmx_type *type,
+                             const spmx_size_claim *claims);
+/* Takes in the open `sources`, by statement and NULL where there is none. A dimension that nothing gives
+ * exactly is as the caller stated it, or else the least that holds all. */
+spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources);
+
+/* Collective: opens the source of a statement, with `{step}` filled in. With `found`, a missing file is no
+ * error. */
+spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,
+                                   int64_t step, bool *found, spmx_source **source);
+bool spmx_source_steps(const char *source);
+spmx_status spmx_refuse_unbound(const spmx_function *function, int statement);
+
+#endif
