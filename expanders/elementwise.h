@@ -42,7 +42,7 @@ typedef struct spmx_chain {
 typedef struct spmx_sweep {
     spmx_chain chain;
     int rank;
-    int8_t dtypes[SPMX_CHAIN_INPUTS];
+    int8_t size, sizes[SPMX_CHAIN_INPUTS]; /* of an element of the result, and of each input */
     int64_t count, extent[SPMX_MAX_RANK];
     int64_t strides[SPMX_CHAIN_INPUTS][SPMX_MAX_RANK];
 } spmx_sweep;

@@ -15,3 +15,7 @@ expanders/builtins.c: $(srcdir)/expanders/local.mk
 	  for name in $$names; do echo "    &spmx_builtin_$$name,"; done; \
 	  echo '    0};'; } > $@
 BUILTINS += expanders/simplify.c
+libinternal_la_SOURCES += expanders/factors.c expanders/dense.c expanders/dense.h expanders/products.c
+libinternal_la_SOURCES += expanders/sweep.c expanders/sweep.h expanders/numbers.c expanders/numbers.h
+libinternal_la_SOURCES += expanders/along.c expanders/along.h
+BUILTINS += expanders/elementwise.c expanders/matmul.c expanders/reduce.c expanders/softmax.c
