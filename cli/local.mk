@@ -1,0 +1,16 @@
+# The whole library goes into the command, which exports its public symbols for plugins to call.
+bin_PROGRAMS = spmx
+spmx_SOURCES = \
+  cli/files.c \
+  cli/job.h \
+  cli/main.c \
+  cli/ops.c \
+  cli/options.c cli/options.h \
+  cli/outputs.c \
+  cli/program.c \
+  cli/report.c cli/report.h \
+  cli/run.c cli/run.h \
+  cli/stats.c \
+  cli/terminal.c cli/terminal.h
+spmx_LDADD = libinternal.la -lstdc++ -lm
+spmx_LDFLAGS = -export-dynamic -Wl,--whole-archive,.libs/libinternal.a,--no-whole-archive

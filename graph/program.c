@@ -32,6 +32,11 @@ const char *spmx_graph_mesh(const spmx_graph *graph) {
     return graph ? graph->mesh : NULL;
 }
 
+const char *spmx_graph_output_name(const spmx_graph *graph, int index) {
+    return graph && index >= 0 && index < graph->output_count ? graph->statements[graph->outputs[index]].name
+                                                              : NULL;
+}
+
 int spmx_graph_find_statement(const spmx_graph *graph, const char *name) {
     return spmx_names_find(&graph->statement_names, name);
 }

@@ -35,8 +35,10 @@ static spmx_status open_target(spmx_mesh *mesh, const spmx_type *type, const cha
         return spmx_fail(SPMX_INVALID, "this names a generator, not a file");
     if (!format->check)
         return spmx_fail(SPMX_INVALID, "%s files are read but not written", format->name);
-    spmx_type written = as_written(format, type);
-    SPMX_TRY(format->check(&written));
+    if (type) {
+        spmx_type written = as_written(format, type);
+        SPMX_TRY(format->check(&written));
+    }
     return spmx_sink_open(mesh, address->path, address->compressed, sink);
 }
 
@@ -62,14 +64,15 @@ static spmx_status add_member(spmx_pool *pool, bundle *to, const spmx_address *a
         if (strcmp(to->members[i].key, key) == 0)
             return spmx_fail(SPMX_INVALID, "two outputs go to the key \"%s\" of this file", key);
     SPMX_TRY(SPMX_POOL_EXTEND(pool, to->members, to->count));
-    to->members[to->count++] = (spmx_member){spmx_tensor_retain(output->tensor), key};
+    to->members[to->count++] = (spmx_member){output->tensor ? spmx_tensor_retain(output->tensor) : NULL, key};
     return SPMX_OK;
 }
 
 static spmx_status add_output(saving *s, const spmx_output *output) {
     spmx_address address;
     spmx_sink *sink = NULL;
-    SPMX_TRY(open_target(s->mesh, &output->tensor->type, output->target, &s->pool, &address, &sink));
+    SPMX_TRY(open_target(s->mesh, output->tensor ? &output->tensor->type : NULL, output->target, &s->pool,
+                         &address, &sink));
     int same = 0;
     while (same < s->count && strcmp(spmx_sink_target(s->sinks[same]), spmx_sink_target(sink)) != 0)
         same++;
@@ -116,24 +119,37 @@ static spmx_status write_bundle(bundle *b, spmx_sink *sink) {
     return spmx_sink_finish(sink);
 }
 
-static spmx_status save(saving *s, const spmx_output *outputs, int count) {
+static spmx_status add_outputs(saving *s, const spmx_output *outputs, int count) {
     SPMX_TRY(spmx_agree(s->mesh, SPMX_OK));
     SPMX_TRY(SPMX_POOL_NEW(&s->pool, s->bundles, count));
     SPMX_TRY(SPMX_POOL_NEW(&s->pool, s->sinks, count));
     for (int i = 0; i < count; i++)
         SPMX_TRY(spmx_fail_at(add_output(s, &outputs[i]), "%s", outputs[i].target));
+    return SPMX_OK;
+}
+
+static spmx_status write_bundles(saving *s) {
     for (int i = 0; i < s->count; i++)
         SPMX_TRY(spmx_fail_at(write_bundle(&s->bundles[i], s->sinks[i]), "%s", s->bundles[i].address.path));
     return spmx_sink_commit(s->sinks, s->count);
 }
 
+static spmx_status finish(saving *s, spmx_status status) {
+    for (int i = 0; i < s->count; i++) {
+        release_members(&s->bundles[i]);
+        spmx_sink_close(s->sinks[i]);
+    }
+    spmx_pool_release(&s->pool);
+    return status;
+}
+
+spmx_status spmx_save_rehearse(spmx_mesh *mesh, const spmx_output *outputs, int count) {
+    saving s = {.mesh = mesh};
+    return finish(&s, add_outputs(&s, outputs, count));
+}
+
 spmx_status spmx_save(spmx_mesh *mesh, const spmx_output *outputs, int count) {
     saving s = {.mesh = mesh};
-    spmx_status status = save(&s, outputs, count);
-    for (int i = 0; i < s.count; i++) {
-        release_members(&s.bundles[i]);
-        spmx_sink_close(s.sinks[i]);
-    }
-    spmx_pool_release(&s.pool);
-    return status;
+    spmx_status status = add_outputs(&s, outputs, count);
+    return finish(&s, status == SPMX_OK ? write_bundles(&s) : status);
 }

@@ -1,7 +1,13 @@
 libinternal_la_SOURCES += \
   runtime/context.c runtime/context.h \
+  runtime/listing.c \
+  runtime/summary.c \
+  runtime/tensor.c runtime/tensor.h \
+  runtime/tensor_arrays.c \
+  runtime/tensor_files.c \
   runtime/threads.c runtime/threads.h \
-  runtime/variable.c runtime/variable.h
+  runtime/variable.c runtime/variable.h \
+  runtime/variable_calls.c
 libinternal_la_SOURCES += \
   runtime/compile.c \
   runtime/frame.c runtime/frame.h \

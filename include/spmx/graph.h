@@ -47,6 +47,8 @@ SPMX_API const spmx_expr *spmx_expr_call(spmx_graph *graph, const char *op, int 
 
 /* The mesh that the program states, as "x=*,y=2", or NULL. The graph owns the text. */
 SPMX_API const char *spmx_graph_mesh(const spmx_graph *graph);
+/* The name of output `index`, from 0, or NULL past the last. The graph owns the text. */
+SPMX_API const char *spmx_graph_output_name(const spmx_graph *graph, int index);
 
 /* Writes text that parses to the same graph. As with snprintf, `text` gets what fits in `capacity` bytes,
  * with a NUL, and `*size` the length of the whole; `text` may be NULL if `capacity` is 0, and `size` may be

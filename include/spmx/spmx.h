@@ -164,9 +164,10 @@ typedef struct spmx_target {
 
 /* Collective. No file takes its name until all are whole, so a failure leaves every older one as it was. */
 SPMX_API spmx_status spmx_tensor_save(spmx_context *context, const spmx_target *targets, int count);
-/* Collective, and cheap: refuses a file that cannot be written, or that cannot hold `type` if that is given.
- */
-SPMX_API spmx_status spmx_tensor_check_target(spmx_context *context, const spmx_type *type, const char *file);
+/* Collective, and cheap: refuses what saving would, before there are tensors to save. Those of `targets` are
+ * not looked at; `types` has one for each, or is NULL if they are not known yet. */
+SPMX_API spmx_status spmx_tensor_check_targets(spmx_context *context, const spmx_target *targets,
+                                               const spmx_type *types, int count);
 /* For a process about to end, and safe in a signal handler: removes the unfinished files of its saves. */
 SPMX_API void spmx_abandon_saves(void);
 

@@ -1,0 +1,61 @@
+/* From the command line to a compiled function. */
+#include "cli/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static spmx_status check_output_name(const spmx_graph *graph, const char *program, const char *name) {
+    char known[512] = "";
+    const char *output = NULL;
+    for (int i = 0; (output = spmx_graph_output_name(graph, i)); i++) {
+        if (strcmp(output, name) == 0)
+            return SPMX_OK;
+        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", i ? ", " : "", output);
+    }
+    return spmx_fail(SPMX_NOT_FOUND, "-o %s: %s has no output of that name; it has %s", name, program,
+                     *known ? known : "none");
+}
+
+spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph) {
+    const spmx_cli_options *options = &job->options;
+    spmx_status status = spmx_graph_read(options->operands[0], graph);
+    for (int i = 0; status == SPMX_OK && i < options->outputs.count; i++)
+        status = check_output_name(*graph, options->operands[0], options->outputs.items[i].name);
+    return spmx_context_agree(job->context, status);
+}
+
+static spmx_status translate(const spmx_cli_options *options, spmx_binding **bindings,
+                             spmx_dimension **dimensions) {
+    const spmx_cli_pairs *sources = &options->sources, *layouts = &options->layouts,
+                         *sizes = &options->dimensions;
+    SPMX_TRY(spmx_cli_allocate(bindings, (size_t)sources->count + (size_t)layouts->count, sizeof **bindings));
+    SPMX_TRY(spmx_cli_allocate(dimensions, (size_t)sizes->count, sizeof **dimensions));
+    for (int i = 0; i < sources->count; i++)
+        (*bindings)[i] = (spmx_binding){.name = sources->items[i].name, .source = sources->items[i].text};
+    for (int i = 0; i < layouts->count; i++)
+        (*bindings)[sources->count + i] =
+            (spmx_binding){.name = layouts->items[i].name, .layout = layouts->items[i].text};
+    for (int i = 0; i < sizes->count; i++)
+        (*dimensions)[i] = (spmx_dimension){sizes->items[i].name, strtoll(sizes->items[i].text, NULL, 10)};
+    return SPMX_OK;
+}
+
+spmx_status spmx_cli_compile(spmx_cli_job *job, const spmx_graph *graph, spmx_function **function) {
+    const spmx_cli_options *options = &job->options;
+    spmx_binding *bindings = NULL;
+    spmx_dimension *dimensions = NULL;
+    spmx_status status = spmx_context_agree(job->context, translate(options, &bindings, &dimensions));
+    spmx_compile_options compiling = {.struct_size = sizeof compiling,
+                                      .bindings = bindings,
+                                      .binding_count = options->sources.count + options->layouts.count,
+                                      .dimensions = dimensions,
+                                      .dimension_count = options->dimensions.count,
+                                      .missing = options->missing,
+                                      .exchange = (spmx_exchange_strategy)options->exchange,
+                                      .no_densify = options->no_densify};
+    if (status == SPMX_OK)
+        status = spmx_compile(job->context, graph, &compiling, function);
+    free(bindings);
+    free(dimensions);
+    return status;
+}

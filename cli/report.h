@@ -1,0 +1,16 @@
+/* Text files that the command itself writes, whole or not at all. Rank 0 does the work. */
+#ifndef SPMX_CLI_REPORT_H
+#define SPMX_CLI_REPORT_H
+
+#include "cli/job.h"
+
+/* Both are collective, and do nothing if `path` is NULL. `write` runs on rank 0 only, and returns whether it
+ * could; if not, errno says why. */
+spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path);
+spmx_status spmx_cli_write_report(spmx_cli_job *job, const char *path,
+                                  bool (*write)(FILE *file, const void *content), const void *content);
+
+/* Safe in a signal handler: removes every unfinished file, the library's too. */
+void spmx_cli_abandon_files(void);
+
+#endif

@@ -1,0 +1,89 @@
+/* spmx run. */
+#include "cli/run.h"
+
+#include "cli/report.h"
+#include "cli/terminal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Whatever can be refused is, before the sources are loaded. */
+static spmx_status prepare(spmx_cli_run_state *run) {
+    spmx_cli_job *job = run->job;
+    spmx_graph *graph = NULL;
+    spmx_status status = spmx_cli_read_program(job, &graph);
+    if (status == SPMX_OK)
+        status = spmx_cli_check_outputs(run);
+    if (status == SPMX_OK)
+        status = spmx_cli_check_report(job, job->options.stats);
+    if (status == SPMX_OK)
+        status = spmx_cli_compile(job, graph, &run->function);
+    spmx_graph_destroy(graph);
+    SPMX_TRY(status);
+    SPMX_TRY(spmx_cli_check_outputs(run));
+    return spmx_instance_create(run->function, NULL, &run->instance);
+}
+
+static bool any_per_step(const spmx_cli_pairs *pairs) {
+    for (int i = 0; i < pairs->count; i++)
+        if (spmx_cli_is_per_step(pairs->items[i].text))
+            return true;
+    return false;
+}
+
+static void show_step(const spmx_cli_run_state *run) {
+    int64_t steps = run->job->options.steps;
+    if (steps == SPMX_CLI_ALL_STEPS)
+        spmx_cli_progress("step %" PRId64, run->step + 1);
+    else
+        spmx_cli_progress("step %" PRId64 " of %" PRId64, run->step + 1, steps);
+}
+
+/* Says which step failed, where there is more than one. */
+static spmx_status at_step(const spmx_cli_run_state *run, spmx_status status) {
+    if (status == SPMX_OK || run->job->options.steps == 1)
+        return status;
+    return spmx_fail(status, "%s (in step %" PRId64 ")", spmx_error_message(), run->step);
+}
+
+static spmx_status take_steps(spmx_cli_run_state *run) {
+    const spmx_cli_options *options = &run->job->options;
+    bool all = options->steps == SPMX_CLI_ALL_STEPS, found = true;
+    bool loads = all || any_per_step(&options->sources), saves = any_per_step(&options->outputs);
+    while (all || run->step < options->steps) {
+        if (loads)
+            SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, all ? &found : NULL)));
+        if (!found)
+            break;
+        if (run->job->leads)
+            show_step(run);
+        SPMX_TRY(at_step(run, spmx_instance_run(run->instance)));
+        run->step++;
+        if (options->stats)
+            SPMX_TRY(spmx_cli_record_step(run));
+        if (saves)
+            SPMX_TRY(spmx_cli_save_step(run));
+    }
+    spmx_cli_clear_progress();
+    return SPMX_OK;
+}
+
+static spmx_status work(spmx_cli_run_state *run) {
+    bool summarised = false;
+    SPMX_TRY(prepare(run));
+    SPMX_TRY(take_steps(run));
+    SPMX_TRY(spmx_cli_summarise(run, &summarised));
+    if (summarised)
+        SPMX_TRY(spmx_cli_print_stats(run));
+    SPMX_TRY(spmx_cli_save_last(run));
+    return spmx_cli_write_stats(run);
+}
+
+spmx_status spmx_cli_run(spmx_cli_job *job) {
+    spmx_cli_run_state run = {.job = job};
+    spmx_status status = work(&run);
+    spmx_instance_destroy(run.instance);
+    spmx_function_destroy(run.function);
+    free(run.step_seconds);
+    return status;
+}

@@ -1,0 +1,75 @@
+#include "cli/terminal.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LINE_WIDTH = 79, MESSAGE_SIZE = 2048 };
+
+static const double redraw_seconds = 0.25;
+static bool showing;
+
+/* mpirun hands its ranks a pipe, and copies what they write to its own standard error. */
+static bool reaches_terminal(void) {
+    char link[64], device[16] = "";
+    if (isatty(STDERR_FILENO) || !getenv("OMPI_COMM_WORLD_SIZE"))
+        return isatty(STDERR_FILENO);
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", (int)getppid(), STDERR_FILENO);
+    return readlink(link, device, sizeof device - 1) > 0 &&
+           strncmp(device, "/dev/pts/", strlen("/dev/pts/")) == 0;
+}
+
+static bool is_time_to_draw(void) {
+    static bool started, wanted;
+    static double last;
+    if (started && !wanted)
+        return false;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+    bool due = started && now - last >= redraw_seconds;
+    wanted = started || reaches_terminal();
+    last = due || !started ? now : last;
+    started = true;
+    return due;
+}
+
+/* Names of files must not break the line, or steer the terminal. */
+static void print_plainly(char *text, size_t size, const char *format, va_list arguments) {
+    vsnprintf(text, size, format, arguments);
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == '\x7f')
+            *text = '?';
+}
+
+void spmx_cli_progress(const char *format, ...) {
+    if (!is_time_to_draw())
+        return;
+    char line[LINE_WIDTH + 1];
+    va_list arguments;
+    va_start(arguments, format);
+    print_plainly(line, sizeof line, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\r%s\033[K", line);
+    showing = true;
+}
+
+void spmx_cli_clear_progress(void) {
+    if (showing)
+        fputs("\r\033[K", stderr);
+    showing = false;
+}
+
+void spmx_cli_say(const char *format, ...) {
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    print_plainly(message, sizeof message, format, arguments);
+    va_end(arguments);
+    spmx_cli_clear_progress();
+    fprintf(stderr, "spmx: %s\n", message);
+}

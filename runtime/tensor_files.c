@@ -1,0 +1,92 @@
+/* The caller's tensors from sources and to files. */
+#include "io/save.h"
+#include "runtime/tensor.h"
+
+/* The declared type, with the source's size wherever it has -1. */
+static spmx_status resolve_type(const spmx_source_shape *shape, const spmx_type *declared, const char *source,
+                                spmx_type *type) {
+    *type = shape->type;
+    for (int d = 0; d < type->rank; d++)
+        if (declared && declared->shape[d] != -1)
+            type->shape[d] = declared->shape[d];
+        else if (shape->claims[d] == SPMX_SIZE_FREE)
+            return spmx_fail(SPMX_INVALID, "%s: this has no size of its own in dimension %d", source, d);
+    return SPMX_OK;
+}
+
+spmx_status spmx_tensor_load(spmx_context *context, const char *source, const spmx_type *type,
+                             const spmx_tensor_options *options, spmx_tensor **tensor) {
+    spmx_mesh *mesh = context->mesh;
+    spmx_tensor_options known = {0};
+    spmx_placement placement = {0};
+    spmx_source *opened = NULL;
+    spmx_type resolved;
+    spmx_status status = SPMX_OK;
+    *tensor = NULL;
+    SPMX_TRY(spmx_context_enter(mesh, "loading a tensor"));
+    SPMX_TRY_DONE(source ? spmx_read_options(&known, sizeof known, options)
+                         : spmx_fail(SPMX_INVALID, "the source is NULL"));
+    SPMX_TRY_DONE(spmx_context_fix_mesh(context, NULL));
+    SPMX_TRY_DONE(spmx_check_same_text(mesh, source, "the source"));
+    SPMX_TRY_DONE(spmx_check_same_text(mesh, known.missing, "the value of empty cells"));
+    SPMX_TRY_DONE(spmx_check_same(
+        mesh, type ? 1 + type->sparse + 4 * (uint64_t)type->dtype + 256 * (uint64_t)type->rank : 0,
+        "the tensor's type"));
+    spmx_source_options reading = spmx_context_source_options(context, known.missing);
+    SPMX_TRY_DONE(spmx_source_open(mesh, source, type, &reading, &opened));
+    SPMX_TRY_DONE(resolve_type(spmx_source_shape_of(opened), type, source, &resolved));
+    SPMX_TRY_DONE(spmx_placement_read(mesh, &resolved, options, &placement));
+    status = spmx_source_load(opened, &resolved, placement.stated ? &placement.layout : NULL, tensor);
+done:
+    spmx_source_close(opened);
+    spmx_pool_release(&placement.pool);
+    return spmx_tensor_conclude(mesh, status, tensor);
+}
+
+/* A rehearsal has a tensor without values if the type is known, and else none. */
+static spmx_status take_target(spmx_mesh *mesh, const spmx_target *target, bool rehearsing,
+                               const spmx_type *type, spmx_output *output) {
+    *output = (spmx_output){.target = target->file, .name = target->name};
+    if (!target->file)
+        return spmx_fail(SPMX_INVALID, "the file to write is NULL");
+    if (!rehearsing)
+        SPMX_TRY(spmx_fail_at(spmx_tensor_borrow(mesh, target->tensor, &output->tensor), "%s", target->file));
+    if (type) {
+        SPMX_TRY(spmx_type_check(type));
+        SPMX_TRY(spmx_tensor_outline(mesh, type, &(spmx_layout){0}, &output->tensor));
+    }
+    SPMX_TRY(spmx_check_same_text(mesh, target->file, "the file to write"));
+    return spmx_check_same_text(mesh, output->tensor ? spmx_type_text(&output->tensor->type).text : NULL,
+                                "the tensor to write");
+}
+
+static spmx_status save(spmx_mesh *mesh, const spmx_target *targets, bool rehearsing, const spmx_type *types,
+                        int count) {
+    spmx_output *outputs = NULL;
+    spmx_status status = SPMX_OK;
+    SPMX_TRY(spmx_context_enter(mesh, rehearsing ? "checking the files to write" : "saving tensors"));
+    SPMX_TRY_DONE(count < 0 ? spmx_fail(SPMX_INVALID, "cannot save %d tensors", count)
+                            : SPMX_NEW(outputs, count));
+    SPMX_TRY_DONE(spmx_check_same(mesh, (uint64_t)count, "the number of tensors to write"));
+    for (int i = 0; i < count; i++)
+        SPMX_TRY_DONE(take_target(mesh, &targets[i], rehearsing, types ? &types[i] : NULL, &outputs[i]));
+    status = (rehearsing ? spmx_save_rehearse : spmx_save)(mesh, outputs, count);
+done:
+    for (int i = 0; outputs && i < count; i++)
+        spmx_tensor_release(outputs[i].tensor);
+    spmx_free(outputs);
+    return spmx_conclude(mesh, status);
+}
+
+spmx_status spmx_tensor_save(spmx_context *context, const spmx_target *targets, int count) {
+    return save(context->mesh, targets, false, NULL, count);
+}
+
+spmx_status spmx_tensor_check_targets(spmx_context *context, const spmx_target *targets,
+                                      const spmx_type *types, int count) {
+    return save(context->mesh, targets, true, types, count);
+}
+
+void spmx_abandon_saves(void) {
+    spmx_save_abandon();
+}
