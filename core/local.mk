@@ -11,3 +11,4 @@ libinternal_la_SOURCES += \
   core/sort.c core/sort.h \
   core/status.c core/status.h \
   core/type.c core/type.h
+libinternal_la_SOURCES += core/cover.c core/cover.h core/sums.c core/sums.h

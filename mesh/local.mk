@@ -10,3 +10,5 @@ libinternal_la_SOURCES += \
   mesh/tensor.c mesh/tensor.h \
   mesh/transport.h \
   mesh/watch.c mesh/watch.h
+libinternal_la_SOURCES += mesh/deposit.c mesh/deposit.h mesh/route.c mesh/route.h mesh/service.c
+libinternal_la_SOURCES += mesh/row_set.c mesh/row_set.h

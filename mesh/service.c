@@ -1,0 +1,58 @@
+/* A holder's side of the routes that lead to it. */
+#include "mesh/route.h"
+#include "mesh/row_set.h"
+
+#include <string.h>
+
+static const spmx_request *request_at(const spmx_mail *inbox, int parcel) {
+    return (const void *)((const char *)inbox->bytes.data + inbox->manifest.parcels[parcel].first);
+}
+
+static spmx_status reserve(spmx_service *service, const spmx_mail *inbox) {
+    int64_t rows = 0, sums = 0, terms = 0;
+    for (int p = 0; p < inbox->manifest.count; p++) {
+        const spmx_request *request = request_at(inbox, p);
+        rows += request->rows;
+        sums += request->sums;
+        terms += request->terms;
+    }
+    SPMX_TRY(spmx_check_local_rows(rows + sums));
+    SPMX_TRY(spmx_sums_reserve(&service->copies, rows, rows, SPMX_WITH_TARGET));
+    return spmx_sums_reserve(&service->sums, sums, terms, SPMX_WITH_START | SPMX_WITH_TARGET);
+}
+
+spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox,
+                              int64_t extent) {
+    spmx_sums *copies = &service->copies, *sums = &service->sums;
+    service->rows.receives = route->rows_in;
+    service->weights.sends = route->weights_out;
+    spmx_manifest_clear(&service->rows.sends);
+    spmx_manifest_clear(&service->weights.receives);
+    SPMX_TRY(reserve(service, inbox));
+    int64_t copy = 0, sum = 0;
+    for (int p = 0; p < inbox->manifest.count; p++) {
+        const spmx_request *request = request_at(inbox, p);
+        const uint32_t *words = (const uint32_t *)(request + 1);
+        const uint32_t *lengths = words + spmx_row_set_words(request->rows, extent);
+        int64_t row = copy + sum;
+        spmx_row_set_read(copies->source + copy, words, request->rows, extent);
+        memcpy(sums->source + sums->start[sum], lengths + request->sums, request->terms * sizeof(uint32_t));
+        for (uint32_t i = 0; i < request->rows; i++)
+            copies->target[copy++] = (uint32_t)row++;
+        for (uint32_t i = 0; i < request->sums; i++, sum++) {
+            sums->target[sum] = (uint32_t)row++;
+            sums->start[sum + 1] = sums->start[sum] + lengths[i];
+        }
+        int peer = inbox->manifest.parcels[p].peer;
+        SPMX_TRY(spmx_manifest_append(&service->rows.sends, peer, (int64_t)request->rows + request->sums));
+        SPMX_TRY(spmx_manifest_append(&service->weights.receives, peer, request->terms));
+    }
+    return SPMX_OK;
+}
+
+void spmx_service_release(spmx_service *service) {
+    spmx_manifest_release(&service->rows.sends);
+    spmx_manifest_release(&service->weights.receives);
+    spmx_sums_release(&service->copies);
+    spmx_sums_release(&service->sums);
+}
