@@ -105,7 +105,7 @@ static spmx_status lay_out(spmx_expansion *e, spmx_value **result) {
 
 /* An operand whose step could run this node as its epilogue, or -1. */
 static int operand_to_finish(const spmx_expansion *e) {
-    for (int i = 0; i < e->node->operand_count && !e->node->placed; i++) {
+    for (int i = 0; i < e->node->operand_count; i++) {
         const spmx_node *operand = e->node->operands[i];
         const spmx_step *maker = e->operands[i]->maker;
         if (operand->uses == 1 && maker && maker->node == operand &&

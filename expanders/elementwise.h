@@ -58,6 +58,11 @@ typedef struct spmx_epilogue {
     int32_t inputs[SPMX_CHAIN_INPUTS]; /* among the step's; -1 for its output */
 } spmx_epilogue;
 
+static inline bool spmx_has_epilogue(const spmx_step *step) {
+    return step->kind->flags & SPMX_TAKES_EPILOGUE &&
+           ((const spmx_epilogue *)step->params)->sweep.chain.length;
+}
+
 /* Finishes the output's elements from `first` up to `end`, in row-major order. Any thread may call it. */
 void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end);
 

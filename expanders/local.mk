@@ -26,3 +26,5 @@ libinternal_la_SOURCES += expanders/factors.c expanders/dense.c expanders/dense.
 libinternal_la_SOURCES += expanders/sweep.c expanders/sweep.h expanders/numbers.c expanders/numbers.h
 libinternal_la_SOURCES += expanders/along.c expanders/along.h
 BUILTINS += expanders/elementwise.c expanders/matmul.c expanders/reduce.c expanders/softmax.c
+libinternal_la_SOURCES += expanders/strided.c
+BUILTINS += expanders/shape.c expanders/concat.c expanders/fuse.c expanders/einsum.c

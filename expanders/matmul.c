@@ -97,7 +97,7 @@ SPMX_REGISTER_OP(matmul, "matmul", "a, b, transpose_a: bool = false, transpose_b
 
 static bool swaps_last_two(const spmx_node *node) {
     int perm[SPMX_MAX_RANK], rank = node->type.rank;
-    if (!spmx_node_is(node, "transpose") || node->type.sparse || spmx_permutation(node, perm) != SPMX_OK)
+    if (!spmx_node_is(node, "transpose") || spmx_permutation(node, perm) != SPMX_OK)
         return false;
     for (int d = 0; d < rank - 2; d++)
         if (perm[d] != d)
@@ -129,6 +129,6 @@ static spmx_status absorb_transposes(spmx_nodes *nodes, spmx_node *node) {
 }
 
 SPMX_REGISTER_REWRITE(transpose_into_matmul, "matmul", absorb_transposes, .priority = 50,
-                      .summary = "A product reads a dense operand transposed, and no copy is made.");
+                      .summary = "A product reads an operand transposed, and no copy is made.");
 SPMX_REGISTER_REWRITE(transpose_into_sampled_matmul, "sampled_matmul", absorb_transposes, .priority = 50,
                       .summary = "A sampled product reads a dense operand transposed, and no copy is made.");

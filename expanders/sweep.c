@@ -195,8 +195,7 @@ static bool can_finish(const spmx_chain *chain, const spmx_value *input, const s
     const spmx_step *maker = input->maker;
     return maker && maker->kind->flags & SPMX_TAKES_EPILOGUE && !input->constant &&
            spmx_same_type(&input->type, &result->type) &&
-           !spmx_operation_can_fail(chain->links[0].operation) &&
-           !((const spmx_epilogue *)maker->params)->sweep.chain.length;
+           !spmx_operation_can_fail(chain->links[0].operation) && !spmx_has_epilogue(maker);
 }
 
 /* Emits the step that made an input again, with the sweep as its epilogue. Nothing needs the old step then.

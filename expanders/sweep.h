@@ -22,8 +22,6 @@ spmx_status spmx_emit_sweep(spmx_expansion *e, spmx_sweep *sweep, spmx_value *co
 spmx_status spmx_emit_chain(spmx_expansion *e, const spmx_chain *chain, spmx_value *const *inputs,
                             int finished, spmx_value **result);
 
-/* The op that the fusing rewrite makes, and its attribute. */
-#define SPMX_CHAIN_OP ".chain"
 /* Whether the node is an element-wise op on dense operands, and if so the chain that it is. */
 bool spmx_chain_of_node(const spmx_node *node, spmx_chain *chain);
 /* Lays out the node's operands, and runs `chain` on them. */
