@@ -13,13 +13,25 @@ typedef struct spmx_cli_job {
 } spmx_cli_job;
 
 spmx_status spmx_cli_run(spmx_cli_job *job);
+spmx_status spmx_cli_explain(spmx_cli_job *job);
 spmx_status spmx_cli_ops(spmx_cli_job *job);
 spmx_status spmx_cli_info(spmx_cli_job *job);
 spmx_status spmx_cli_convert(spmx_cli_job *job);
 
 /* Collective. Reads the program, and refuses an -o that names none of its outputs. */
 spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph);
-/* Collective. Compiles it as the options say. */
+
+/* What the options say about compiling. Starts as all zeros. */
+typedef struct spmx_cli_request {
+    spmx_compile_options options;
+    spmx_binding *bindings;
+    spmx_dimension *dimensions;
+} spmx_cli_request;
+
+/* Collective. */
+spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request);
+void spmx_cli_request_release(spmx_cli_request *request);
+/* Collective. Compiles the program as the options say. */
 spmx_status spmx_cli_compile(spmx_cli_job *job, const spmx_graph *graph, spmx_function **function);
 
 #endif

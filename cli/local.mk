@@ -14,3 +14,4 @@ spmx_SOURCES = \
   cli/terminal.c cli/terminal.h
 spmx_LDADD = libinternal.la -lstdc++ -lm
 spmx_LDFLAGS = -export-dynamic -Wl,--whole-archive,.libs/libinternal.a,--no-whole-archive
+spmx_SOURCES += cli/explain.c

@@ -19,6 +19,13 @@ static const spmx_cli_command commands[] = {
      "Runs a program, on the ranks that mpirun starts or on one.",
      spmx_cli_run,
      false},
+    {"explain",
+     SPMX_CLI_EXPLAIN,
+     {"PROGRAM"},
+     true,
+     "Tells what a run with the same options would do, exchange and need; runs nothing.",
+     spmx_cli_explain,
+     false},
     {"ops",
      SPMX_CLI_OPS,
      {NULL},
@@ -93,7 +100,7 @@ static void end_stalled(void *listener, const char *message) {
 static spmx_status start(spmx_cli_job *job, bool with_options) {
     const spmx_cli_options *given = with_options ? &job->options : &(spmx_cli_options){0};
     spmx_context_options options = {.struct_size = sizeof options,
-                                    .mesh = given->mesh,
+                                    .mesh = given->ranks ? NULL : given->mesh,
                                     .threads = (int)given->threads,
                                     .scheduling = (spmx_scheduling)given->scheduling,
                                     .affinity = (spmx_affinity)given->affinity,

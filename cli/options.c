@@ -56,6 +56,12 @@ static spmx_status read_threads(const option_rule *rule, const char *text, void 
                : refuse(rule, "a whole number from 1 to 1024", text);
 }
 
+static spmx_status read_ranks(const option_rule *rule, const char *text, void *member) {
+    return read_count(rule, text, member) == SPMX_OK && *(int64_t *)member <= 16384
+               ? SPMX_OK
+               : refuse(rule, "a whole number from 1 to 16384", text);
+}
+
 static spmx_status read_steps(const option_rule *rule, const char *text, void *member) {
     *(int64_t *)member = SPMX_CLI_ALL_STEPS;
     return strcmp(text, "all") == 0 || read_count(rule, text, member) == SPMX_OK
@@ -132,7 +138,11 @@ static spmx_status read_dimension(const option_rule *rule, const char *text, voi
 }
 
 #define AT(member) offsetof(spmx_cli_options, member)
-enum { RUN = SPMX_CLI_RUN, LOADING = SPMX_CLI_RUN | SPMX_CLI_INFO | SPMX_CLI_CONVERT, FIRST_RULE = 256 };
+enum {
+    RUN = SPMX_CLI_RUN | SPMX_CLI_EXPLAIN,
+    LOADING = RUN | SPMX_CLI_INFO | SPMX_CLI_CONVERT,
+    FIRST_RULE = 256
+};
 
 // clang-format off
 static const option_rule rules[] = {
@@ -151,6 +161,10 @@ static const option_rule rules[] = {
     {"checkpoint", "DIR", read_text, AT(checkpoint), RUN, "save the variables at the end; resume if DIR holds them", false},
     {"checkpoint-every", "N", read_count, AT(checkpoint_every), RUN, "save them every N steps too", false},
     {"stats", "FILE.json", read_text, AT(stats), RUN, "write times, bytes exchanged and peak memory", false},
+    {"profile", NULL, read_flag, AT(profile), RUN, "print where the time went, by line of the program", false},
+    {"trace", "FILE.json", read_text, AT(trace), RUN, "write a timeline of all ranks, for Perfetto", false},
+    {"ranks", "P", read_ranks, AT(ranks), SPMX_CLI_EXPLAIN, "plan for P ranks, in one process", false},
+    {"dot", "FILE", read_text, AT(dot), SPMX_CLI_EXPLAIN, "draw the plan, for Graphviz", false},
     {"markdown", NULL, read_flag, AT(markdown), SPMX_CLI_OPS, "as a page of the manual", false},
     {"help", NULL, read_flag, AT(help), ~0U, NULL, false},
 };

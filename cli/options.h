@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* One bit for each command, so that an option can name those that take it. */
-enum { SPMX_CLI_RUN = 1, SPMX_CLI_OPS = 2, SPMX_CLI_INFO = 4, SPMX_CLI_CONVERT = 8 };
+enum { SPMX_CLI_RUN = 1, SPMX_CLI_OPS = 2, SPMX_CLI_INFO = 4, SPMX_CLI_CONVERT = 8, SPMX_CLI_EXPLAIN = 16 };
 
 enum { SPMX_CLI_ALL_STEPS = -1 };
 
@@ -25,11 +25,11 @@ typedef struct spmx_cli_pairs {
 typedef struct spmx_cli_options {
     const char *operands[2];
     spmx_cli_pairs sources, outputs, layouts, dimensions;
-    const char *mesh, *missing, *checkpoint, *stats;
-    int64_t steps, checkpoint_every, threads;
+    const char *mesh, *missing, *checkpoint, *stats, *trace, *dot;
+    int64_t steps, checkpoint_every, threads, ranks;
     int exchange, scheduling, affinity;
     double timeout;
-    bool no_densify, markdown, help;
+    bool no_densify, profile, markdown, help;
     /* The arguments that must be the same on every rank, one after the other; owned. */
     char *shared;
     size_t shared_size;

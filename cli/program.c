@@ -40,22 +40,31 @@ static spmx_status translate(const spmx_cli_options *options, spmx_binding **bin
     return SPMX_OK;
 }
 
-spmx_status spmx_cli_compile(spmx_cli_job *job, const spmx_graph *graph, spmx_function **function) {
+spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request) {
     const spmx_cli_options *options = &job->options;
-    spmx_binding *bindings = NULL;
-    spmx_dimension *dimensions = NULL;
-    spmx_status status = spmx_context_agree(job->context, translate(options, &bindings, &dimensions));
-    spmx_compile_options compiling = {.struct_size = sizeof compiling,
-                                      .bindings = bindings,
-                                      .binding_count = options->sources.count + options->layouts.count,
-                                      .dimensions = dimensions,
-                                      .dimension_count = options->dimensions.count,
-                                      .missing = options->missing,
-                                      .exchange = (spmx_exchange_strategy)options->exchange,
-                                      .no_densify = options->no_densify};
+    SPMX_TRY(spmx_context_agree(job->context, translate(options, &request->bindings, &request->dimensions)));
+    request->options =
+        (spmx_compile_options){.struct_size = sizeof request->options,
+                               .bindings = request->bindings,
+                               .binding_count = options->sources.count + options->layouts.count,
+                               .dimensions = request->dimensions,
+                               .dimension_count = options->dimensions.count,
+                               .missing = options->missing,
+                               .exchange = (spmx_exchange_strategy)options->exchange,
+                               .no_densify = options->no_densify};
+    return SPMX_OK;
+}
+
+void spmx_cli_request_release(spmx_cli_request *request) {
+    free(request->bindings);
+    free(request->dimensions);
+}
+
+spmx_status spmx_cli_compile(spmx_cli_job *job, const spmx_graph *graph, spmx_function **function) {
+    spmx_cli_request request = {0};
+    spmx_status status = spmx_cli_make_request(job, &request);
     if (status == SPMX_OK)
-        status = spmx_compile(job->context, graph, &compiling, function);
-    free(bindings);
-    free(dimensions);
+        status = spmx_compile(job->context, graph, &request.options, function);
+    spmx_cli_request_release(&request);
     return status;
 }

@@ -88,3 +88,26 @@ spmx_status spmx_cli_write_report(spmx_cli_job *job, const char *path,
     drop_draft();
     return spmx_context_agree(job->context, status);
 }
+
+spmx_status spmx_cli_open_text(spmx_cli_job *job, const char *path, spmx_cli_text *text) {
+    if (!path)
+        return SPMX_OK;
+    text->stream = job->leads ? open_memstream(&text->bytes, &text->size) : NULL;
+    return spmx_context_agree(job->context, job->leads && !text->stream ? refuse(path) : SPMX_OK);
+}
+
+static bool copy_text(FILE *file, const void *content) {
+    const spmx_cli_text *text = content;
+    return fflush(text->stream) == 0 && !ferror(text->stream) &&
+           fwrite(text->bytes, 1, text->size, file) == text->size;
+}
+
+spmx_status spmx_cli_write_text(spmx_cli_job *job, const char *path, const spmx_cli_text *text) {
+    return spmx_cli_write_report(job, path, copy_text, text);
+}
+
+void spmx_cli_close_text(spmx_cli_text *text) {
+    if (text->stream)
+        fclose(text->stream);
+    free(text->bytes);
+}

@@ -10,6 +10,18 @@ spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path);
 spmx_status spmx_cli_write_report(spmx_cli_job *job, const char *path,
                                   bool (*write)(FILE *file, const void *content), const void *content);
 
+/* A report that the library writes, kept in memory until it is complete. Starts as all zeros. */
+typedef struct spmx_cli_text {
+    FILE *stream; /* NULL unless this rank is to write it */
+    char *bytes;
+    size_t size;
+} spmx_cli_text;
+
+/* The first two are collective, and do nothing if `path` is NULL. */
+spmx_status spmx_cli_open_text(spmx_cli_job *job, const char *path, spmx_cli_text *text);
+spmx_status spmx_cli_write_text(spmx_cli_job *job, const char *path, const spmx_cli_text *text);
+void spmx_cli_close_text(spmx_cli_text *text);
+
 /* Safe in a signal handler: removes every unfinished file, the library's too. */
 void spmx_cli_abandon_files(void);
 

@@ -17,11 +17,15 @@ static spmx_status prepare(spmx_cli_run_state *run) {
     if (status == SPMX_OK)
         status = spmx_cli_check_report(job, job->options.stats);
     if (status == SPMX_OK)
+        status = spmx_cli_check_report(job, job->options.trace);
+    if (status == SPMX_OK)
         status = spmx_cli_compile(job, graph, &run->function);
     spmx_graph_destroy(graph);
     SPMX_TRY(status);
     SPMX_TRY(spmx_cli_check_outputs(run));
-    return spmx_instance_create(run->function, NULL, &run->instance);
+    spmx_instance_options options = {
+        .struct_size = sizeof options, .profile = job->options.profile, .trace = job->options.trace != NULL};
+    return spmx_instance_create(run->function, &options, &run->instance);
 }
 
 static bool any_per_step(const spmx_cli_pairs *pairs) {
@@ -68,6 +72,18 @@ static spmx_status take_steps(spmx_cli_run_state *run) {
     return SPMX_OK;
 }
 
+static spmx_status write_trace(spmx_cli_run_state *run) {
+    const char *path = run->job->options.trace;
+    spmx_cli_text text = {0};
+    spmx_status status = spmx_cli_open_text(run->job, path, &text);
+    if (status == SPMX_OK)
+        status = spmx_instance_write_trace(run->instance, text.stream);
+    if (status == SPMX_OK)
+        status = spmx_cli_write_text(run->job, path, &text);
+    spmx_cli_close_text(&text);
+    return status;
+}
+
 static spmx_status work(spmx_cli_run_state *run) {
     bool summarised = false;
     SPMX_TRY(prepare(run));
@@ -76,7 +92,10 @@ static spmx_status work(spmx_cli_run_state *run) {
     if (summarised)
         SPMX_TRY(spmx_cli_print_stats(run));
     SPMX_TRY(spmx_cli_save_last(run));
-    return spmx_cli_write_stats(run);
+    SPMX_TRY(spmx_cli_write_stats(run));
+    if (run->job->options.profile)
+        SPMX_TRY(spmx_instance_write_profile(run->instance, stdout));
+    return run->job->options.trace ? write_trace(run) : SPMX_OK;
 }
 
 spmx_status spmx_cli_run(spmx_cli_job *job) {

@@ -12,3 +12,4 @@ libinternal_la_SOURCES += \
   core/status.c core/status.h \
   core/type.c core/type.h
 libinternal_la_SOURCES += core/cover.c core/cover.h core/sums.c core/sums.h
+libinternal_la_SOURCES += core/fibers.c core/fibers.h core/ledger.h

@@ -1,5 +1,6 @@
 #include "core/memory.h"
 
+#include "core/ledger.h"
 #include "core/type.h"
 
 #include <malloc.h>
@@ -11,6 +12,7 @@
 enum { HUGE_PAGE = 2 << 20, SMALL_CHUNK = 16 << 10, LARGE_CHUNK = 16 << 20 };
 
 static atomic_int_fast64_t in_use;
+static _Thread_local spmx_ledger *open_ledger;
 
 static void hand_out(void *out, void *memory) {
     if (out)
@@ -19,7 +21,7 @@ static void hand_out(void *out, void *memory) {
 
 static spmx_status refuse(double bytes) {
     return spmx_fail(SPMX_NO_MEMORY, "not enough memory: a rank needs %s on top of the %s it holds",
-                     spmx_bytes_text(bytes).text, spmx_bytes_text((double)spmx_memory_in_use()).text);
+                     spmx_bytes_text(bytes).text, spmx_bytes_text((double)in_use).text);
 }
 
 static spmx_status count_bytes(int64_t count, size_t size, size_t *bytes) {
@@ -29,7 +31,21 @@ static spmx_status count_bytes(int64_t count, size_t size, size_t *bytes) {
 }
 
 int64_t spmx_memory_in_use(void) {
-    return atomic_load_explicit(&in_use, memory_order_relaxed);
+    return open_ledger ? open_ledger->held : in_use;
+}
+
+spmx_ledger *spmx_ledger_switch(spmx_ledger *ledger) {
+    spmx_ledger *before = open_ledger;
+    open_ledger = ledger;
+    return before;
+}
+
+static void enter(int64_t bytes) {
+    atomic_fetch_add_explicit(&in_use, bytes, memory_order_relaxed);
+    if (!open_ledger)
+        return;
+    open_ledger->held += bytes;
+    open_ledger->peak = spmx_max(open_ledger->peak, open_ledger->held);
 }
 
 spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
@@ -38,12 +54,12 @@ spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
     bool huge = bytes >= HUGE_PAGE;
     void *memory = NULL;
     /* The kernel promises more than it has, and kills the process that believes it. */
-    if ((huge && (int64_t)bytes > spmx_memory_limit() - spmx_memory_in_use()) ||
+    if ((int64_t)bytes > spmx_memory_limit() - in_use ||
         posix_memalign(&memory, huge ? HUGE_PAGE : SPMX_ALIGNMENT, bytes ? bytes : 1) != 0)
         return refuse((double)bytes);
     if (huge)
         madvise(memory, bytes, MADV_HUGEPAGE);
-    atomic_fetch_add_explicit(&in_use, (int64_t)malloc_usable_size(memory), memory_order_relaxed);
+    enter((int64_t)malloc_usable_size(memory));
     hand_out(out, memory);
     return SPMX_OK;
 }
@@ -56,7 +72,7 @@ spmx_status spmx_allocate_zeros(void *out, int64_t count, size_t size) {
 }
 
 void spmx_free(void *memory) {
-    atomic_fetch_sub_explicit(&in_use, (int64_t)malloc_usable_size(memory), memory_order_relaxed);
+    enter(-(int64_t)malloc_usable_size(memory));
     free(memory);
 }
 

@@ -105,11 +105,28 @@ static spmx_status add_parcel(spmx_round *round, const spmx_mesh *mesh, bool out
     return SPMX_OK;
 }
 
+static int parcels_before(const spmx_manifest *manifest, int peer) {
+    int low = 0;
+    for (int high = manifest->count; low < high;) {
+        int middle = low + (high - low) / 2;
+        if (manifest->parcels[middle].peer < peer)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static int end_peer(const spmx_round *round, const spmx_mesh *mesh) {
+    return round->end_peer ? round->end_peer : mesh->size;
+}
+
 /* Merges the transfers' manifests by peer; `next` has a cursor for each. */
 static spmx_status plan_direction(spmx_round *round, const spmx_mesh *mesh, const spmx_transfer *transfers,
                                   int count, bool outgoing, int *next) {
-    memset(next, 0, (size_t)count * sizeof *next);
-    for (int peer = -1, following = 0; peer < mesh->size; peer = following) {
+    for (int t = 0; t < count; t++)
+        next[t] = parcels_before(outgoing ? transfers[t].sends : transfers[t].receives, round->first_peer);
+    for (int peer = -1, following = 0; peer < end_peer(round, mesh); peer = following) {
         int64_t room = 0;
         following = mesh->size;
         for (int t = 0; t < count; t++) {
@@ -143,10 +160,8 @@ spmx_status spmx_round_plan(spmx_round *round, const spmx_mesh *mesh, const spmx
 }
 
 static const spmx_parcel *parcel_of(const spmx_manifest *manifest, int peer) {
-    for (int p = 0; p < manifest->count; p++)
-        if (manifest->parcels[p].peer == peer)
-            return &manifest->parcels[p];
-    return NULL;
+    int p = parcels_before(manifest, peer);
+    return p < manifest->count && manifest->parcels[p].peer == peer ? &manifest->parcels[p] : NULL;
 }
 
 static void copy_own_parcel(const spmx_mesh *mesh, const spmx_transfer *transfer) {
@@ -174,7 +189,8 @@ void spmx_round_start(spmx_round *round, spmx_mesh *mesh, const spmx_transfer *t
         }
         ops->post(mesh->transport, message, (char *)round->requests.data + (size_t)m * ops->request_size);
     }
-    for (int t = 0; t < round->transfer_count; t++)
+    bool with_itself = mesh->rank >= round->first_peer && mesh->rank < end_peer(round, mesh);
+    for (int t = 0; with_itself && t < round->transfer_count; t++)
         copy_own_parcel(mesh, &transfers[t]);
     mesh->bytes_sent += round->bytes_sent;
     round->under_way = round->message_count > 0;
@@ -208,9 +224,14 @@ spmx_status spmx_exchange(spmx_mesh *mesh, spmx_transfer *transfers, int count) 
         SPMX_TRY_DONE(spmx_agree(mesh, spmx_round_reserve(&round, mesh, inboxes)));
         SPMX_TRY_DONE(spmx_round_announce(&round, mesh, transfers, count));
     }
-    SPMX_TRY_DONE(spmx_agree(mesh, spmx_round_plan(&round, mesh, transfers, count)));
-    spmx_round_start(&round, mesh, transfers);
-    spmx_round_finish(&round, mesh);
+    for (int turn = 0, groups = (mesh->size - 1) / SPMX_PEERS_AT_ONCE + 1; turn < groups; turn++) {
+        /* Two groups meet in the turn that is the sum of their numbers. */
+        round.first_peer = (turn + groups - mesh->rank / SPMX_PEERS_AT_ONCE) % groups * SPMX_PEERS_AT_ONCE;
+        round.end_peer = (int)spmx_min(round.first_peer + SPMX_PEERS_AT_ONCE, mesh->size);
+        SPMX_TRY_DONE(spmx_agree(mesh, spmx_round_plan(&round, mesh, transfers, count)));
+        spmx_round_start(&round, mesh, transfers);
+        spmx_round_finish(&round, mesh);
+    }
 done:
     spmx_round_release(&round);
     return status;
@@ -220,4 +241,10 @@ spmx_status spmx_mail_deliver(spmx_mesh *mesh, const spmx_mail *outbox, spmx_mai
     spmx_transfer transfer = {
         .sends = &outbox->manifest, .from = outbox->bytes.data, .unit = 1, .inbox = inbox};
     return spmx_exchange(mesh, &transfer, 1);
+}
+
+spmx_status spmx_mail_to_first(spmx_mesh *mesh, const void *data, size_t bytes, spmx_mail *inbox) {
+    spmx_parcel parcel = {0, 0, (int64_t)bytes};
+    spmx_manifest sends = {.count = bytes > 0, .parcels = &parcel, .end = parcel.count};
+    return spmx_exchange(mesh, &(spmx_transfer){.sends = &sends, .from = data, .unit = 1, .inbox = inbox}, 1);
 }

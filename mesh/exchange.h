@@ -42,6 +42,8 @@ typedef struct spmx_mail {
 void spmx_mail_release(spmx_mail *mail);
 /* Collective: learns the sizes, allocates, agrees and exchanges. */
 spmx_status spmx_mail_deliver(spmx_mesh *mesh, const spmx_mail *outbox, spmx_mail *inbox);
+/* Collective: brings the `bytes` of every rank to the inbox of rank 0. */
+spmx_status spmx_mail_to_first(spmx_mesh *mesh, const void *data, size_t bytes, spmx_mail *inbox);
 
 typedef struct spmx_transfer {
     const spmx_manifest *sends, *receives;
@@ -56,6 +58,7 @@ typedef struct spmx_round {
     spmx_buffer sizes, pieces, spans, lengths, messages, requests;
     int64_t piece_count, bytes_sent;
     int message_count, transfer_count;
+    int first_peer, end_peer; /* if they differ, the round leaves out all other peers */
     bool under_way;
 } spmx_round;
 
@@ -73,7 +76,10 @@ bool spmx_round_test(spmx_round *round, spmx_mesh *mesh);
 void spmx_round_finish(spmx_round *round, spmx_mesh *mesh);
 void spmx_round_release(spmx_round *round);
 
-/* Collective: a whole round, agreements included. */
+enum { SPMX_PEERS_AT_ONCE = 256 };
+
+/* Collective: a whole round, agreements included. A large job takes its peers a group at a time, so that
+ * neither a rank nor MPI keeps a request for each. */
 spmx_status spmx_exchange(spmx_mesh *mesh, spmx_transfer *transfers, int count);
 
 #endif

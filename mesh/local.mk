@@ -12,3 +12,4 @@ libinternal_la_SOURCES += \
   mesh/watch.c mesh/watch.h
 libinternal_la_SOURCES += mesh/deposit.c mesh/deposit.h mesh/route.c mesh/route.h mesh/service.c
 libinternal_la_SOURCES += mesh/row_set.c mesh/row_set.h
+libinternal_la_SOURCES += mesh/imitation.c mesh/imitation.h

@@ -35,7 +35,7 @@ static spmx_status add_value(spmx_expansion *e, const spmx_type *type, const spm
 spmx_status spmx_new_value(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
                            spmx_value **value) {
     SPMX_TRY(add_value(e, type, layout, value));
-    if ((*value)->grows)
+    if ((*value)->grows || e->plan->sketch)
         return SPMX_OK;
     spmx_type part = *type;
     memcpy(part.shape, (*value)->block.extent, sizeof part.shape);

@@ -29,6 +29,13 @@ static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool m
     spmx_value *value = step->output;
     if (value->grows || step->kind->flags & SPMX_VIEWS)
         return SPMX_OK;
+    if (value->home) {
+        spmx_block *whole = &value->home->block;
+        SPMX_TRY(spmx_block_reserve_values(whole, whole->count));
+        size_t column = whole->count ? (size_t)value->home_column : 0;
+        value->block.values = (char *)whole->values + column * spmx_dtype_size(whole->dtype);
+        return SPMX_OK;
+    }
     spmx_value *first = step->kind->flags & SPMX_UPDATES ? step->inputs[0] : NULL;
     if (!value->local && spmx_type_dense_bytes(&value->type) >= CHECKED_BYTES && !first)
         SPMX_TRY(spmx_check_memory(plan->mesh,
@@ -68,6 +75,22 @@ done:
     spmx_free((void *)in);
     spmx_scratch_release(&scratch);
     return status;
+}
+
+spmx_status spmx_plan_make(spmx_plan *plan, const spmx_step *step) {
+    return make(plan, step, false);
+}
+
+/* Collective. A sketch makes what it cannot tell the size of otherwise, and what is cheap. */
+static spmx_status is_worth_making(spmx_plan *plan, const spmx_step *step, bool *worth) {
+    const spmx_value *value = step->output;
+    double bytes = value->grows ? 0 : (double)value->block.count * (double)spmx_dtype_size(value->type.dtype);
+    int64_t all = bytes < CHECKED_BYTES ? (int64_t)bytes : CHECKED_BYTES;
+    SPMX_TRY(spmx_reduce(plan->mesh, &all, 1, SPMX_REDUCE_SUM));
+    *worth = all < CHECKED_BYTES;
+    for (int i = 0; i < step->need_count; i++)
+        *worth &= step->inputs[i]->ready;
+    return SPMX_OK;
 }
 
 /* Goes back from the constants that are held, down to step `*first`, holding what is needed to make them or
@@ -134,7 +157,11 @@ spmx_status spmx_plan_make_constants(spmx_plan *plan) {
         const spmx_step *step = plan->steps[s];
         if (!step->output->constant || !step->output->holds || step->output->ready)
             continue;
-        SPMX_TRY(spmx_fail_at_node(make(plan, step, true), plan, step->source));
+        bool worth = true;
+        if (plan->sketch)
+            SPMX_TRY(is_worth_making(plan, step, &worth));
+        if (worth)
+            SPMX_TRY(spmx_fail_at_node(make(plan, step, true), plan, step->source));
         for (int i = 0; i < step->need_count; i++)
             let_go(step->inputs[i]);
     }

@@ -137,6 +137,7 @@ typedef struct spmx_plan {
     int threads;
     int exchange; /* an spmx_exchange_strategy */
     bool no_densify;
+    bool sketch; /* it will not run, so large constants are made only if planning looks at them */
     const struct spmx_plan *donor; /* a plan of the same function, whose constants need not be made again */
 
     int value_count, step_count, result_count, commit_count, choice_count;
@@ -146,6 +147,8 @@ typedef struct spmx_plan {
     spmx_value **results;
     spmx_commit *commits;
     spmx_choice *choices;
+    spmx_nodes nodes;         /* as rewritten */
+    spmx_value **node_values; /* by node */
 
     /* Set by spmx_plan_finish. */
     int order_count, stage_count;
@@ -157,6 +160,8 @@ typedef struct spmx_plan {
 /* Collective: makes the constants that the results and commits need, orders the other steps and lays out the
  * arena. */
 spmx_status spmx_plan_finish(spmx_plan *plan);
+/* Collective: runs a step whose inputs are ready as if it were constant. */
+spmx_status spmx_plan_make(spmx_plan *plan, const spmx_step *step);
 void spmx_plan_release(spmx_plan *plan);
 
 #endif

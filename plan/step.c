@@ -66,7 +66,7 @@ spmx_status spmx_step_transfer(const spmx_step *step, const spmx_block *const *i
 }
 
 spmx_status spmx_fail_at_node(spmx_status status, const spmx_plan *plan, const spmx_node *node) {
-    if (status == SPMX_OK)
+    if (status == SPMX_OK || !node)
         return status;
     return spmx_fail_at(status, "%s:%d: %s", plan->file, node->line, spmx_node_name(node));
 }

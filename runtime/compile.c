@@ -164,7 +164,7 @@ static spmx_status load_before_planning(compiling *c, int s) {
     spmx_layout layout = spmx_default_layout(c->mesh, &type);
     if (stated)
         SPMX_TRY(spmx_layout_parse(c->mesh, stated, type.rank, &layout));
-    if (c->sources[s] && (statement->role == SPMX_CONST || type.sparse))
+    if (c->sources[s] && ((statement->role == SPMX_CONST && !c->function->sketch) || type.sparse))
         return load(c, s, type.sparse && !stated ? NULL : &layout);
     if (statement->role != SPMX_VAR || !c->function->slots[s].tensor)
         return SPMX_OK;
@@ -180,6 +180,11 @@ static spmx_status load_before_planning(compiling *c, int s) {
 static spmx_status load_after_planning(compiling *c, int s) {
     spmx_function *function = c->function;
     const spmx_value *value = function->plan.declared[s];
+    if (function->sketch) {
+        if (c->given[s] && !function->slots[s].tensor)
+            function->slots[s].tensor = spmx_tensor_retain(c->given[s]);
+        return SPMX_OK;
+    }
     if (c->sources[s])
         SPMX_TRY(load(c, s, &value->layout));
     if (value->origin != SPMX_OF_VARIABLE || function->slots[s].variable)
@@ -188,6 +193,23 @@ static spmx_status load_after_planning(compiling *c, int s) {
         SPMX_TRY(spmx_fail_at_statement(
             spmx_tensor_zeros(c->mesh, &value->type, &value->layout, &c->given[s]), function, s));
     return spmx_variable_new(function->context, c->given[s], &function->slots[s].variable);
+}
+
+spmx_status spmx_load_late(const spmx_function *function, int statement, const spmx_value *value,
+                           spmx_block *block) {
+    spmx_slot *slot = &function->slots[statement];
+    spmx_mesh *mesh = function->context->mesh;
+    if (!slot->tensor && slot->source) {
+        spmx_source *source = NULL;
+        SPMX_TRY(spmx_open_bound_source(function, mesh, statement, 0, NULL, &source));
+        spmx_status status = spmx_source_load(source, &value->type, &value->layout, &slot->tensor);
+        spmx_source_close(source);
+        SPMX_TRY(spmx_fail_at(status, "%s", function->graph->statements[statement].name));
+    }
+    if (!slot->tensor)
+        SPMX_TRY(spmx_tensor_zeros(mesh, &value->type, &value->layout, &slot->tensor));
+    spmx_block_view(block, &slot->tensor->block);
+    return SPMX_OK;
 }
 
 static spmx_status for_each_declaration(compiling *c, spmx_status (*visit)(compiling *, int)) {
@@ -245,15 +267,14 @@ static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_com
     return report_fallbacks(function);
 }
 
-spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
-                         spmx_function **function) {
-    *function = NULL;
-    SPMX_TRY(spmx_context_enter(context->mesh, "compiling"));
+static spmx_status make_function(spmx_context *context, const spmx_graph *graph,
+                                 const spmx_compile_options *options, bool sketch, spmx_function **function) {
     compiling c = {.mesh = context->mesh};
     spmx_status status =
         graph ? SPMX_NEW(c.function, 1) : spmx_fail(SPMX_INVALID, "there is no graph to compile");
     if (c.function) {
         c.function->context = context;
+        c.function->sketch = sketch;
         status = compile(&c, graph, options);
     }
     for (int s = 0; c.given && s < graph->statement_count; s++) {
@@ -261,10 +282,22 @@ spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph, const s
         spmx_tensor_release(c.given[s]);
     }
     spmx_scratch_release(&c.scratch);
-    status = spmx_conclude(c.mesh, status);
+    status = spmx_agree(c.mesh, status);
     if (status == SPMX_OK)
         *function = c.function;
     else
         spmx_function_destroy(c.function);
     return status;
+}
+
+spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
+                         spmx_function **function) {
+    *function = NULL;
+    SPMX_TRY(spmx_context_enter(context->mesh, "compiling"));
+    return spmx_conclude(context->mesh, make_function(context, graph, options, false, function));
+}
+
+spmx_status spmx_sketch(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
+                        spmx_function **function) {
+    return make_function(context, graph, options, true, function);
 }

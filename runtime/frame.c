@@ -52,9 +52,12 @@ static double guess_cost(const spmx_step *step) {
 }
 
 spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh *mesh,
-                            const spmx_context *context, spmx_scratch *scratch, bool profile) {
-    *frame =
-        (spmx_frame){.plan = plan, .mesh = mesh, .scratch = scratch, .threads = context->options.threads};
+                            const spmx_context *context, spmx_scratch *scratch, spmx_profile *profile) {
+    *frame = (spmx_frame){.plan = plan,
+                          .mesh = mesh,
+                          .scratch = scratch,
+                          .profile = profile,
+                          .threads = context->options.threads};
     spmx_pool *pool = &frame->pool;
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->blocks, plan->value_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->rounds, plan->stage_count));
@@ -111,19 +114,59 @@ static void note_activity(spmx_frame *frame, int at) {
     frame->mesh->line = source->line;
 }
 
+static spmx_stretch stretch_of(const spmx_step *step, spmx_phase phase, double start) {
+    return (spmx_stretch){.phase = phase,
+                          .line = step->source->line,
+                          .op = spmx_node_name(step->source),
+                          .step = step->kind->name,
+                          .start = start};
+}
+
+static void count_stretch(spmx_frame *frame, int at, spmx_stretch stretch) {
+    spmx_counter *counter = &frame->counters[at];
+    double *seconds[] = {&counter->compute_seconds, &counter->exchange_seconds, &counter->wait_seconds};
+    *seconds[stretch.phase] += stretch.end - stretch.start;
+    counter->bytes_sent += stretch.bytes;
+    counter->flops += (double)stretch.flops;
+    spmx_profile_record(frame->profile, stretch);
+}
+
 static spmx_status run_timed(spmx_frame *frame, int at, spmx_call *call) {
     call->threads = frame->costs && frame->costs[at] > worth_threads ? frame->threads : 1;
-    double start = spmx_now();
+    spmx_stretch stretch = stretch_of(call->step, SPMX_COMPUTING, spmx_now());
     spmx_status status = spmx_step_run(call);
-    double seconds = spmx_now() - start;
+    stretch.end = spmx_now();
+    stretch.flops = (int64_t)call->flops;
     if (frame->costs)
-        frame->costs[at] = (frame->costs[at] + seconds * call->threads) / 2;
+        frame->costs[at] = (frame->costs[at] + (stretch.end - stretch.start) * call->threads) / 2;
     if (frame->counters) {
         frame->counters[at].runs++;
-        frame->counters[at].compute_seconds += seconds;
-        frame->counters[at].flops += call->flops;
+        count_stretch(frame, at, stretch);
     }
     return status;
+}
+
+static int64_t bytes_sent(const spmx_transfer *transfer, int rank) {
+    int64_t units = 0;
+    for (int p = 0; p < transfer->sends->count; p++)
+        units += transfer->sends->parcels[p].peer == rank ? 0 : transfer->sends->parcels[p].count;
+    return units * (int64_t)transfer->unit;
+}
+
+/* The exchanges of a round share the time since `start` equally. Starting it counts their runs and bytes. */
+static void count_round(spmx_frame *frame, const spmx_stage *stage, spmx_phase phase, double start,
+                        bool starts) {
+    if (!frame->counters)
+        return;
+    double each = (spmx_now() - start) / (stage->end - stage->first);
+    for (int at = stage->first; at < stage->end; at++) {
+        spmx_stretch stretch = stretch_of(frame->plan->order[at], phase, start);
+        start = stretch.end = start + each;
+        stretch.step = starts ? "send" : phase == SPMX_WAITING ? "wait" : "advance";
+        stretch.bytes = starts ? bytes_sent(&frame->transfers[at], frame->mesh->rank) : 0;
+        frame->counters[at].runs += starts;
+        count_stretch(frame, at, stretch);
+    }
 }
 
 /* After a failure only pointers are kept up, so that what the exchanges send is at least memory. */
@@ -146,8 +189,11 @@ static spmx_status run_steps(spmx_frame *frame, int first, int end, spmx_round *
             frame->failed_at = at;
             status = spmx_fail_at_node(status, frame->plan, step->source);
         }
-        if (round)
+        if (round && round->under_way) {
+            double start = spmx_profile_clock(frame->profile);
             spmx_round_test(round, frame->mesh);
+            count_round(frame, &frame->plan->stages[round - frame->rounds], SPMX_EXCHANGING, start, false);
+        }
     }
     return status;
 }
@@ -173,28 +219,6 @@ static spmx_status open_round(spmx_frame *frame, const spmx_stage *stage, spmx_r
     return spmx_agree_in_order(frame->mesh, status, frame->failed_at);
 }
 
-static int64_t bytes_sent(const spmx_transfer *transfer, int rank) {
-    int64_t units = 0;
-    for (int p = 0; p < transfer->sends->count; p++)
-        units += transfer->sends->parcels[p].peer == rank ? 0 : transfer->sends->parcels[p].count;
-    return units * (int64_t)transfer->unit;
-}
-
-/* The exchanges of a round share its time equally. */
-static void count_round(spmx_frame *frame, const spmx_stage *stage, double starting, double waiting) {
-    for (int at = stage->first; at < stage->end; at++) {
-        spmx_counter *counter = &frame->counters[at];
-        counter->runs++;
-        counter->bytes_sent += bytes_sent(&frame->transfers[at], frame->mesh->rank);
-        counter->exchange_seconds += starting / (stage->end - stage->first);
-        counter->wait_seconds += waiting / (stage->end - stage->first);
-    }
-}
-
-static double clock_if_profiling(const spmx_frame *frame) {
-    return frame->counters ? spmx_now() : 0;
-}
-
 spmx_status spmx_frame_run(spmx_frame *frame) {
     const spmx_plan *plan = frame->plan;
     spmx_status status = SPMX_OK;
@@ -205,18 +229,20 @@ spmx_status spmx_frame_run(spmx_frame *frame) {
         spmx_round *round = &frame->rounds[s];
         status = run_steps(frame, done, stage->first, NULL, status);
         note_activity(frame, stage->first);
-        double opened = clock_if_profiling(frame);
-        if (stage->fixed)
+        double start = spmx_profile_clock(frame->profile);
+        if (stage->fixed) {
             describe_transfers(frame, stage); /* It reserves nothing here, and so cannot fail. */
-        else
+        } else {
             SPMX_TRY(open_round(frame, stage, round, status));
+            count_round(frame, stage, SPMX_WAITING, start, false);
+            start = spmx_profile_clock(frame->profile);
+        }
         spmx_round_start(round, frame->mesh, frame->transfers + stage->first);
-        double started = clock_if_profiling(frame);
+        count_round(frame, stage, SPMX_EXCHANGING, start, true);
         status = run_steps(frame, stage->end, stage->finish, round, status);
-        double overlapped = clock_if_profiling(frame);
+        start = spmx_profile_clock(frame->profile);
         spmx_round_finish(round, frame->mesh);
-        if (frame->counters)
-            count_round(frame, stage, started - opened, spmx_now() - overlapped);
+        count_round(frame, stage, SPMX_WAITING, start, false);
     }
     return run_steps(frame, done, plan->order_count, NULL, status);
 }
@@ -226,5 +252,8 @@ void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable) {
     call.step = frame->plan->commits[commit].step;
     call.in = frame->inputs[frame->plan->order_count + commit];
     call.out = variable;
+    spmx_stretch stretch = stretch_of(call.step, SPMX_COMPUTING, spmx_profile_clock(frame->profile));
     spmx_step_run(&call);
+    stretch.flops = (int64_t)call.flops;
+    spmx_profile_record(frame->profile, stretch);
 }

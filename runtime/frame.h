@@ -4,6 +4,7 @@
 
 #include "plan/plan.h"
 #include "runtime/context.h"
+#include "runtime/profile.h"
 
 typedef struct spmx_frame {
     const spmx_plan *plan;
@@ -17,14 +18,15 @@ typedef struct spmx_frame {
     spmx_round *rounds;         /* by stage */
     double *costs;              /* by position: seconds on one thread; NULL if every step runs inline */
     int threads;
-    spmx_counter *counters; /* by position, or NULL */
+    spmx_profile *profile;  /* or NULL */
+    spmx_counter *counters; /* by position, with a profile */
     int failed_at;          /* the position at which this rank failed in the last run */
 } spmx_frame;
 
-/* Local. `scratch` outlasts the frame. Before it runs, a frame moves into an arena that has room for its
- * plan. */
+/* Local. `scratch` and `profile` outlast the frame. Before it runs, a frame moves into an arena that has room
+ * for its plan. */
 spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh *mesh,
-                            const spmx_context *context, spmx_scratch *scratch, bool profile);
+                            const spmx_context *context, spmx_scratch *scratch, spmx_profile *profile);
 void spmx_frame_move_in(spmx_frame *frame, char *arena);
 void spmx_frame_release(spmx_frame *frame);
 

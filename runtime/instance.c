@@ -23,13 +23,18 @@ static spmx_status build(spmx_instance *instance, const spmx_instance_options *o
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->results, counts[SPMX_RESULT]));
     SPMX_TRY(spmx_pool_take(pool, &instance->snapshots, counts[SPMX_RESULT], sizeof(spmx_tensor *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->peak_rss, function->context->mesh->size));
+    if (instance->options.profile || instance->options.trace) {
+        SPMX_TRY(SPMX_POOL_NEW(pool, instance->profile, 1));
+        SPMX_TRY(spmx_profile_init(instance->profile, function->graph, function->context->mesh->size,
+                                   instance->options.trace));
+    }
     SPMX_TRY(spmx_mesh_duplicate(function->context->mesh, &instance->mesh));
     SPMX_TRY(spmx_fail_at(spmx_check_memory(function->context->mesh, (double)function->plan.arena_bytes),
                           "%s", function->graph->file));
     SPMX_TRY(spmx_buffer_reserve(&instance->arena, NULL, function->plan.arena_bytes, 1));
     instance->frame = &instance->variants[0].frame;
     return spmx_frame_init(instance->frame, &function->plan, instance->mesh, function->context,
-                           &instance->scratch, instance->options.profile);
+                           &instance->scratch, instance->profile);
 }
 
 spmx_status spmx_instance_create(spmx_function *function, const spmx_instance_options *options,
@@ -68,6 +73,7 @@ void spmx_instance_destroy(spmx_instance *instance) {
     for (int a = 0; instance->arguments && a < instance->function->port_counts[SPMX_ARGUMENT]; a++)
         spmx_tensor_release(instance->arguments[a].tensor);
     spmx_mesh_close(instance->mesh);
+    spmx_profile_release(instance->profile);
     spmx_buffer_release(&instance->arena);
     spmx_scratch_release(&instance->scratch);
     spmx_pool_release(&instance->pool);
@@ -191,6 +197,7 @@ spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *foun
     for (int s = 0; sources && s < count; s++)
         spmx_source_close(sources[s]);
     instance->load_seconds += spmx_now() - start;
+    spmx_profile_record(instance->profile, (spmx_stretch){SPMX_ENCLOSING, .step = "load", .start = start});
     return spmx_conclude(instance->mesh, status);
 }
 

@@ -42,6 +42,7 @@ struct spmx_instance {
     double load_seconds, compile_seconds, step_seconds;
     int64_t step_bytes, *peak_rss;
     spmx_stats stats;
+    spmx_profile *profile; /* NULL unless an option asks for it */
 };
 
 void spmx_instance_drop_results(spmx_instance *instance);

@@ -17,3 +17,5 @@ libinternal_la_SOURCES += \
   runtime/run.c \
   runtime/sizes.c runtime/sizes.h \
   runtime/typing.c
+libinternal_la_SOURCES += runtime/describe.c runtime/draw.c runtime/explain.c runtime/forecast.c runtime/forecast.h
+libinternal_la_SOURCES += runtime/profile.c runtime/profile.h runtime/trace.c

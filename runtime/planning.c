@@ -40,6 +40,19 @@ static spmx_status stated_layout(const planning *p, int statement, int rank, spm
     return spmx_layout_parse(p->plan->mesh, p->function->slots[statement].layout, rank, layout);
 }
 
+typedef struct late_source {
+    const spmx_function *function;
+    int64_t statement;
+} late_source;
+
+/* Unlike other steps it communicates, which constants may: all ranks make them in one order. */
+static spmx_status load_late(spmx_call *call) {
+    const late_source *late = call->params;
+    return spmx_load_late(late->function, (int)late->statement, call->step->output, call->out);
+}
+
+static const spmx_step_kind load_step = {"load", load_late, SPMX_VIEWS | SPMX_SHARED};
+
 static spmx_status declare(planning *p, int index, const spmx_type *type, const spmx_tensor *given) {
     const spmx_slot *slot = &p->function->slots[index];
     spmx_role role = p->function->graph->statements[index].role;
@@ -50,7 +63,11 @@ static spmx_status declare(planning *p, int index, const spmx_type *type, const 
         layout = given->layout;
     else if (slot->layout)
         SPMX_TRY(stated_layout(p, index, type->rank, &layout));
-    if (role == SPMX_CONST) {
+    if (role == SPMX_CONST && !slot->tensor) {
+        SPMX_TRY(spmx_new_value(&e, type, &layout, value));
+        SPMX_TRY(spmx_emit(&e, &load_step, &(late_source){p->function, index}, sizeof(late_source), NULL, 0,
+                           value));
+    } else if (role == SPMX_CONST) {
         SPMX_TRY(spmx_new_constant(&e, type, &layout, &slot->tensor->block, (uint64_t)index, value));
     } else {
         SPMX_TRY(spmx_new_value(&e, type, &layout, value));
@@ -184,6 +201,7 @@ spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, c
                         .threads = function->context->options.threads,
                         .exchange = function->options.exchange,
                         .no_densify = function->options.no_densify,
+                        .sketch = function->sketch,
                         .donor = plan == &function->plan ? NULL : &function->plan};
     planning p = {.function = function, .plan = plan, .nodes.pool = &plan->pool};
     SPMX_TRY(spmx_type_program(function, sizes, &p.nodes));
@@ -199,5 +217,7 @@ spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, c
     }
     plan->declared = p.declared;
     SPMX_TRY(expand(&p));
+    plan->nodes = p.nodes;
+    plan->node_values = p.values;
     return spmx_plan_finish(plan);
 }

@@ -48,7 +48,7 @@ static spmx_status make_variant(spmx_instance *instance, spmx_variant *variant) 
     /* Growing leaves the arena as it was if it fails, so the other variants stay usable. */
     SPMX_TRY(spmx_buffer_grow(&instance->arena, NULL, variant->plan.arena_bytes, 1));
     return spmx_frame_init(&variant->frame, &variant->plan, instance->mesh, function->context,
-                           &instance->scratch, instance->options.profile);
+                           &instance->scratch, instance->profile);
 }
 
 static void forget(spmx_variant *variant) {
@@ -69,6 +69,8 @@ static spmx_status choose_variant(spmx_instance *instance) {
         forget(chosen = oldest);
         spmx_status status = spmx_agree(instance->mesh, make_variant(instance, chosen));
         instance->compile_seconds += spmx_now() - start;
+        spmx_profile_record(instance->profile,
+                            (spmx_stretch){SPMX_ENCLOSING, .step = "plan", .start = start});
         if (status != SPMX_OK) {
             forget(chosen);
             return status;
@@ -142,7 +144,9 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     mesh->activity = "the end of the step";
     mesh->file = NULL;
     mesh->line = 0;
+    double start = spmx_profile_clock(instance->profile);
     status = spmx_agree_in_order(mesh, status, instance->frame->failed_at);
+    spmx_profile_record(instance->profile, (spmx_stretch){SPMX_WAITING, .step = "agree", .start = start});
     commit(instance, status == SPMX_OK);
     return status;
 }
@@ -153,6 +157,7 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
     int variable_count = function->port_counts[SPMX_VARIABLE];
     SPMX_TRY(spmx_context_enter(mesh, "the start of the step"));
     double start = spmx_now() - instance->compile_seconds;
+    spmx_stretch whole = {SPMX_ENCLOSING, .step = "step", .start = spmx_profile_clock(instance->profile)};
     mesh->bytes_sent = 0;
     spmx_instance_drop_results(instance);
     spmx_status status =
@@ -163,7 +168,8 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
         spmx_variables_yield(function->variables, variable_count);
     }
     instance->has_results = status == SPMX_OK;
-    instance->step_bytes = mesh->bytes_sent;
+    whole.bytes = instance->step_bytes = mesh->bytes_sent;
+    spmx_profile_record(instance->profile, whole);
     instance->step_seconds = spmx_now() - instance->compile_seconds - start;
 
     /* A success has been agreed on already. */

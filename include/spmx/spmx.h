@@ -13,6 +13,7 @@
 #include "spmx/types.h"
 
 #include <mpi.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -236,6 +237,22 @@ SPMX_API spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph
 /* After its instances. */
 SPMX_API void spmx_function_destroy(spmx_function *function);
 
+typedef struct spmx_explain_options {
+    size_t struct_size;
+    /* If above 0, rank 0 alone plans for so many ranks, on `mesh` or else the program's. Names can then be
+     * bound to sources only. */
+    int ranks;
+    const char *mesh;
+    /* Rank 0 writes to those that are not NULL, and leaves their errors for the caller to check: for people
+     * to read, for Graphviz, and the totals. */
+    FILE *text, *dot, *json;
+} spmx_explain_options;
+
+/* Collective. Plans as spmx_compile does, without loading large dense sources that the plan does not depend
+ * on, and tells what each op will do, what each run will exchange and what memory each rank will need. */
+SPMX_API spmx_status spmx_explain(spmx_context *context, const spmx_graph *graph,
+                                  const spmx_compile_options *compiling, const spmx_explain_options *options);
+
 typedef enum spmx_port_kind { SPMX_ARGUMENT = 0, SPMX_VARIABLE = 1, SPMX_RESULT = 2 } spmx_port_kind;
 
 /* An input, a var or an output, as compiled. The function owns it; later releases may add members at the end.
@@ -265,7 +282,8 @@ SPMX_API spmx_status spmx_function_variable(const spmx_function *function, int i
 
 typedef struct spmx_instance_options {
     size_t struct_size;
-    bool profile; /* keep counters for each step of the plan */
+    bool profile; /* keep counters for each step of the plan and each line of the program */
+    bool trace;   /* keep a timeline */
 } spmx_instance_options;
 
 /* Both are collective. */
@@ -316,6 +334,11 @@ typedef struct spmx_counter {
 /* SPMX_NOT_FOUND past the last step. Needs the `profile` option. */
 SPMX_API spmx_status spmx_instance_counter(const spmx_instance *instance, int index,
                                            const spmx_counter **counter);
+
+/* Both are collective, cover all runs so far, and need the option of their name. Rank 0 writes to `file`: a
+ * table by line of the program, for people to read; and JSON that Perfetto opens. */
+SPMX_API spmx_status spmx_instance_write_profile(spmx_instance *instance, FILE *file);
+SPMX_API spmx_status spmx_instance_write_trace(spmx_instance *instance, FILE *file);
 
 #ifdef __cplusplus
 }

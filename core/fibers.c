@@ -1,0 +1,139 @@
+#include "core/fibers.h"
+
+#include "core/ledger.h"
+#include "core/memory.h"
+#include "core/type.h"
+
+#include <errno.h>
+#include <sanitizer/common_interface_defs.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+/* The stacks share ALL_STACKS, within limits; each has an unmapped GUARD below it. */
+enum { GUARD = 64 << 10, LEAST_STACK = 256 << 10, MOST_STACK = 8 << 20, ALL_STACKS = 1 << 30 };
+
+/* A place that control can be switched to. */
+typedef struct flow {
+    ucontext_t registers;
+    const void *stack;
+    size_t stack_size;
+    spmx_ledger *ledger;
+    char message[SPMX_MESSAGE_SIZE];
+} flow;
+
+typedef struct fiber {
+    flow flow;
+    const int *pending;
+    spmx_status status;
+    bool ended;
+} fiber;
+
+struct spmx_fibers {
+    flow home;
+    fiber *all, *current;
+    spmx_fiber_body *body;
+    void *context;
+};
+
+/* makecontext passes no pointers. */
+static _Thread_local spmx_fibers *starting;
+
+/* AddressSanitizer has to be told of a change of stack. */
+#pragma weak __sanitizer_start_switch_fiber
+#pragma weak __sanitizer_finish_switch_fiber
+
+static void arrive(void *sanitizer_state, flow *from) {
+    if (__sanitizer_finish_switch_fiber)
+        __sanitizer_finish_switch_fiber(sanitizer_state, &from->stack, &from->stack_size);
+}
+
+/* Not swapcontext, of which AddressSanitizer prints a warning. */
+static void switch_to(flow *from, flow *to, bool for_good) {
+    void *sanitizer_state = NULL;
+    volatile bool back = false;
+    memcpy(from->message, spmx_error_message(), strlen(spmx_error_message()) + 1);
+    spmx_fail(SPMX_OK, "%s", to->message);
+    from->ledger = spmx_ledger_switch(to->ledger);
+    if (__sanitizer_start_switch_fiber)
+        __sanitizer_start_switch_fiber(for_good ? NULL : &sanitizer_state, to->stack, to->stack_size);
+    getcontext(&from->registers);
+    if (!back) {
+        back = true;
+        setcontext(&to->registers);
+    }
+    arrive(sanitizer_state, to);
+}
+
+static void enter(void) {
+    spmx_fibers *fibers = starting;
+    fiber *self = fibers->current;
+    arrive(NULL, &fibers->home);
+    self->status = fibers->body(fibers->context, fibers, (int)(self - fibers->all));
+    self->ended = true;
+    switch_to(&self->flow, &fibers->home, true);
+}
+
+void spmx_fibers_yield(spmx_fibers *fibers) {
+    switch_to(&fibers->current->flow, &fibers->home, false);
+}
+
+void spmx_fibers_wait(spmx_fibers *fibers, const int *pending) {
+    fibers->current->pending = pending;
+    if (*pending)
+        spmx_fibers_yield(fibers);
+    fibers->current->pending = NULL;
+}
+
+static spmx_status refuse_stacks(int count) {
+    return spmx_fail(SPMX_NO_MEMORY, "not enough memory for %d stacks: %s", count, strerror(errno));
+}
+
+static bool prepare(flow *start, char *stack, size_t size) {
+    if (mprotect(stack, size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    start->stack = stack;
+    start->stack_size = size;
+    getcontext(&start->registers);
+    start->registers.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    makecontext(&start->registers, enter, 0);
+    return true;
+}
+
+static spmx_status take_turns(spmx_fibers *fibers, int count) {
+    for (int left = count; left > 0;) {
+        bool stuck = true;
+        for (fiber *next = fibers->all; next < fibers->all + count; next++) {
+            if (next->ended || (next->pending && *next->pending))
+                continue;
+            starting = fibers;
+            fibers->current = next;
+            switch_to(&fibers->home, &next->flow, false);
+            starting = NULL;
+            left -= next->ended;
+            stuck = false;
+        }
+        if (stuck)
+            return spmx_fail(SPMX_INVALID, "%d of %d ranks wait for something that never comes", left, count);
+    }
+    return spmx_fail(fibers->all->status, "%s", fibers->all->flow.message);
+}
+
+spmx_status spmx_fibers_run(int count, spmx_fiber_body *body, void *context) {
+    spmx_fibers fibers = {.body = body, .context = context};
+    size_t size = (size_t)spmx_clamp(ALL_STACKS / count, LEAST_STACK, MOST_STACK) / GUARD * GUARD;
+    size_t all = size * (size_t)count;
+    char *stacks = mmap(NULL, all, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (stacks == MAP_FAILED)
+        return refuse_stacks(count);
+    madvise(stacks, all, MADV_NOHUGEPAGE);
+    spmx_status status = SPMX_NEW(fibers.all, count);
+    for (int i = 0; i < count && status == SPMX_OK; i++)
+        if (!prepare(&fibers.all[i].flow, stacks + (size_t)i * size + GUARD, size - GUARD))
+            status = refuse_stacks(count);
+    if (status == SPMX_OK)
+        status = take_turns(&fibers, count);
+    spmx_free(fibers.all);
+    munmap(stacks, all);
+    return status;
+}
