@@ -1,0 +1,94 @@
+"""Operands. Each is written to a file once, which spmx and every peer then read."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+ROOT = Path(__file__).resolve().parents[2]
+SPMX = ROOT / "build/spmx"
+PUBLIC = ROOT.parent / "shared/data"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "spmx/bench"
+
+Array = Any  # of NumPy, or a CSR matrix of SciPy
+
+
+@dataclass(frozen=True)
+class Operand:
+    role: str  # const or input
+    type: str  # as a program declares it
+    source: str
+    as_words: bool = False  # each number is spelt out as a string
+
+    @property
+    def declared(self) -> str:
+        return "str" + self.type[self.type.index("[") :] if self.as_words else self.type
+
+    @property
+    def path(self) -> Path:
+        key = hashlib.sha256(f"{self.declared} {self.source}".encode()).hexdigest()[:16]
+        return CACHE / (key + suffix(self.type.startswith("sparse")))
+
+    def make(self) -> None:
+        if self.path.exists():
+            return
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            program, made = Path(folder, "copy.spmx"), Path(folder, self.path.name)
+            program.write_text(f"input x: {self.type}\noutput x\n")
+            subprocess.run([SPMX, "run", program, f"x={self.source}", "-o", f"x={made}"], check=True)
+            if self.as_words:
+                np.save(made, np.char.add(b"item_", np.load(made).astype("S9")))
+            made.rename(self.path)
+
+
+def suffix(sparse: bool) -> str:
+    return ".npz" if sparse else ".npy"
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Starts on a cache line, as spmx's buffers do."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    skip = -room.ctypes.data % 64
+    return room[skip : skip + size].view(dtype).reshape(shape)
+
+
+def aligned(array: Array) -> Array:
+    copy = aligned_zeros(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def compact(matrix: Array) -> Array:
+    """Sorted CSR with 32-bit indices, the form that the peers are fastest on."""
+    matrix = scipy.sparse.csr_array(matrix)
+    matrix.sort_indices()
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return matrix
+
+
+def view(path: Path) -> Array:
+    return compact(scipy.sparse.load_npz(path)) if path.suffix == ".npz" else np.load(path, mmap_mode="r")
+
+
+def load(path: Path) -> Array:
+    array = view(path)
+    return array if scipy.sparse.issparse(array) else aligned(array)
+
+
+def disagreement(ours: Array, theirs: Array) -> str | None:
+    """How two results differ by more than rounding, if they do."""
+    if ours.shape != theirs.shape:
+        return f"shapes {ours.shape} and {theirs.shape}"
+    if ours.dtype.kind != "f":
+        return None if np.array_equal(ours, theirs) else "unequal integers"
+    error, scale = abs(ours - theirs).max(), abs(theirs).max()
+    allowed = 500 * np.finfo(ours.dtype).eps * scale
+    return None if error <= allowed else f"an error of {error:.3g} among values up to {scale:.3g}"

@@ -1,0 +1,14 @@
+"""One module for each peer, with a function for each kind of work that yields the methods worth trying."""
+
+import os
+
+from ..data import Array
+
+
+def rank_and_size() -> tuple[int, int]:
+    return int(os.environ["OMPI_COMM_WORLD_RANK"]), int(os.environ["OMPI_COMM_WORLD_SIZE"])
+
+
+def own_rows(array: Array) -> Array:
+    rank, size = rank_and_size()
+    return array[array.shape[0] * rank // size : array.shape[0] * (rank + 1) // size]
