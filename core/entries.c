@@ -30,8 +30,6 @@ spmx_status spmx_block_entries(const spmx_block *block, spmx_scratch *scratch, s
 typedef struct packing {
     int64_t low[SPMX_MAX_RANK];
     int bits[SPMX_MAX_RANK];
-    int first; /* the last sort's key holds dimensions 0 up to this one; if it is the rank, the keys are whole
-                */
 } packing;
 
 static packing measure(const spmx_entries *entries) {
@@ -51,25 +49,23 @@ static packing measure(const spmx_entries *entries) {
 }
 
 /* Sorts by as many trailing dimensions as fit in one key, then by those before them, and so on. */
-static spmx_status sort_entries(const spmx_entries *entries, spmx_scratch *scratch, packing *p,
-                                spmx_pair **sorted) {
+static spmx_status sort_entries(const spmx_entries *entries, spmx_scratch *scratch, spmx_pair **sorted) {
     spmx_pair *pairs = NULL;
     SPMX_TRY(SPMX_TAKE(scratch, pairs, entries->count));
-    *p = measure(entries);
+    packing p = measure(entries);
     int end = entries->rank;
     do {
         int begin = end;
-        for (int bits = 0; begin > 0 && bits + p->bits[begin - 1] <= 64;)
-            bits += p->bits[--begin];
+        for (int bits = 0; begin > 0 && bits + p.bits[begin - 1] <= 64;)
+            bits += p.bits[--begin];
         for (int64_t i = 0; i < entries->count; i++) {
             int64_t e = end == entries->rank ? i : pairs[i].value;
             uint64_t key = 0;
             for (int d = begin; d < end; d++)
-                key = key << p->bits[d] | (uint64_t)(entries->coords[e * entries->rank + d] - p->low[d]);
+                key = key << p.bits[d] | (uint64_t)(entries->coords[e * entries->rank + d] - p.low[d]);
             pairs[i] = (spmx_pair){key, e};
         }
         SPMX_TRY(spmx_sort_pairs(pairs, entries->count, scratch));
-        p->first = end;
         end = begin;
     } while (end > 0);
     *sorted = pairs;
@@ -77,64 +73,57 @@ static spmx_status sort_entries(const spmx_entries *entries, spmx_scratch *scrat
 }
 
 spmx_status spmx_entries_order(const spmx_entries *entries, spmx_scratch *scratch, int64_t **order) {
-    packing p;
     spmx_pair *pairs = NULL;
     SPMX_TRY(SPMX_TAKE(scratch, *order, entries->count));
-    SPMX_TRY(sort_entries(entries, scratch, &p, &pairs));
+    SPMX_TRY(sort_entries(entries, scratch, &pairs));
     for (int64_t i = 0; i < entries->count; i++)
         (*order)[i] = pairs[i].value;
     scratch->used--;
     return SPMX_OK;
 }
 
-/* The coordinates of a sorted pair: from its key where that is whole, which saves a cache miss. */
-static inline void unpack(const spmx_entries *entries, const packing *p, spmx_pair pair, int64_t *coords) {
-    for (int d = entries->rank - 1; d >= 0; d--) {
-        if (p->first < entries->rank) {
-            coords[d] = entries->coords[pair.value * entries->rank + d];
-        } else {
-            coords[d] = p->low[d] + (int64_t)(pair.key & ((UINT64_C(1) << p->bits[d]) - 1));
-            pair.key >>= p->bits[d];
-        }
-    }
-}
-
-static spmx_status combine(spmx_block *block, int64_t at, const spmx_entries *entries, int64_t e,
-                           spmx_repeats repeats) {
+spmx_status spmx_block_repeat(spmx_block *block, int64_t at, const int64_t *coords, const void *value,
+                              spmx_repeats repeats) {
     spmx_dtype dtype = block->dtype;
     if (repeats == SPMX_REPEATS_MERGE)
         return SPMX_OK;
     if (spmx_dtype_is_float(dtype)) {
-        double sum = spmx_load_real(dtype, block->values, at) + spmx_load_real(dtype, entries->values, e);
+        double sum = spmx_load_real(dtype, block->values, at) + spmx_load_real(dtype, value, 0);
         spmx_store_real(dtype, block->values, at, sum);
     } else if (repeats == SPMX_REPEATS_ADD && dtype != SPMX_STR) {
         uint64_t sum = (uint64_t)spmx_load_integer(dtype, block->values, at) +
-                       (uint64_t)spmx_load_integer(dtype, entries->values, e);
+                       (uint64_t)spmx_load_integer(dtype, value, 0);
         spmx_store_integer(dtype, block->values, at, (int64_t)sum);
     } else {
         return spmx_fail(SPMX_INVALID,
                          "the entry at %s (counted from 0) is given twice; repeats add up in a float tensor "
                          "only, not in one of %s",
-                         spmx_list_text(entries->coords + e * entries->rank, entries->rank).text,
-                         spmx_dtype_name(dtype));
+                         spmx_list_text(coords, block->rank).text, spmx_dtype_name(dtype));
     }
     return SPMX_OK;
 }
 
+static spmx_status combine(spmx_block *block, int64_t at, const spmx_entries *entries, int64_t e,
+                           spmx_repeats repeats) {
+    const char *value = (const char *)entries->values + (size_t)e * spmx_dtype_size(entries->dtype);
+    return spmx_block_repeat(block, at, entries->coords + e * entries->rank, value, repeats);
+}
+
 static spmx_status fill_sparse(spmx_block *block, const spmx_entries *entries, spmx_repeats repeats,
                                spmx_scratch *scratch) {
-    packing p;
+    spmx_type type = {.dtype = block->dtype, .sparse = true, .rank = block->rank};
+    memcpy(type.shape, block->extent, sizeof type.shape);
+    if (spmx_can_sift(&type))
+        return spmx_block_sift(block, entries, 1, repeats, scratch);
     spmx_pair *pairs = NULL;
-    SPMX_TRY(sort_entries(entries, scratch, &p, &pairs));
+    SPMX_TRY(sort_entries(entries, scratch, &pairs));
     int leading = block->rank - 1;
     size_t size = spmx_dtype_size(block->dtype);
     int64_t most_rows = spmx_min(entries->count, spmx_product(block->extent, leading));
     SPMX_TRY(spmx_block_reserve_sparse(block, most_rows, entries->count));
-    int64_t rows = 0, count = 0, coords[SPMX_MAX_RANK] = {0};
+    int64_t rows = 0, count = 0;
     for (int64_t i = 0; i < entries->count; i++) {
-        if (i + 16 < entries->count)
-            __builtin_prefetch((const char *)entries->values + (size_t)pairs[i + 16].value * size);
-        unpack(entries, &p, pairs[i], coords);
+        const int64_t *coords = entries->coords + pairs[i].value * entries->rank;
         bool new_row = rows == 0;
         for (int d = 0; d < leading && !new_row; d++)
             new_row = coords[d] != block->row_coords[(rows - 1) * leading + d];

@@ -32,4 +32,14 @@ spmx_status spmx_entries_order(const spmx_entries *entries, spmx_scratch *scratc
 spmx_status spmx_block_from_entries(spmx_block *block, const spmx_entries *entries, spmx_repeats repeats,
                                     spmx_scratch *scratch);
 
+/* The same from several pieces, in their order, leaving out the entries that lie outside the block's box.
+ * Only for blocks of a type that spmx_can_sift: sparse numbers, in a shape that is not vast. */
+bool spmx_can_sift(const spmx_type *type);
+spmx_status spmx_block_sift(spmx_block *block, const spmx_entries *pieces, int count, spmx_repeats repeats,
+                            spmx_scratch *scratch);
+
+/* Takes in `value`, which repeats the coordinates of the block's element `at`. */
+spmx_status spmx_block_repeat(spmx_block *block, int64_t at, const int64_t *coords, const void *value,
+                              spmx_repeats repeats);
+
 #endif

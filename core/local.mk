@@ -2,6 +2,7 @@ libinternal_la_SOURCES += \
   core/block.c core/block.h \
   core/box.c core/box.h \
   core/clock.h \
+  core/buckets.c \
   core/entries.c core/entries.h \
   core/half.h \
   core/limit.c \

@@ -3,10 +3,9 @@
 #include "core/number.h"
 #include "io/cell.h"
 #include "io/convert.h"
+#include "io/digits.h"
 
 #include <string.h>
-
-enum { SAFE_DIGITS = 18 };
 
 static bool starts_comment(char c) {
     return c == '#' || c == '%';
@@ -89,14 +88,10 @@ static spmx_status convert_fields(spmx_field_parser *p, const spmx_fields *field
     return spmx_list_set_number(&p->list, fields->field[rank]);
 }
 
-/* Up to SAFE_DIGITS digits that a blank or the line's end follows; NULL for anything else. */
+/* Digits that a blank or the line's end follows; NULL for anything else. */
 static inline const char *read_digits(const char *at, uint64_t *number) {
-    const char *start = at;
-    uint64_t sum = 0;
-    for (unsigned digit; (digit = (unsigned char)*at - (unsigned)'0') < 10; at++)
-        sum = sum * 10 + digit;
-    *number = sum;
-    return at > start && at - start <= SAFE_DIGITS && (spmx_is_blank(*at) || *at == '\n') ? at : NULL;
+    const char *end = spmx_take_digits(at, number);
+    return end > at && end - at <= SPMX_WORD_DIGITS && (spmx_is_blank(*end) || *end == '\n') ? end : NULL;
 }
 
 static inline const char *read_plain_value(spmx_entries *entries, const char *at, const char *end) {
@@ -107,9 +102,11 @@ static inline const char *read_plain_value(spmx_entries *entries, const char *at
         return spmx_dtype_holds(entries->dtype, integer) ? at : NULL;
     }
     double real = 0;
-    at = spmx_parse_real(at, end, &real);
+    const char *stop = spmx_take_real(at, end, &real);
+    if (!stop)
+        stop = spmx_parse_real(at, end, &real);
     spmx_store_real(entries->dtype, entries->values, entries->count, real);
-    return at;
+    return stop;
 }
 
 /* Does what splitting and converting do, in one pass, for a faultless line in the usual spelling. Returns the

@@ -100,8 +100,36 @@ done:
     return status;
 }
 
+/* Entries that are on their rank already are not copied: they go between those of earlier and later ranks. */
+static spmx_status fill_in_place(spmx_tensor *tensor, const spmx_entries *entries, spmx_repeats repeats) {
+    spmx_mesh *mesh = tensor->mesh;
+    spmx_mail outbox = {0}, inbox = {0};
+    spmx_scratch scratch = {0};
+    spmx_entries pieces[3] = {[1] = *entries};
+    spmx_status status = SPMX_OK;
+    SPMX_TRY_DONE(spmx_entries_post_away(mesh, &tensor->type, &tensor->layout, entries, &outbox, &scratch));
+    SPMX_TRY_DONE(spmx_mail_deliver(mesh, &outbox, &inbox));
+    spmx_mail_release(&outbox);
+    spmx_mail earlier = inbox, later = inbox;
+    for (; later.manifest.count && later.manifest.parcels->peer < mesh->rank; later.manifest.parcels++)
+        later.manifest.count--;
+    earlier.manifest.count -= later.manifest.count;
+    SPMX_TRY_DONE(spmx_entries_collect(&tensor->type, &earlier, &scratch, &pieces[0]));
+    SPMX_TRY_DONE(spmx_entries_collect(&tensor->type, &later, &scratch, &pieces[2]));
+    spmx_mail_release(&inbox);
+    status = spmx_block_sift(&tensor->block, pieces, 3, repeats, &scratch);
+done:
+    spmx_mail_release(&outbox);
+    spmx_mail_release(&inbox);
+    spmx_scratch_release(&scratch);
+    return status;
+}
+
 static spmx_status fill(spmx_tensor *tensor, const spmx_entries *entries, spmx_repeats repeats) {
     spmx_mesh *mesh = tensor->mesh;
+    bool has_replicas = spmx_layout_split_axes(&tensor->layout, 0, tensor->type.rank) != spmx_mesh_axes(mesh);
+    if (mesh->size > 1 && !has_replicas && spmx_can_sift(&tensor->type))
+        return fill_in_place(tensor, entries, repeats);
     spmx_mail outbox = {0}, inbox = {0};
     spmx_scratch scratch = {0};
     spmx_entries mine = *entries;

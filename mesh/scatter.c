@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { BATCH = 512 };
+
 /* A record is the coordinates, in 4 bytes each if the shape allows, then the value; a string is its size and
  * then its bytes. */
 typedef struct record_form {
@@ -25,7 +27,7 @@ static int64_t record_size(const record_form *form, const spmx_entries *entries,
     return (int64_t)form->fixed_size + (form->strings ? ((const spmx_string *)entries->values)[e].size : 0);
 }
 
-static void write_record(const record_form *form, const spmx_entries *entries, int64_t e, char *at) {
+static inline void write_record(const record_form *form, const spmx_entries *entries, int64_t e, char *at) {
     for (int d = 0; d < form->rank; d++, at += form->coord_size) {
         int64_t coord = entries->coords[e * form->rank + d];
         if (form->coord_size == sizeof coord)
@@ -88,32 +90,72 @@ static spmx_status address(const spmx_mesh *mesh, spmx_axes cutting, spmx_axes a
     return SPMX_OK;
 }
 
-spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
-                              spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
-                              spmx_scratch *scratch) {
+static void find_holders(const spmx_locator *locator, const spmx_entries *entries, int64_t first, int count,
+                         int *restrict holders) {
+    memset(holders, 0, (size_t)count * sizeof *holders);
+    for (int d = 0; d < entries->rank; d++) {
+        struct spmx_cut cut = locator->dim[d];
+        const int64_t *coords = entries->coords + first * entries->rank + d;
+        for (int i = 0; cut.parts > 1 && i < count; i++)
+            holders[i] += cut.ranks[spmx_cut_find(&cut, coords[(int64_t)i * entries->rank])];
+    }
+}
+
+/* Packs the batch from `first`. Whether an entry goes is a toss-up, so they are picked without a branch. */
+static inline void write_batch(record_form form, spmx_entries entries, int64_t first, int count,
+                               const int *holders, int64_t *next, char *bytes) {
+    int picked[BATCH], going = 0;
+    for (int i = 0; i < count; i++) {
+        picked[going] = i;
+        going += next[holders[i]] >= 0;
+    }
+    for (int k = 0; k < going; k++) {
+        int64_t e = first + picked[k], start = next[holders[picked[k]]];
+        next[holders[picked[k]]] = start + record_size(&form, &entries, e);
+        write_record(&form, &entries, e, bytes + start);
+    }
+}
+
+static spmx_status post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                        spmx_axes alike, bool to_self, const spmx_entries *entries, spmx_mail *outbox,
+                        spmx_scratch *scratch) {
     record_form form = form_of(type);
     spmx_locator locator;
     int64_t *sizes = NULL, *next = NULL;
-    int *holders = NULL;
+    int holders[BATCH];
     char *bytes = NULL;
     SPMX_TRY(spmx_locator_init(&locator, mesh, type->rank, type->shape, layout, scratch));
     SPMX_TRY(SPMX_TAKE(scratch, sizes, mesh->size));
     SPMX_TRY(SPMX_TAKE(scratch, next, mesh->size));
-    SPMX_TRY(SPMX_TAKE(scratch, holders, entries->count));
     memset(sizes, 0, (size_t)mesh->size * sizeof *sizes);
-    for (int64_t e = 0; e < entries->count; e++) {
-        holders[e] = spmx_locate(&locator, entries->coords + e * type->rank);
-        sizes[holders[e]] += record_size(&form, entries, e);
+    for (int64_t first = 0; first < entries->count; first += BATCH) {
+        int count = (int)spmx_min(BATCH, entries->count - first);
+        find_holders(&locator, entries, first, count, holders);
+        for (int i = 0; i < count; i++)
+            sizes[holders[i]] += record_size(&form, entries, first + i);
     }
+    if (!to_self)
+        sizes[mesh->rank] = 0;
     SPMX_TRY(
         address(mesh, spmx_layout_split_axes(layout, 0, type->rank), alike, sizes, next, &outbox->manifest));
     SPMX_TRY(SPMX_RESERVE(&outbox->bytes, bytes, outbox->manifest.end));
-    for (int64_t e = 0; e < entries->count; e++)
-        if (next[holders[e]] >= 0) {
-            write_record(&form, entries, e, bytes + next[holders[e]]);
-            next[holders[e]] += record_size(&form, entries, e);
-        }
+    for (int64_t first = 0; first < entries->count && outbox->manifest.count; first += BATCH) {
+        int count = (int)spmx_min(BATCH, entries->count - first);
+        find_holders(&locator, entries, first, count, holders);
+        write_batch(form, *entries, first, count, holders, next, bytes);
+    }
     return SPMX_OK;
+}
+
+spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                              spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
+                              spmx_scratch *scratch) {
+    return post(mesh, type, layout, alike, true, entries, outbox, scratch);
+}
+
+spmx_status spmx_entries_post_away(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                                   const spmx_entries *entries, spmx_mail *outbox, spmx_scratch *scratch) {
+    return post(mesh, type, layout, 0, false, entries, outbox, scratch);
 }
 
 static int64_t count_records(const record_form *form, const char *at, int64_t bytes) {

@@ -12,6 +12,9 @@
 spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
                               spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
                               spmx_scratch *scratch);
+/* The same for a layout without replicas, leaving out the entries that stay on this rank. */
+spmx_status spmx_entries_post_away(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                                   const spmx_entries *entries, spmx_mail *outbox, spmx_scratch *scratch);
 /* The entries in an inbox, by sender, in arrays from `scratch`. Strings point into the inbox. */
 spmx_status spmx_entries_collect(const spmx_type *type, const spmx_mail *inbox, spmx_scratch *scratch,
                                  spmx_entries *entries);
