@@ -110,7 +110,10 @@ static spmx_status read_as_table(table_file *f, spmx_source *source) {
     int64_t columns = f->table.column_count;
     cells->dtype = declared ? declared->dtype : f->table.has_words ? SPMX_STR : SPMX_I64;
     f->list.guessing = !declared && !f->table.has_words;
-    f->skips_empty_rows = cells->dtype != SPMX_STR && !source->options.missing;
+    /* A row of separators alone is data only where all its cells may be empty. Asking the columns that are
+     * not picked, too, keeps a file's strings in step with its numbers. */
+    f->skips_empty_rows =
+        !source->options.missing && (cells->dtype != SPMX_STR || f->table.has_other_numbers);
     SPMX_TRY(spmx_list_read(&f->list, &f->text, parse_rows, f));
     if (!columns)
         return spmx_fail(SPMX_INVALID, "the file is empty");

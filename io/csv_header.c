@@ -1,6 +1,5 @@
 #include "io/csv_header.h"
 
-#include "core/number.h"
 #include "io/cell.h"
 
 #include <string.h>
@@ -11,6 +10,7 @@ enum { MOST_ROWS = 1000, EVEN_ROWS = 20 };
 typedef struct outline {
     spmx_span record;
     int64_t count, reach, filled, numbers; /* cells */
+    int64_t words;                         /* cells that could name a column of numbers */
     int64_t names;                         /* of the key's, that it holds */
 } outline;
 
@@ -30,8 +30,14 @@ typedef struct inspection {
     bool by_position, wants_numbers, has_comments;
 } inspection;
 
-static bool is_named(spmx_span cell, spmx_span name) {
-    return spmx_same_but_for_case(spmx_cell_trim(cell), name);
+/* Not a number gone wrong, as "1.5%", "#DIV/0!" and "n/a" are. */
+static bool is_word(spmx_span cell) {
+    static const char *const gaps[] = {"na", "n/a", "null", "none", "missing"};
+    cell = spmx_cell_trim(cell);
+    for (size_t i = 0; i < sizeof gaps / sizeof *gaps; i++)
+        if (spmx_cell_is(cell, gaps[i]))
+            return false;
+    return spmx_starts_with_letter(cell) && !spmx_cell_is_number(cell);
 }
 
 static outline outline_of(const inspection *in, spmx_span record) {
@@ -40,10 +46,11 @@ static outline outline_of(const inspection *in, spmx_span record) {
     for (int64_t c = 0; c < row->reach; c++) {
         o.filled += row->cells[c].at < row->cells[c].end;
         o.numbers += spmx_cell_is_number(row->cells[c]);
+        o.words += is_word(row->cells[c]);
     }
     for (int64_t n = 0; n < in->name_count; n++) {
         int64_t c = 0;
-        while (c < row->count && !is_named(row->cells[c], in->key.cells[n]))
+        while (c < row->count && !spmx_cell_is_named(row->cells[c], in->key.cells[n]))
             c++;
         o.names += c < row->count;
     }
@@ -85,6 +92,14 @@ static int row_after_titles(const trial *t) {
     return header;
 }
 
+/* Comments above bare numbers, as numpy.savetxt writes them. */
+static int row_after_comments(const trial *t) {
+    int r = 0;
+    while (r < t->count && !t->rows[r].numbers && spmx_is_comment(t->rows[r].record))
+        r++;
+    return r < t->count && t->rows[r].numbers == t->rows[r].filled ? r : 0;
+}
+
 static bool fits(const outline *row, const outline *first) {
     return row->count >= first->reach && row->reach <= first->count;
 }
@@ -92,7 +107,9 @@ static bool fits(const outline *row, const outline *first) {
 /* How well the separator does. Fitting most rows counts too, so that a faulty row is blamed, not the first.
  */
 static int64_t judge(const inspection *in, trial *t) {
-    if (!in->name_count && !in->by_position && in->wants_numbers)
+    if (!in->name_count && in->wants_numbers)
+        t->first = row_after_comments(t);
+    if (!in->name_count && in->wants_numbers && !in->by_position && !t->first)
         t->first = row_after_titles(t);
     for (int r = 0; r < t->count; r++)
         if (t->rows[r].names > t->rows[t->first].names)
@@ -121,83 +138,18 @@ static spmx_status choose_separator(inspection *in, char own, trial *spare, tria
     return SPMX_OK;
 }
 
-static spmx_status add_column(inspection *in, spmx_table *table, int64_t position) {
-    spmx_pool *pool = &in->text->source->pool;
-    SPMX_TRY(SPMX_POOL_EXTEND(pool, table->columns, table->column_count));
-    spmx_column *column = &table->columns[table->column_count++];
-    *column = (spmx_column){.position = position};
-    if (table->has_header) {
-        spmx_span name = in->row->cells[position];
-        SPMX_TRY(spmx_pool_copy(pool, &column->name.at, name.at, (size_t)(name.end - name.at)));
-        column->name.end = column->name.at + (name.end - name.at);
-    }
-    return SPMX_OK;
-}
-
-static spmx_status refuse_name(const spmx_row *header, spmx_span name) {
-    spmx_label names = {""};
-    for (int64_t c = 0; c < header->count; c++) {
-        SPMX_TRY(spmx_fail_at(spmx_check_encoding(header->cells[c]), "no column is named '%.*s'",
-                              (int)(name.end - name.at), name.at));
-        spmx_label_add(&names, "%s%s", c ? ", " : "", spmx_cell_text(header->cells[c]).text);
-    }
-    return spmx_fail(SPMX_INVALID, "no column is named '%.*s'; this row has %s", (int)(name.end - name.at),
-                     name.at, names.text);
-}
-
-/* Where names differ in case only, the exact spelling decides. */
-static spmx_status pick_name(inspection *in, spmx_span name, spmx_table *table) {
-    const spmx_row *header = in->row;
-    int64_t found = -1, rival = -1;
-    int best = 0;
-    for (int64_t c = 0; c < header->count; c++) {
-        spmx_span cell = spmx_cell_trim(header->cells[c]);
-        size_t size = (size_t)(cell.end - cell.at);
-        int match =
-            is_named(cell, name) + (name.at + size == name.end && memcmp(cell.at, name.at, size) == 0);
-        if (match > best) {
-            best = match;
-            found = c;
-            rival = -1;
-        } else if (match && match == best) {
-            rival = c;
-        }
-    }
-    if (found < 0)
-        return refuse_name(header, name);
-    if (rival >= 0)
-        return spmx_fail(SPMX_INVALID,
-                         "duplicate column name: columns %" PRId64 " and %" PRId64 " are both named '%.*s'",
-                         found + 1, rival + 1, (int)(name.end - name.at), name.at);
-    return add_column(in, table, found);
-}
-
-static spmx_status pick_positions(inspection *in, spmx_span range, spmx_table *table) {
-    int64_t first = 0, last = 0;
-    const char *at =
-        range.at < range.end && *range.at == '#' ? spmx_parse_integer(range.at + 1, range.end, &first) : NULL;
-    last = first;
-    if (at && at < range.end && *at == '-')
-        at = spmx_parse_integer(at + 1, range.end, &last);
-    if (at != range.end || first < 1 || last < first)
-        return spmx_fail(SPMX_INVALID,
-                         "%s is not a position such as #2 or a range such as #5-9; they count from 1",
-                         spmx_cell_text(range).text);
-    if (last > table->width)
-        return spmx_fail(SPMX_INVALID, "there is no column #%" PRId64 ": this row has %" PRId64, last,
-                         table->width);
-    for (int64_t position = first - 1; position < last; position++)
-        SPMX_TRY(add_column(in, table, position));
-    return SPMX_OK;
+/* "id,2019,2020" is a header. "n/a,2,3", or such a row with none below it, is a faulty row of data. */
+static bool looks_like_header(const inspection *in, const trial *t) {
+    const outline *row = &t->rows[t->first];
+    if (row->numbers == row->filled || !row->numbers || !in->wants_numbers)
+        return row->numbers < row->filled;
+    return row->numbers + row->words == row->filled && t->first + 1 < t->count;
 }
 
 static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *table) {
     const outline *first = &t->rows[t->first];
     SPMX_TRY(spmx_row_split(in->row, first->record, t->separator, !first->count));
-    /* Numbers and words with no row below are a faulty row rather than a header. */
-    bool looks_like_header =
-        first->numbers < first->filled && (!first->numbers || t->first + 1 < t->count || !in->wants_numbers);
-    table->has_header = in->name_count || (!in->by_position && looks_like_header);
+    table->has_header = in->name_count || (!in->by_position && looks_like_header(in, t));
     table->width = first->count;
     /* A separator at the end of every line makes no column, unless empty cells are expected. */
     if (table->has_header || (!in->by_position && in->wants_numbers && !in->text->source->options.missing)) {
@@ -205,23 +157,22 @@ static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *tabl
         for (const outline *row = first; row < t->rows + t->count; row++)
             table->width = spmx_clamp(row->reach, table->width, first->count);
     }
-    for (int64_t k = 0; k < in->key.count; k++)
-        SPMX_TRY((in->by_position ? pick_positions : pick_name)(in, in->key.cells[k], table));
-    for (int64_t position = 0; !in->key.count && position < table->width; position++)
-        SPMX_TRY(add_column(in, table, position));
-    return SPMX_OK;
+    return spmx_table_pick(table, in->row, &in->key, in->by_position, &in->text->source->pool);
 }
 
-static spmx_status look_for_words(inspection *in, const trial *t, spmx_table *table) {
+static spmx_status inspect_data(inspection *in, const trial *t, spmx_table *table) {
     int data = t->first + table->has_header;
     if (data == t->count || t->rows[data].count < table->width)
         return SPMX_OK;
     SPMX_TRY(spmx_row_split(in->row, t->rows[data].record, t->separator, false));
+    int64_t other_numbers = t->rows[data].numbers;
     for (int64_t c = 0; c < table->column_count; c++) {
         spmx_span cell = in->row->cells[table->columns[c].position];
-        table->has_words |=
-            cell.at < cell.end && !spmx_cell_is_number(cell) && !spmx_cell_has_decimal_comma(cell);
+        bool is_number = spmx_cell_is_number(cell);
+        other_numbers -= is_number;
+        table->has_words |= cell.at < cell.end && !is_number && !spmx_cell_has_decimal_comma(cell);
     }
+    table->has_other_numbers = other_numbers > 0;
     return SPMX_OK;
 }
 
@@ -238,23 +189,33 @@ static spmx_status split_key(inspection *in, const char *key) {
     return SPMX_OK;
 }
 
+/* Excel reads a first line such as "sep=;" as a hint. The rows tell the same. */
+static spmx_status sample_below_hint(inspection *in) {
+    spmx_span *sample = &in->sample, hint;
+    SPMX_TRY(spmx_text_sample(in->text, sample));
+    if (sample->end - sample->at < 6 || memcmp(sample->at, "sep=", 4) != 0 || !strchr("\r\n", sample->at[5]))
+        return SPMX_OK;
+    SPMX_TRY(spmx_text_header_line(in->text, &hint));
+    return spmx_text_sample(in->text, sample);
+}
+
 static spmx_status inspect(inspection *in, char own_separator, trial trials[2], spmx_table *table) {
     spmx_text *text = in->text;
     const trial *t = &trials[1];
     SPMX_TRY(split_key(in, text->source->address.key));
-    SPMX_TRY(spmx_text_sample(text, &in->sample));
+    SPMX_TRY(sample_below_hint(in));
     SPMX_TRY(choose_separator(in, own_separator, &trials[0], &trials[1]));
     text->separator = t->separator;
     if (!t->count)
         return SPMX_OK;
     spmx_span record = t->rows[t->first].record;
-    int64_t line = spmx_count_lines((spmx_span){in->sample.at, record.at}) + 1;
+    int64_t line = text->body_lines + spmx_count_lines((spmx_span){in->sample.at, record.at}) + 1;
     SPMX_TRY(spmx_text_fault(text, line, pick_columns(in, t, table)));
-    if (table->has_header) {
-        text->body += record.end - in->sample.at;
-        text->body_lines = line - 1 + spmx_count_lines(record);
-    }
-    return look_for_words(in, t, table);
+    int skipped = t->first + table->has_header;
+    spmx_span above = {in->sample.at, skipped ? t->rows[skipped - 1].record.end : in->sample.at};
+    text->body += above.end - above.at;
+    text->body_lines += spmx_count_lines(above);
+    return inspect_data(in, t, table);
 }
 
 spmx_status spmx_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_table *table) {

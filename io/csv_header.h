@@ -14,11 +14,16 @@ typedef struct spmx_table {
     spmx_column *columns;
     int64_t column_count; /* those picked */
     bool has_header;
-    bool has_words; /* in the picked cells of the first row of data */
+    bool has_words, has_other_numbers; /* in the first row of data: in the picked cells, and in the rest */
 } spmx_table;
 
 /* Local, and the same on every rank. Sets the text's separator and moves its body past the header. `row` is
  * work space, and the columns come from the source's pool. */
 spmx_status spmx_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_table *table);
+
+/* Adds the key's columns, or all if it has no cells. `first` is the header, or else the first row of data. */
+spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, const spmx_row *key, bool by_position,
+                            spmx_pool *pool);
+bool spmx_cell_is_named(spmx_span cell, spmx_span name);
 
 #endif

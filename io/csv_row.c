@@ -77,6 +77,12 @@ spmx_status spmx_check_encoding(spmx_span text) {
     return SPMX_OK;
 }
 
+bool spmx_starts_with_letter(spmx_span text) {
+    int32_t first = text.at < text.end ? take_character(&text) : 0;
+    bool is_wide_digit = first >= 0xff10 && first <= 0xff19; /* a letter, to the locale */
+    return first == '_' || (first > 0 && iswalpha((wint_t)first) && !is_wide_digit);
+}
+
 bool spmx_same_but_for_case(spmx_span a, spmx_span b) {
     while (a.at < a.end && b.at < b.end) {
         int32_t x = take_character(&a), y = take_character(&b);

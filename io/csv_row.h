@@ -21,8 +21,9 @@ typedef struct spmx_row {
 spmx_status spmx_row_split(spmx_row *row, spmx_span record, char separator, bool malformed);
 void spmx_row_release(spmx_row *row);
 
-/* These two read UTF-8 only while the thread's locale does. */
+/* These three read UTF-8 only while the thread's locale does. */
 spmx_status spmx_check_encoding(spmx_span text);
+bool spmx_starts_with_letter(spmx_span text);
 bool spmx_same_but_for_case(spmx_span a, spmx_span b);
 
 static inline bool spmx_is_comment(spmx_span record) {

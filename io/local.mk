@@ -1,7 +1,8 @@
 libinternal_la_SOURCES += \
   io/cell.c io/cell.h \
   io/convert.c io/convert.h \
-  io/csv.c io/csv_header.c io/csv_header.h io/csv_row.c io/csv_row.h \
+  io/csv.c io/csv_columns.c io/csv_header.c io/csv_header.h io/csv_row.c io/csv_row.h \
+  io/digits.h \
   io/fields.c io/fields.h \
   io/file.c io/file.h \
   io/format.c io/format.h \

@@ -6,8 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* A piece stays in the cache between being read and being parsed. */
-enum { PIECE = 256 << 10, SAMPLE_LINES = 32 };
+enum { SAMPLE_LINES = 32 };
 
 spmx_status spmx_text_fault(const spmx_text *text, int64_t line, spmx_status status) {
     text->source->fault_line = status == SPMX_OK ? 0 : line;
@@ -37,7 +36,7 @@ static void translate_line_ends(char *at, const char *end) {
 /* Drops what is used and reads more. The window must hold less than the longest record. */
 static spmx_status fill(spmx_text *text) {
     int64_t kept = text->filled - text->used;
-    int64_t wanted = spmx_min(spmx_max(PIECE, kept), SPMX_LONGEST_RECORD - kept), got = wanted;
+    int64_t wanted = spmx_min(spmx_max(SPMX_TEXT_PIECE, kept), SPMX_LONGEST_RECORD - kept), got = wanted;
     char *window = NULL;
     SPMX_TRY(SPMX_GROW(&text->window, window, kept + wanted + 1));
     memmove(window, window + text->used, (size_t)kept);

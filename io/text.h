@@ -5,7 +5,8 @@
 
 #include "io/format.h"
 
-enum { SPMX_LONGEST_RECORD = 64 << 20 };
+/* A piece stays in the cache between being read and being parsed. */
+enum { SPMX_TEXT_PIECE = 256 << 10, SPMX_LONGEST_RECORD = 64 << 20 };
 
 typedef struct spmx_span {
     const char *at, *end;
