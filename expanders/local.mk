@@ -28,3 +28,6 @@ libinternal_la_SOURCES += expanders/along.c expanders/along.h
 BUILTINS += expanders/elementwise.c expanders/matmul.c expanders/reduce.c expanders/softmax.c
 libinternal_la_SOURCES += expanders/strided.c
 BUILTINS += expanders/shape.c expanders/concat.c expanders/fuse.c expanders/einsum.c
+BUILTINS += expanders/embedding.c expanders/sampled.c expanders/scatter_add.c expanders/spmm.c
+libinternal_la_SOURCES += expanders/gather.c expanders/gather.h expanders/gather_bags.c expanders/gather_layout.c
+libinternal_la_SOURCES += expanders/deposit.c expanders/sums.c expanders/sums.h

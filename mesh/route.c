@@ -289,7 +289,7 @@ static void start_afresh(spmx_route *route) {
     spmx_manifest_clear(&route->rows_in);
     spmx_manifest_clear(&route->weights_out);
     route->entry = NULL;
-    route->entry_count = route->far.count = route->far.terms = 0;
+    route->extent = route->entry_count = route->far.count = route->far.terms = 0;
 }
 
 spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
@@ -304,14 +304,14 @@ spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const stru
         SPMX_TRY(spmx_check_local_rows(extent_of(&p, part)));
         if (holders->ranks[part] == rank) {
             p.offset = holders->bounds[part];
-            p.extent = extent_of(&p, part);
+            p.extent = route->extent = extent_of(&p, part);
         }
     }
-    if (p.extent == holders->bounds[holders->parts]) {
+    if (holders->parts == 1 ? p.extent > 0 : terms->strategy != SPMX_EXCHANGE_GATHER) {
         SPMX_TRY(spmx_sums_reserve(&route->near, bags->count, count, bags->start ? SPMX_WITH_START : 0));
         if (bags->start)
             memcpy(route->near.start, bags->start, (size_t)(bags->count + 1) * sizeof *bags->start);
-        if (kernels->local_rows[bags->dtype](route->near.source, bags->ids, count, 0, p.extent))
+        if (kernels->local_rows[bags->dtype](route->near.source, bags->ids, count, p.offset, p.extent))
             return SPMX_OK;
     }
     SPMX_TRY(split_ids(&p, count));

@@ -46,6 +46,7 @@ typedef struct spmx_route {
      * -1 for a sum that arrives. NULL if `near` has all ids. */
     int64_t *entry;
     int64_t entry_count;
+    int64_t extent; /* the rows of the table that this rank holds */
     spmx_manifest rows_in, weights_out;
     spmx_buffer entry_memory;
 } spmx_route;
@@ -66,9 +67,8 @@ typedef struct spmx_service {
     spmx_sums sums;              /* with the weights that arrive */
 } spmx_service;
 
-/* `extent` is the number of the table's rows that this rank holds. The route must outlast the service. */
-spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox,
-                              int64_t extent);
+/* `route` is this rank's own to the same table, and must outlast the service. */
+spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox);
 void spmx_service_release(spmx_service *service);
 
 /* A request is this, a set of `rows` rows, the length of each sum, and the rows that are their terms: all

@@ -21,8 +21,8 @@ static spmx_status reserve(spmx_service *service, const spmx_mail *inbox) {
     return spmx_sums_reserve(&service->sums, sums, terms, SPMX_WITH_START | SPMX_WITH_TARGET);
 }
 
-spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox,
-                              int64_t extent) {
+spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox) {
+    int64_t extent = route->extent;
     spmx_sums *copies = &service->copies, *sums = &service->sums;
     service->rows.receives = route->rows_in;
     service->weights.sends = route->weights_out;

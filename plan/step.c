@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-const spmx_step_kind spmx_exchange_step = {"exchange", NULL, 0}, spmx_mail_step = {"mail", NULL, 0};
+const spmx_step_kind spmx_exchange_step = {"exchange", NULL, 0}, spmx_mail_step = {"mail", NULL, SPMX_SHARED};
 
 static spmx_status run_view(spmx_call *call) {
     if (call->out->sparse)
@@ -29,6 +29,8 @@ spmx_status spmx_step_run(spmx_call *call) {
         spmx_block_view_pattern(out, call->in[step->input_count]);
         SPMX_TRY(spmx_block_reserve_values(out, out->count));
     }
+    if (flags & SPMX_UPDATES && step->output->grows)
+        SPMX_TRY(spmx_block_reserve_values(out, call->in[0]->count));
     if (flags & SPMX_UPDATES && out->values != call->in[0]->values && out->count)
         memcpy(out->values, call->in[0]->values, (size_t)out->count * spmx_dtype_size(out->dtype));
     const spmx_block *rows = step->output->home ? &step->output->home->block : out;
