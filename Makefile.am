@@ -29,6 +29,7 @@ include graph/local.mk
 include plan/local.mk
 include registry/local.mk
 include expanders/local.mk
+include plugin/local.mk
 include runtime/local.mk
 include io/local.mk
 include cli/local.mk

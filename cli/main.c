@@ -128,6 +128,12 @@ static int finish(const spmx_cli_job *job, spmx_status status) {
     return status == SPMX_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static spmx_status run_with_plugins(spmx_cli_job *job, const spmx_cli_command *command) {
+    for (int i = 0; i < job->options.plugins.count; i++)
+        SPMX_TRY(spmx_plugin_load(job->context, job->options.plugins.items[i].text));
+    return command->run(job);
+}
+
 /* A wrong call starts MPI too: that is how the ranks know which of them is to say so. */
 static int run_on_ranks(spmx_cli_job *job, const spmx_cli_command *command, spmx_status parsed) {
     char complaint[MESSAGE_SIZE];
@@ -142,7 +148,7 @@ static int run_on_ranks(spmx_cli_job *job, const spmx_cli_command *command, spmx
     }
     status =
         spmx_context_compare(job->context, job->options.shared, job->options.shared_size, "the command line");
-    return finish(job, status == SPMX_OK && command ? command->run(job) : status);
+    return finish(job, status == SPMX_OK && command ? run_with_plugins(job, command) : status);
 }
 
 static const spmx_cli_command *find_command(const char *name) {
@@ -168,7 +174,7 @@ static int dispatch(spmx_cli_job *job, int argc, char **argv) {
         return finish(job, SPMX_OK);
     }
     if (command && command->is_local && parsed == SPMX_OK)
-        return finish(job, command->run(job));
+        return finish(job, run_with_plugins(job, command));
     return run_on_ranks(job, command, parsed);
 }
 

@@ -137,6 +137,11 @@ static spmx_status read_dimension(const option_rule *rule, const char *text, voi
     return add_distinct_pair(member, text, "size");
 }
 
+static spmx_status read_plugin(const option_rule *rule, const char *text, void *member) {
+    spmx_cli_pairs *plugins = member;
+    return read_text(rule, text, (void *)&plugins->items[plugins->count++].text);
+}
+
 #define AT(member) offsetof(spmx_cli_options, member)
 enum {
     RUN = SPMX_CLI_RUN | SPMX_CLI_EXPLAIN,
@@ -152,6 +157,7 @@ static const option_rule rules[] = {
     {"dim", "NAME=SIZE", read_dimension, AT(dimensions), RUN, "the size of a dimension", false},
     {"steps", "N|all", read_steps, AT(steps), RUN, "how many steps (default 1); all: while the {step} files exist", false},
     {"missing", "V", read_number, AT(missing), LOADING, "the number that an empty cell stands for", false},
+    {"plugin", "FILE.so", read_plugin, AT(plugins), RUN | SPMX_CLI_OPS, "add the ops and expanders of a plugin; may be repeated", false},
     {"no-densify", NULL, read_flag, AT(no_densify), RUN, "refuse an op that would make a sparse operand dense", false},
     {"exchange", "auto|gather|pull|push|mixed", read_choice, AT(exchange), RUN, "how sparse products get rows from other ranks", false},
     {"threads", "N", read_threads, AT(threads), RUN, "for each rank (default: the cores that it has to itself)", true},
@@ -244,6 +250,7 @@ static spmx_status make_room(int argc, char **argv, spmx_cli_options *options) {
     SPMX_TRY(spmx_cli_allocate(&options->outputs.items, (size_t)argc, sizeof(spmx_cli_pair)));
     SPMX_TRY(spmx_cli_allocate(&options->layouts.items, (size_t)argc, sizeof(spmx_cli_pair)));
     SPMX_TRY(spmx_cli_allocate(&options->dimensions.items, (size_t)argc, sizeof(spmx_cli_pair)));
+    SPMX_TRY(spmx_cli_allocate(&options->plugins.items, (size_t)argc, sizeof(spmx_cli_pair)));
     return spmx_cli_allocate(&options->shared, bytes, 1);
 }
 
@@ -281,5 +288,6 @@ void spmx_cli_options_release(spmx_cli_options *options) {
     release_pairs(&options->outputs);
     release_pairs(&options->layouts);
     release_pairs(&options->dimensions);
+    release_pairs(&options->plugins);
     free(options->shared);
 }

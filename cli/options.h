@@ -25,6 +25,7 @@ typedef struct spmx_cli_pairs {
 typedef struct spmx_cli_options {
     const char *operands[2];
     spmx_cli_pairs sources, outputs, layouts, dimensions;
+    spmx_cli_pairs plugins; /* with no names */
     const char *mesh, *missing, *checkpoint, *stats, *trace, *dot;
     int64_t steps, checkpoint_every, threads, ranks;
     int exchange, scheduling, affinity;

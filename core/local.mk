@@ -14,3 +14,4 @@ libinternal_la_SOURCES += \
   core/type.c core/type.h
 libinternal_la_SOURCES += core/cover.c core/cover.h core/sums.c core/sums.h
 libinternal_la_SOURCES += core/fibers.c core/fibers.h core/ledger.h
+libinternal_la_SOURCES += core/options.c core/options.h

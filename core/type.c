@@ -130,7 +130,8 @@ bool spmx_same_shape(const spmx_type *a, const spmx_type *b) {
 }
 
 bool spmx_same_type(const spmx_type *a, const spmx_type *b) {
-    return a->dtype == b->dtype && a->sparse == b->sparse && spmx_same_shape(a, b);
+    return a->dtype == b->dtype && a->sparse == b->sparse && spmx_same_shape(a, b) &&
+           (a->dtype != SPMX_OPAQUE || a->shape[0] == b->shape[0]); /* which tells opaque types apart */
 }
 
 spmx_status spmx_type_check(const spmx_type *type) {

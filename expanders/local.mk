@@ -31,3 +31,4 @@ BUILTINS += expanders/shape.c expanders/concat.c expanders/fuse.c expanders/eins
 BUILTINS += expanders/embedding.c expanders/sampled.c expanders/scatter_add.c expanders/spmm.c
 libinternal_la_SOURCES += expanders/gather.c expanders/gather.h expanders/gather_bags.c expanders/gather_layout.c
 libinternal_la_SOURCES += expanders/deposit.c expanders/sums.c expanders/sums.h
+BUILTINS += expanders/opaque.c

@@ -21,7 +21,7 @@ static spmx_status fold_constants(spmx_nodes *nodes, spmx_node *none) {
         spmx_node *node = nodes->order[n];
         if (node->kind == SPMX_NODE_DECLARED)
             continue;
-        node->constant = true;
+        node->constant = !spmx_node_is_stateful(node);
         for (int i = 0; i < node->operand_count; i++)
             node->constant &= node->operands[i]->constant;
     }
@@ -32,7 +32,7 @@ SPMX_REGISTER_REWRITE(constant_folding, NULL, fold_constants, .priority = 990,
                       .summary = "Sets apart what depends on constants alone, to be computed once.");
 
 static bool computes_the_same(const spmx_node *a, const spmx_node *b) {
-    return a->operand_count == b->operand_count && spmx_node_alike(a, b) &&
+    return a->operand_count == b->operand_count && spmx_node_alike(a, b) && !spmx_node_is_stateful(a) &&
            (!a->operand_count ||
             memcmp(a->operands, b->operands, (size_t)a->operand_count * sizeof(spmx_node *)) == 0);
 }

@@ -52,9 +52,11 @@ spmx_status spmx_nodes_settle(spmx_nodes *nodes) {
     spmx_status status = SPMX_OK;
     nodes->visit++;
     nodes->count = 0;
-    for (int r = 0; r < nodes->root_count && status == SPMX_OK; r++)
-        if (reach(nodes, &nodes->roots[r]))
-            status = list_from(nodes, nodes->roots[r], &memory);
+    for (int r = 0; r < nodes->root_count && status == SPMX_OK; r++) {
+        spmx_node **root = &nodes->roots[(nodes->first_root + r) % nodes->root_count];
+        if (reach(nodes, root))
+            status = list_from(nodes, *root, &memory);
+    }
     spmx_buffer_release(&memory);
     return status;
 }
@@ -83,6 +85,10 @@ const char *spmx_node_name(const spmx_node *node) {
     if (node->kind == SPMX_NODE_OP)
         return node->op->name + (node->op->name[0] == '.');
     return node->kind == SPMX_NODE_NUMBER ? "number" : "layout";
+}
+
+bool spmx_node_is_stateful(const spmx_node *node) {
+    return node->kind == SPMX_NODE_OP && node->op->stateful;
 }
 
 bool spmx_node_has_sparse_operand(const spmx_node *node) {

@@ -58,6 +58,7 @@ struct spmx_node {
 typedef struct spmx_nodes {
     spmx_pool *pool;
     int count, root_count, visit;
+    int first_root;    /* `order` starts from this one, and goes round */
     spmx_node **order; /* operands first */
     spmx_node **roots;
 } spmx_nodes;
@@ -75,6 +76,7 @@ spmx_status spmx_node_axis(const spmx_node *node, const char *name, int rank, in
 bool spmx_node_is(const spmx_node *node, const char *op);
 /* What messages call the node. */
 const char *spmx_node_name(const spmx_node *node);
+bool spmx_node_is_stateful(const spmx_node *node);
 bool spmx_node_has_sparse_operand(const spmx_node *node);
 /* These two look at the op and its attributes, or at the number, and not at the operands. */
 uint64_t spmx_node_hash(const spmx_node *node);

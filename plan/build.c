@@ -145,7 +145,7 @@ static spmx_value *find_equal_step(const spmx_expansion *e, const spmx_step_kind
 }
 
 static uint64_t step_key(const spmx_expansion *e, const spmx_step *step) {
-    uint64_t head[] = {(uintptr_t)step->kind, outline_key(e, step->output),
+    uint64_t head[] = {(uintptr_t)step->kind->run, step->kind->flags, outline_key(e, step->output),
                        step->kind->flags & SPMX_SHARED ? 0 : spmx_node_hash(step->node)};
     uint64_t key = XXH3_64bits_withSeed(step->params, step->params_size, XXH3_64bits(head, sizeof head));
     for (int i = 0; i < step->need_count; i++)
@@ -167,7 +167,7 @@ spmx_status spmx_emit(spmx_expansion *e, const spmx_step_kind *kind, const void 
     SPMX_TRY(spmx_pool_extend(e->pool, &plan->steps, plan->step_count, sizeof(spmx_step *)));
     SPMX_TRY(new_step(e, kind, params, params_size, inputs, input_count, value, &value->maker));
     spmx_step *step = plan->steps[plan->step_count++] = value->maker;
-    value->constant = true;
+    value->constant = !(kind->flags & SPMX_STATEFUL);
     for (int i = 0; i < step->need_count; i++) {
         value->constant &= step->inputs[i]->constant;
         value->sees_variable |= step->inputs[i]->sees_variable && spmx_step_borrows(step, i);

@@ -68,6 +68,7 @@ static spmx_status make(spmx_plan *plan, const spmx_step *step, bool may_take_ov
                                             .kernels = plan->kernels,
                                             .mesh = plan->mesh,
                                             .scratch = &scratch,
+                                            .workspace = &plan->workspace,
                                             .threads = plan->threads});
     }
     step->output->ready = status == SPMX_OK;

@@ -7,3 +7,4 @@ libinternal_la_SOURCES += \
   plan/plan.c plan/plan.h \
   plan/relayout.c \
   plan/step.c plan/step.h
+libinternal_la_SOURCES += plan/workspace.c plan/workspace.h

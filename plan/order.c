@@ -19,6 +19,8 @@ static bool runs_each_time(const spmx_step *step) {
 static int set_levels(spmx_plan *plan) {
     for (int r = 0; r < plan->result_count; r++)
         plan->results[r]->holds++;
+    for (int v = 0; v < plan->value_count; v++)
+        plan->values[v]->holds += plan->values[v]->kept;
     for (int c = 0; c < plan->commit_count; c++)
         hold_inputs(plan->commits[c].step);
     for (int s = plan->step_count - 1; s >= 0; s--)

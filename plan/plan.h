@@ -38,6 +38,8 @@ struct spmx_value {
     bool grows;       /* its size depends on the data, so it has storage of its own */
     spmx_block block; /* this rank's outline, and the data of a constant that is `ready` */
     bool ready, donated;
+    bool kept;          /* made in every run, even if nothing reads it */
+    bool updated;       /* a variable that has an update statement */
     bool sees_variable; /* it is a variable, or may point into one */
     uint64_t key;       /* equal for constants that hold the same */
     int readers, holds;
@@ -61,7 +63,9 @@ enum spmx_step_flags {
     /* The parameters are the same on every rank and have no padding, so that equal steps can be one. */
     SPMX_SHARED = 32,
     /* The step runs the element-wise ops that follow it: see expanders/elementwise.h. */
-    SPMX_TAKES_EPILOGUE = 64
+    SPMX_TAKES_EPILOGUE = 64,
+    /* The step is not constant, whatever its inputs are. */
+    SPMX_STATEFUL = 128
 };
 
 /* A dense output has its memory before `run`, and a sparse one with a shared pattern has the pattern and room
@@ -85,6 +89,13 @@ struct spmx_step {
     int level;               /* the rounds of exchange that must come before it; -1 if nothing needs it */
 };
 
+/* See plan/workspace.h. Starts as all zeros. */
+typedef struct spmx_workspace {
+    struct spmx_temporary *temporaries;
+    spmx_buffer writes;
+    int write_count, write_capacity;
+} spmx_workspace;
+
 struct spmx_call {
     const void *params;
     int input_count;
@@ -95,6 +106,7 @@ struct spmx_call {
     const spmx_kernels *kernels;
     spmx_mesh *mesh;       /* to look at: steps do not communicate */
     spmx_scratch *scratch; /* emptied for each step */
+    spmx_workspace *workspace;
     int threads;
     double flops;      /* for the step to set */
     spmx_round *round; /* under way meanwhile, or NULL */
@@ -111,6 +123,12 @@ typedef struct spmx_commit {
     int port;
     spmx_step *step;
 } spmx_commit;
+
+/* A plugin's kernel that may write a variable: see plan/workspace.h. */
+typedef struct spmx_writer {
+    const spmx_step *step;
+    const spmx_value *seen; /* its input: the variable, maybe in another layout */
+} spmx_writer;
 
 /* Why an op was expanded as it was. */
 typedef struct spmx_choice {
@@ -140,12 +158,14 @@ typedef struct spmx_plan {
     bool sketch; /* it will not run, so large constants are made only if planning looks at them */
     const struct spmx_plan *donor; /* a plan of the same function, whose constants need not be made again */
 
-    int value_count, step_count, result_count, commit_count, choice_count;
+    int value_count, step_count, result_count, commit_count, writer_count, choice_count;
     spmx_value **values;
     spmx_step **steps;
     spmx_value **declared; /* by statement; NULL for an assignment */
     spmx_value **results;
     spmx_commit *commits;
+    spmx_writer *writers;
+    spmx_workspace workspace; /* of the constants */
     spmx_choice *choices;
     spmx_nodes nodes;         /* as rewritten */
     spmx_value **node_values; /* by node */

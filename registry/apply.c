@@ -140,6 +140,18 @@ static spmx_status fold(spmx_pool *pool, const spmx_node *node, const spmx_argum
     return SPMX_OK;
 }
 
+static spmx_status meet_opaque_operands(spmx_node *node, const spmx_argument *operands) {
+    bool opaque = false;
+    for (int i = 0; i < node->operand_count; i++)
+        opaque |= operands[i].node && operands[i].node->type.dtype == SPMX_OPAQUE;
+    if (!opaque || strchr(node->op->name + 1, '.'))
+        return SPMX_OK;
+    spmx_label name = {SPMX_OPAQUE_FORM};
+    spmx_label_add(&name, "%s", node->op->name);
+    node->op = spmx_find_op(name.text);
+    return node->op ? SPMX_OK : spmx_fail(SPMX_INVALID, "it takes no opaque values");
+}
+
 static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argument *operands,
                              spmx_argument *result) {
     const spmx_node *tensor = NULL;
@@ -155,7 +167,8 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     }
     spmx_dtype dtype = tensor ? tensor->type.dtype : any_real ? SPMX_F64 : SPMX_I64;
     SPMX_TRY(spmx_pool_take(pool, &node->operands, node->operand_count, sizeof(spmx_node *)));
-    node->constant = true;
+    SPMX_TRY(meet_opaque_operands(node, operands));
+    node->constant = !node->op->stateful;
     for (int i = 0; i < node->operand_count; i++) {
         node->operands[i] = operands[i].node;
         if (!operands[i].node)
@@ -164,7 +177,7 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     }
     SPMX_TRY(node->op->type(node, &node->type));
     result->node = node;
-    return node->type.dtype == SPMX_OPAQUE ? SPMX_OK : spmx_type_check(&node->type);
+    return spmx_check_result_type(&node->type);
 }
 
 static spmx_status apply(spmx_pool *pool, const spmx_op *op, const spmx_argument *arguments, int count,

@@ -13,7 +13,12 @@ static spmx_status attempt(const spmx_expansion *e, spmx_expand_function *expand
     SPMX_TRY(spmx_pool_take(e->pool, &own.operands, 1, bytes));
     memcpy(own.operands, e->operands, bytes);
     choice->result = NULL;
-    SPMX_TRY(expand(&own, &choice->result));
+    int writers = e->plan->writer_count;
+    spmx_status status = expand(&own, &choice->result);
+    if (status != SPMX_OK) {
+        e->plan->writer_count = writers; /* Nothing else that it emitted is needed, and so would run. */
+        return status;
+    }
     if (!choice->result || !spmx_same_type(&choice->result->type, &e->node->type))
         return spmx_fail(SPMX_INVALID, "the expander %s gave %s, not %s", choice->expander,
                          choice->result ? spmx_type_text(&choice->result->type).text : "no result",
@@ -112,6 +117,8 @@ spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *o
     SPMX_TRY(spmx_pool_take(e->pool, &links, count, sizeof(spmx_node *)));
     SPMX_TRY(spmx_pool_take(e->pool, &inner.operands, count, sizeof(spmx_value *)));
     for (int i = 0; i < count; i++) {
+        if (!operands[i])
+            return spmx_fail(SPMX_INVALID, "operand %d of %s is null", i, op);
         leaves[i] = (spmx_node){
             .kind = SPMX_NODE_DECLARED, .type = operands[i]->type, .constant = operands[i]->constant};
         links[i] = &leaves[i];

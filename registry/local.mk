@@ -1,5 +1,8 @@
 libinternal_la_SOURCES += \
   registry/apply.c \
+  registry/check.c registry/check.h \
   registry/expand.c \
+  registry/loader.c registry/loader.h \
+  registry/opaque_type.c \
   registry/registry.c registry/registry.h \
   registry/signature.c registry/signature.h

@@ -1,6 +1,6 @@
 #include "registry/registry.h"
 
-#include "registry/signature.h"
+#include "registry/check.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -8,8 +8,12 @@
 
 enum { BUCKETS = 128 };
 
-/* A bucket holds ops and their sparse expanders. Every list runs from the highest priority down. */
-static spmx_registration *buckets[BUCKETS], *rewrites, *pending;
+/* A bucket holds ops and their sparse expanders, and opaque types as if for the op "". Every list runs from
+ * the highest priority down. */
+static spmx_registration *buckets[BUCKETS], *rewrites;
+static spmx_registration *pending_builtins, *pending_plugins;
+static _Thread_local spmx_registration **diverted;
+static uint64_t plugins_digest;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 typedef struct identity {
@@ -25,6 +29,8 @@ static identity identify(const spmx_registration *r) {
         return (identity){"op", op->name, op->name, 0};
     if (r->kind == SPMX_REGISTERS_SPARSE)
         return (identity){"sparse expander", expander->name, expander->op, expander->priority};
+    if (r->kind == SPMX_REGISTERS_OPAQUE)
+        return (identity){"opaque type", ((const spmx_opaque *)r->descriptor)->name, "", 0};
     return (identity){"rewrite", rewrite->name, "", rewrite->priority};
 }
 
@@ -41,39 +47,60 @@ static const spmx_registration *find(const spmx_registration *r, int kind, const
     return NULL;
 }
 
-void spmx_register(spmx_registration *registration) {
+static void push(spmx_registration **list, spmx_registration *registration) {
     pthread_mutex_lock(&lock);
-    registration->next = pending;
-    pending = registration;
+    registration->next = *list;
+    *list = registration;
     pthread_mutex_unlock(&lock);
 }
 
-static spmx_status check_form(const spmx_registration *r) {
-    if (r->abi != SPMX_PLUGIN_ABI || r->kind < SPMX_REGISTERS_OP || r->kind > SPMX_REGISTERS_REWRITE)
-        return spmx_fail(SPMX_UNSUPPORTED, "it was built for plugin ABI %d, and this spmx has ABI %d", r->abi,
-                         SPMX_PLUGIN_ABI);
-    const spmx_op *op = r->descriptor;
-    const spmx_sparse_expander *expander = r->descriptor;
-    if (r->kind == SPMX_REGISTERS_SPARSE && (!expander->op || !expander->expand))
-        return spmx_fail(SPMX_INVALID, "sparse expander %s needs an op and an expand function",
-                         expander->name);
-    if (r->kind != SPMX_REGISTERS_OP)
-        return SPMX_OK;
-    if (!op->name || !op->signature || !op->type)
-        return spmx_fail(SPMX_INVALID, "an op needs a name, a signature and a type rule");
-    spmx_signature signature;
-    return spmx_fail_at(spmx_signature_parse(op->signature, &signature), "op %s", op->name);
+void spmx_register(spmx_registration *registration) {
+    push(diverted ? diverted : &pending_plugins, registration);
 }
 
-static spmx_status check_names(const spmx_registration *r) {
+void spmx_register_builtin(spmx_registration *registration) {
+    push(&pending_builtins, registration);
+}
+
+void spmx_registry_divert(spmx_registration **list) {
+    diverted = list;
+}
+
+static spmx_status check_names(const spmx_registration *list, const spmx_registration *r) {
     identity id = identify(r);
     if (find(r->next, r->kind, id.op, id.name) || find(*list_for(r->kind, id.op), r->kind, id.op, id.name))
-        return spmx_fail(SPMX_INVALID, "duplicate registration: there already is a%s %s named %s",
-                         r->kind == SPMX_REGISTERS_OP ? "n" : "", id.what, id.name);
-    if (r->kind == SPMX_REGISTERS_SPARSE && !find(pending, SPMX_REGISTERS_OP, id.op, NULL) &&
+        return spmx_fail(SPMX_INVALID, "duplicate name: the %s %s is registered already", id.what, id.name);
+    if (r->kind == SPMX_REGISTERS_SPARSE && !find(list, SPMX_REGISTERS_OP, id.op, NULL) &&
         !find(*list_for(SPMX_REGISTERS_OP, id.op), SPMX_REGISTERS_OP, id.op, NULL))
         return spmx_fail(SPMX_INVALID, "sparse expander %s is for %s, which is not an op", id.name, id.op);
     return SPMX_OK;
+}
+
+static spmx_status check(const spmx_registration *list, bool built_in) {
+    for (const spmx_registration *r = list; r; r = r->next)
+        SPMX_TRY(spmx_check_form(r, built_in));
+    for (const spmx_registration *r = list; r; r = r->next) {
+        SPMX_TRY(check_names(list, r));
+        if (!built_in)
+            SPMX_TRY(spmx_check_plugin_name(r));
+    }
+    return SPMX_OK;
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed) {
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
+/* The same in any order. */
+static uint64_t digest_of(const spmx_registration *list) {
+    uint64_t digest = 0;
+    for (const spmx_registration *r = list; r; r = r->next) {
+        identity id = identify(r);
+        const char *detail =
+            r->kind == SPMX_REGISTERS_OP ? ((const spmx_op *)r->descriptor)->signature : id.op;
+        digest += hash_text(detail, hash_text(id.name, (uint64_t)id.priority));
+    }
+    return digest;
 }
 
 /* Among equals, the later to be taken in goes first: a plugin before a built-in. */
@@ -85,26 +112,46 @@ static void insert(spmx_registration *r) {
     *link = r;
 }
 
-spmx_status spmx_registry_accept(void) {
-    spmx_status status = SPMX_OK;
-    pthread_mutex_lock(&lock);
-    for (const spmx_registration *r = pending; r && status == SPMX_OK; r = r->next)
-        status = check_form(r);
-    for (const spmx_registration *r = pending; r && status == SPMX_OK; r = r->next)
-        status = check_names(r);
-    while (pending && status == SPMX_OK) {
-        spmx_registration *r = pending;
-        pending = r->next;
+static spmx_status add(spmx_registration **list, bool built_in) {
+    SPMX_TRY(check(*list, built_in));
+    plugins_digest += built_in ? 0 : digest_of(*list);
+    while (*list) {
+        spmx_registration *r = *list;
+        *list = r->next;
         insert(r);
     }
+    return SPMX_OK;
+}
+
+spmx_status spmx_registry_accept(void) {
+    pthread_mutex_lock(&lock);
+    spmx_status status = add(&pending_builtins, true);
+    if (status == SPMX_OK)
+        status = spmx_fail_at(add(&pending_plugins, false), "a plugin that is linked in");
     pthread_mutex_unlock(&lock);
     return status;
 }
 
-void spmx_registry_discard(void) {
+spmx_status spmx_registry_check(const spmx_registration *list, uint64_t *digest) {
     pthread_mutex_lock(&lock);
-    pending = NULL;
+    spmx_status status = check(list, false);
     pthread_mutex_unlock(&lock);
+    *digest = status == SPMX_OK ? digest_of(list) : 0;
+    return status;
+}
+
+spmx_status spmx_registry_add(spmx_registration **list) {
+    pthread_mutex_lock(&lock);
+    spmx_status status = add(list, false);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+uint64_t spmx_registry_digest(void) {
+    pthread_mutex_lock(&lock);
+    uint64_t digest = plugins_digest;
+    pthread_mutex_unlock(&lock);
+    return digest;
 }
 
 static const void *next_of(int kind, const char *op, const void *previous) {
@@ -127,6 +174,10 @@ const spmx_sparse_expander *spmx_next_sparse_expander(const char *op, const spmx
 
 const spmx_rewrite *spmx_next_rewrite(const spmx_rewrite *previous) {
     return next_of(SPMX_REGISTERS_REWRITE, "", previous);
+}
+
+const spmx_opaque *spmx_next_opaque(const spmx_opaque *previous) {
+    return next_of(SPMX_REGISTERS_OPAQUE, "", previous);
 }
 
 const spmx_op *spmx_next_op(const spmx_op *previous) {

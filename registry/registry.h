@@ -4,6 +4,13 @@
 
 #include "plan/build.h"
 
+/* Built-ins register apart from plugins, and never with another copy of spmx in the process. */
+void spmx_register_builtin(spmx_registration *registration);
+#undef SPMX_REGISTRAR
+#define SPMX_REGISTRAR spmx_register_builtin
+
+enum { SPMX_REGISTERS_REWRITE = -1 };
+
 /* Looks at one node, or with a NULL `op` at the whole graph and no node. It changes a node by giving it a
  * `replacement` of the same type. Rewrites run one after the other, from the highest priority down, each over
  * the nodes in order, operands first; `uses` is as it was before this rewrite began. */
@@ -23,11 +30,17 @@ typedef struct spmx_rewrite {
  * keeps the file. */
 #define SPMX_BUILTIN(file) const char spmx_builtin_##file = 0
 
-/* Takes in what has registered since the last call: all of it or, with a duplicate name or another ABI among
- * it, none. */
+/* Takes in the built-ins and the linked-in plugins that have registered since the last call. A fault among
+ * them fails every call. */
 spmx_status spmx_registry_accept(void);
-/* Forgets what has registered and not been taken in; until then, accepting fails again. */
-void spmx_registry_discard(void);
+/* Until called with NULL, sends what registers on this thread to `list`. */
+void spmx_registry_divert(spmx_registration **list);
+/* Refuses a plugin's list with a duplicate name or another ABI in it. `digest` is of its names. */
+spmx_status spmx_registry_check(const spmx_registration *list, uint64_t *digest);
+/* Takes in all of a plugin's list and empties it, or takes none. */
+spmx_status spmx_registry_add(spmx_registration **list);
+/* Of all that plugins have added. */
+uint64_t spmx_registry_digest(void);
 
 /* Ops whose names start with a dot are made by rewrites only, and are not listed. */
 const spmx_op *spmx_find_op(const char *name);
@@ -36,6 +49,16 @@ const spmx_op *spmx_find_op(const char *name);
 const spmx_op *spmx_next_op(const spmx_op *previous);
 const spmx_sparse_expander *spmx_next_sparse_expander(const char *op, const spmx_sparse_expander *previous);
 const spmx_rewrite *spmx_next_rewrite(const spmx_rewrite *previous);
+const spmx_opaque *spmx_next_opaque(const spmx_opaque *previous);
+
+/* A built-in op refuses opaque operands, unless an op has its name after this prefix. */
+#define SPMX_OPAQUE_FORM ".opaque "
+/* NULL if `type` is no registered opaque type. */
+const spmx_opaque *spmx_find_opaque(const spmx_type *type);
+/* spmx_type_check, but a registered opaque type passes. */
+spmx_status spmx_check_result_type(const spmx_type *type);
+/* spmx_block_reserve_object for an opaque type. */
+spmx_status spmx_reserve_opaque(spmx_block *block, const spmx_type *type);
 
 /* One argument of a call: a node, or else a literal. */
 typedef struct spmx_argument {
@@ -57,8 +80,5 @@ spmx_status spmx_make_node(spmx_pool *pool, const char *op, spmx_node *const *op
 
 /* Expands e->node: by the first sparse expander that takes it, or by its dense form. */
 spmx_status spmx_expand(spmx_expansion *e, spmx_value **result);
-/* Expands an op as part of another's expansion: spmx_emit_op(e, "add", SPMX_INPUTS(a, b), "", &sum). */
-SPMX_API spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
-                                  const char *attributes, spmx_value **result);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef SPMX_RUNTIME_CONTEXT_H
 #define SPMX_RUNTIME_CONTEXT_H
 
+#include "core/options.h"
 #include "io/source.h"
 #include "kernels/kernels.h"
 #include "mesh/mesh.h"
@@ -37,9 +38,5 @@ void spmx_context_warn(const spmx_context *context, const char *format, ...)
 
 /* Collective: spmx_check_same for a text, which may be NULL. */
 spmx_status spmx_check_same_text(spmx_mesh *mesh, const char *text, const char *what);
-
-/* Copies a caller's options struct, or NULL, of any release's size over the zeroed `options`. Refuses one
- * that sets members which this release does not know. */
-spmx_status spmx_read_options(void *options, size_t size, const void *given);
 
 #endif

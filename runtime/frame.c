@@ -98,13 +98,17 @@ void spmx_frame_release(spmx_frame *frame) {
         spmx_block_release(&frame->blocks[v - 1]);
     for (int s = 0; frame->rounds && s < frame->plan->stage_count; s++)
         spmx_round_release(&frame->rounds[s]);
+    spmx_workspace_release(&frame->workspace);
     spmx_pool_release(&frame->pool);
     *frame = (spmx_frame){0};
 }
 
-static spmx_call blank_call(const spmx_frame *frame) {
-    return (spmx_call){
-        .kernels = frame->plan->kernels, .mesh = frame->mesh, .scratch = frame->scratch, .threads = 1};
+static spmx_call blank_call(spmx_frame *frame) {
+    return (spmx_call){.kernels = frame->plan->kernels,
+                       .mesh = frame->mesh,
+                       .scratch = frame->scratch,
+                       .workspace = &frame->workspace,
+                       .threads = 1};
 }
 
 static void note_activity(spmx_frame *frame, int at) {

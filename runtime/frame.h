@@ -2,7 +2,7 @@
 #ifndef SPMX_RUNTIME_FRAME_H
 #define SPMX_RUNTIME_FRAME_H
 
-#include "plan/plan.h"
+#include "plan/workspace.h"
 #include "runtime/context.h"
 #include "runtime/profile.h"
 
@@ -11,6 +11,7 @@ typedef struct spmx_frame {
     spmx_mesh *mesh;
     spmx_pool pool;
     spmx_scratch *scratch;
+    spmx_workspace workspace; /* for the caller to clear after the commits */
     char *arena;
     spmx_block *blocks; /* by value; the caller points those of arguments and variables at their data */
     const spmx_block ***inputs; /* by position in the order, and after that by commit */

@@ -1,5 +1,6 @@
 /* The passes from the typed graph to a plan: rewrite, expand, finish. */
 #include "plan/step.h"
+#include "plan/workspace.h"
 #include "registry/registry.h"
 #include "runtime/function.h"
 
@@ -125,6 +126,7 @@ static spmx_status look_ahead(planning *p) {
     const spmx_graph *graph = p->function->graph;
     for (int u = 0; u < graph->update_count; u++) {
         const spmx_node *root = p->nodes.roots[graph->output_count + u];
+        p->declared[graph->updates[u]]->updated = true;
         if (root->uses == 1)
             p->replaces[root->index] = p->declared[graph->updates[u]];
     }
@@ -149,16 +151,33 @@ static spmx_status assign(spmx_call *call) {
 
 static const spmx_step_kind assign_step = {"assign", assign, 0};
 
-static spmx_status emit_update(planning *p, const spmx_node *root, spmx_value *variable) {
-    spmx_expansion e = expansion_of(p->plan, root);
-    spmx_value *value = p->values[root->index];
+static spmx_status emit_assignment(spmx_expansion *e, spmx_value *value, spmx_value *variable) {
     if (value == variable)
         return SPMX_OK;
     spmx_layout layout = variable->layout;
     variable->open = false;
-    SPMX_TRY(spmx_relayout(&e, &value, &layout));
-    SPMX_TRY(spmx_detach(&e, &value));
-    return spmx_emit_commit(&e, &assign_step, NULL, 0, &value, 1, variable);
+    SPMX_TRY(spmx_relayout(e, &value, &layout));
+    SPMX_TRY(spmx_detach(e, &value));
+    return spmx_emit_commit(e, &assign_step, NULL, 0, &value, 1, variable);
+}
+
+static spmx_status emit_update(planning *p, const spmx_node *root, spmx_value *variable) {
+    spmx_expansion e = expansion_of(p->plan, root);
+    return emit_assignment(&e, p->values[root->index], variable);
+}
+
+static spmx_status emit_effects(planning *p) {
+    for (int r = p->nodes.first_root; r < p->nodes.root_count; r++)
+        p->values[p->nodes.roots[r]->index]->kept = true;
+    for (int s = 0; p->plan->writer_count && s < p->function->graph->statement_count; s++) {
+        spmx_expansion e = expansion_of(p->plan, NULL);
+        spmx_value *next = NULL;
+        if (!p->declared[s])
+            continue;
+        SPMX_TRY(spmx_emit_writes(&e, p->declared[s], &next));
+        SPMX_TRY(emit_assignment(&e, next, p->declared[s]));
+    }
+    return SPMX_OK;
 }
 
 static spmx_status emit_result(planning *p, const spmx_node *root, int statement) {
@@ -182,14 +201,14 @@ static spmx_status expand(planning *p) {
     for (int n = 0; n < p->nodes.count; n++)
         SPMX_TRY(
             spmx_fail_at_node(expand_node(p, p->nodes.order[n], &p->values[n]), plan, p->nodes.order[n]));
-    for (int r = 0; r < p->nodes.root_count; r++) {
+    for (int r = 0; r < graph->output_count + graph->update_count; r++) {
         const spmx_node *root = p->nodes.roots[r];
         spmx_status status = r < graph->output_count
                                  ? emit_result(p, root, graph->outputs[r])
                                  : emit_update(p, root, p->declared[graph->updates[r - graph->output_count]]);
         SPMX_TRY(spmx_fail_at_node(status, plan, root));
     }
-    return SPMX_OK;
+    return emit_effects(p);
 }
 
 spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, const int64_t *sizes,
@@ -204,6 +223,7 @@ spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, c
                         .sketch = function->sketch,
                         .donor = plan == &function->plan ? NULL : &function->plan};
     planning p = {.function = function, .plan = plan, .nodes.pool = &plan->pool};
+    SPMX_TRY(spmx_check_same(mesh, spmx_registry_digest(), "the set of plugins"));
     SPMX_TRY(spmx_type_program(function, sizes, &p.nodes));
     SPMX_TRY(rewrite(plan, &p.nodes));
     SPMX_TRY(spmx_pool_take(&plan->pool, &p.declared, graph->statement_count, sizeof(spmx_value *)));

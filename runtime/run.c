@@ -148,6 +148,7 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     status = spmx_agree_in_order(mesh, status, instance->frame->failed_at);
     spmx_profile_record(instance->profile, (spmx_stretch){SPMX_WAITING, .step = "agree", .start = start});
     commit(instance, status == SPMX_OK);
+    spmx_workspace_clear(&instance->frame->workspace);
     return status;
 }
 

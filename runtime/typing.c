@@ -147,12 +147,23 @@ static spmx_status type_output(const typing *t, int index, spmx_node **root) {
     return SPMX_OK;
 }
 
+/* Stateful calls are expanded first, so that their writes come in the order of the program. */
+static void add_stateful_roots(const typing *t, spmx_nodes *nodes) {
+    nodes->first_root = nodes->root_count;
+    for (int i = 0; i < t->graph->expr_count; i++) {
+        spmx_node *node = t->of_expr[i].node;
+        if (t->graph->exprs[i]->kind == SPMX_EXPR_CALL && node && spmx_node_is_stateful(node))
+            nodes->roots[nodes->root_count++] = node;
+    }
+}
+
 spmx_status spmx_type_program(const spmx_function *function, const int64_t *sizes, spmx_nodes *nodes) {
     const spmx_graph *graph = function->graph;
     typing t = {.function = function, .graph = graph, .sizes = sizes, .pool = nodes->pool};
     SPMX_TRY(SPMX_POOL_NEW(t.pool, t.of_expr, graph->expr_count));
     SPMX_TRY(SPMX_POOL_NEW(t.pool, t.of_statement, graph->statement_count));
-    SPMX_TRY(spmx_pool_take(t.pool, &nodes->roots, graph->output_count + graph->update_count,
+    SPMX_TRY(spmx_pool_take(t.pool, &nodes->roots,
+                            graph->output_count + graph->update_count + graph->expr_count,
                             sizeof(spmx_node *)));
     for (int i = 0; i < graph->expr_count; i++)
         SPMX_TRY(type_expr(&t, graph->exprs[i], &t.of_expr[i]));
@@ -167,5 +178,6 @@ spmx_status spmx_type_program(const spmx_function *function, const int64_t *size
         spmx_status status = type_update(&t, graph->updates[u], &nodes->roots[nodes->root_count++]);
         SPMX_TRY(spmx_fail_at(status, "%s:%d: update %s", graph->file, var->update->line, var->name));
     }
+    add_stateful_roots(&t, nodes);
     return SPMX_OK;
 }

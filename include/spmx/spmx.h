@@ -82,6 +82,10 @@ SPMX_API spmx_status spmx_context_compare(spmx_context *context, const void *byt
 
 /* The registry */
 
+/* Collective, unless `context` is NULL. Adds what a shared object registers (spmx/plugin.h) to the whole
+ * process, for good, on all ranks or on none. Loading a file again does nothing. */
+SPMX_API spmx_status spmx_plugin_load(spmx_context *context, const char *path);
+
 typedef enum spmx_listing_kind {
     SPMX_LISTS_OP = 0,
     SPMX_LISTS_EXPANDER = 1,

@@ -1,0 +1,63 @@
+#include "registry/check.h"
+
+#include "core/options.h"
+#include "registry/signature.h"
+
+#include <string.h>
+
+/* The sizes of the first release. Once a struct grows, the registry must copy shorter ones into full ones. */
+static spmx_status check_size(const spmx_registration *r) {
+    static const size_t sizes[] = {[SPMX_REGISTERS_OP] = sizeof(spmx_op),
+                                   [SPMX_REGISTERS_SPARSE] = sizeof(spmx_sparse_expander),
+                                   [SPMX_REGISTERS_OPAQUE] = sizeof(spmx_opaque)};
+    union {
+        spmx_op op;
+        spmx_sparse_expander expander;
+        spmx_opaque opaque;
+    } known;
+    if (r->abi != SPMX_PLUGIN_ABI)
+        return spmx_fail(SPMX_UNSUPPORTED, "it was built for plugin ABI %d, and this spmx has ABI %d", r->abi,
+                         SPMX_PLUGIN_ABI);
+    if (r->kind < 0 || r->kind > SPMX_REGISTERS_OPAQUE)
+        return spmx_fail(SPMX_UNSUPPORTED, "it registers a kind of thing that this spmx does not know");
+    if (!r->descriptor || *(const size_t *)r->descriptor < sizes[r->kind])
+        return spmx_fail(SPMX_UNSUPPORTED, "its structs are too short for plugin ABI %d", SPMX_PLUGIN_ABI);
+    return spmx_read_options(&known, sizes[r->kind], r->descriptor);
+}
+
+static spmx_status check_dotted(const char *name) {
+    char word[SPMX_PARAMETER_NAME_SIZE];
+    const char *at = name;
+    bool sound = strchr(name, '.') && !strchr(name, ' ');
+    do
+        sound = sound && spmx_read_word(&at, word) && !strchr("0123456789", *word);
+    while (sound && spmx_read_mark(&at, "."));
+    return sound && !*at
+               ? SPMX_OK
+               : spmx_fail(SPMX_INVALID, "a plugin's names have a dot, as in vendor.name, unlike '%s'", name);
+}
+
+static spmx_status check_op(const spmx_op *op) {
+    if (!op->name || !op->signature || !op->type)
+        return spmx_fail(SPMX_INVALID, "an op needs a name, a signature and a type rule");
+    return spmx_fail_at(spmx_signature_parse(op->signature, &(spmx_signature){0}), "op %s", op->name);
+}
+
+spmx_status spmx_check_form(const spmx_registration *r, bool built_in) {
+    const spmx_sparse_expander *expander = r->descriptor;
+    const spmx_opaque *opaque = r->descriptor;
+    if (!built_in)
+        SPMX_TRY(check_size(r));
+    if (r->kind == SPMX_REGISTERS_SPARSE && (!expander->name || !expander->op || !expander->expand))
+        return spmx_fail(SPMX_INVALID, "a sparse expander needs a name, an op and an expand function");
+    if (r->kind == SPMX_REGISTERS_OPAQUE && (!opaque->name || !opaque->size))
+        return spmx_fail(SPMX_INVALID, "an opaque type needs a name and a size");
+    return r->kind == SPMX_REGISTERS_OP ? check_op(r->descriptor) : SPMX_OK;
+}
+
+spmx_status spmx_check_plugin_name(const spmx_registration *r) {
+    if (r->kind == SPMX_REGISTERS_SPARSE)
+        return SPMX_OK;
+    return check_dotted(r->kind == SPMX_REGISTERS_OP ? ((const spmx_op *)r->descriptor)->name
+                                                     : ((const spmx_opaque *)r->descriptor)->name);
+}
