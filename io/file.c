@@ -11,7 +11,7 @@
 
 enum { SAMPLE_BYTES = 16 << 10 };
 
-static spmx_status open_regular(const char *path, spmx_file *file) {
+spmx_status spmx_file_open_local(const char *path, spmx_file *file) {
     /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     file->is_open = file->descriptor >= 0;
@@ -40,7 +40,7 @@ static spmx_status fingerprint(const spmx_file *file, uint64_t *digest) {
 
 spmx_status spmx_file_open(spmx_mesh *mesh, const char *path, spmx_file *file) {
     uint64_t digest = 0;
-    spmx_status status = open_regular(path, file);
+    spmx_status status = spmx_file_open_local(path, file);
     if (status == SPMX_OK)
         status = fingerprint(file, &digest);
     /* If rank 0 fails too, its message wins; so one that names a rank tells of a fault on some ranks only. */

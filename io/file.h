@@ -13,6 +13,8 @@ typedef struct spmx_file {
 
 /* Collective. Refuses all but a regular file whose size and head are the same on every rank. */
 spmx_status spmx_file_open(spmx_mesh *mesh, const char *path, spmx_file *file);
+/* Local: the same for one rank. The file is the caller's to close, also after a failure. */
+spmx_status spmx_file_open_local(const char *path, spmx_file *file);
 /* Local. Reads exactly `bytes`, or fails. */
 spmx_status spmx_file_read(const spmx_file *file, int64_t offset, void *to, int64_t bytes);
 void spmx_file_close(spmx_file *file);

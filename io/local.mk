@@ -27,3 +27,6 @@ libinternal_la_SOURCES += \
   io/save.c io/save.h \
   io/sink.c io/sink.h \
   io/staging.c io/staging.h
+
+libinternal_la_SOURCES += io/checkpoint.h io/checkpoint_folder.c io/checkpoint_folder.h io/checkpoint_load.c
+libinternal_la_SOURCES += io/checkpoint_match.c io/checkpoint_save.c io/manifest.c io/manifest.h

@@ -91,7 +91,7 @@ static spmx_status describe(const json_t *entry, int64_t data_start, int64_t fil
     return SPMX_OK;
 }
 
-static spmx_status locate(const spmx_file *file, const char *key, spmx_array *array) {
+spmx_status spmx_safetensors_locate(const spmx_file *file, const char *key, spmx_array *array) {
     json_t *header = NULL;
     const json_t *entry = NULL;
     int64_t data_start = 0;
@@ -106,7 +106,7 @@ static spmx_status locate(const spmx_file *file, const char *key, spmx_array *ar
 static spmx_status open_safetensors(spmx_source *source) {
     spmx_array array = {0};
     if (source->mesh->rank == 0)
-        SPMX_TRY(locate(&source->file, source->address.key, &array));
+        SPMX_TRY(spmx_safetensors_locate(&source->file, source->address.key, &array));
     return spmx_array_adopt(source, &array);
 }
 
@@ -117,10 +117,14 @@ static const char *element_name(spmx_dtype dtype) {
     return elements[i].name;
 }
 
+spmx_status spmx_safetensors_check_key(const char *key) {
+    return strcmp(key, METADATA) != 0 ? SPMX_OK
+                                      : spmx_fail(SPMX_INVALID, "safetensors reserves the key " METADATA);
+}
+
 static spmx_status add_entry(json_t *header, const spmx_safetensor *tensor) {
     const spmx_type *type = &tensor->type;
-    if (strcmp(tensor->key, METADATA) == 0)
-        return spmx_fail(SPMX_INVALID, "safetensors reserves the key " METADATA);
+    SPMX_TRY(spmx_safetensors_check_key(tensor->key));
     return spmx_json_set(header, tensor->key,
                          json_pack("{ss so s[II]}", "dtype", element_name(type->dtype), "shape",
                                    spmx_json_from_sizes(type->shape, type->rank), "data_offsets",

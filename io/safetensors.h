@@ -4,6 +4,10 @@
 
 #include "io/array.h"
 
+/* Finds a tensor; `key` may be NULL if the file holds one. `array` starts as all zeros. */
+spmx_status spmx_safetensors_locate(const spmx_file *file, const char *key, spmx_array *array);
+spmx_status spmx_safetensors_check_key(const char *key);
+
 /* A dense tensor of numbers in a file that is being written. */
 typedef struct spmx_safetensor {
     const char *key;

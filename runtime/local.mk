@@ -20,3 +20,4 @@ libinternal_la_SOURCES += \
 libinternal_la_SOURCES += runtime/describe.c runtime/draw.c runtime/explain.c runtime/forecast.c runtime/forecast.h
 libinternal_la_SOURCES += runtime/profile.c runtime/profile.h runtime/trace.c
 libinternal_la_SOURCES += runtime/plugins.c
+libinternal_la_SOURCES += runtime/checkpoint.c

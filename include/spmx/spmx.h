@@ -22,6 +22,7 @@ extern "C" {
 typedef struct spmx_context spmx_context;
 typedef struct spmx_tensor spmx_tensor;
 typedef struct spmx_variable spmx_variable;
+typedef struct spmx_checkpoint spmx_checkpoint;
 typedef struct spmx_function spmx_function;
 typedef struct spmx_instance spmx_instance;
 
@@ -191,6 +192,23 @@ SPMX_API spmx_status spmx_variable_subtract(spmx_variable *variable, const spmx_
  * them copies the variable. */
 SPMX_API spmx_status spmx_variable_read(spmx_variable *variable, spmx_tensor **snapshot);
 SPMX_API void spmx_variable_release(spmx_variable *variable);
+
+/* Checkpoints: variables and a step, in a folder that all ranks share. A checkpoint is replaced as a whole or
+ * not at all, and loads into any layout on any number of ranks. All but closing are collective. */
+
+/* Touches no file yet. */
+SPMX_API spmx_status spmx_checkpoint_open(spmx_context *context, const char *folder,
+                                          spmx_checkpoint **checkpoint);
+/* Makes a variable of numbers part of the checkpoint, which keeps it until it is closed. */
+SPMX_API spmx_status spmx_checkpoint_track(spmx_checkpoint *checkpoint, const char *name,
+                                           spmx_variable *variable);
+/* Loads what is tracked, and gives the step. If the folder holds no checkpoint, it is made and the step is 0.
+ * One that is damaged, or holds other names or types, is refused before any variable changes; only a read
+ * that fails after that leaves them partly loaded. */
+SPMX_API spmx_status spmx_checkpoint_resume(spmx_checkpoint *checkpoint, int64_t *step);
+/* Replaces no checkpoint but the one that this handle last loaded or saved. */
+SPMX_API spmx_status spmx_checkpoint_save(spmx_checkpoint *checkpoint, int64_t step);
+SPMX_API void spmx_checkpoint_close(spmx_checkpoint *checkpoint);
 
 /* Compiled functions */
 

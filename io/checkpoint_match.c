@@ -1,0 +1,44 @@
+/* Which tensors a checkpoint can hold, and whether it holds them. */
+#include "io/checkpoint_folder.h"
+#include "io/json.h"
+#include "io/safetensors.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+spmx_status spmx_folder_check_tensors(spmx_mesh *mesh, const spmx_named_tensor *tensors, int count) {
+    uint64_t digest = 0;
+    for (const spmx_named_tensor *named = tensors; named < tensors + count; named++) {
+        const spmx_tensor *tensor = named->tensor;
+        SPMX_TRY(spmx_json_check_text(named->name));
+        SPMX_TRY(spmx_safetensors_check_key(named->name));
+        if (tensor->type.dtype == SPMX_STR)
+            return spmx_fail(SPMX_INVALID, "%s is %s, but a checkpoint holds numbers only", named->name,
+                             spmx_type_text(&tensor->type).text);
+        digest = XXH3_64bits_withSeed(named->name, strlen(named->name), digest);
+        digest += spmx_layout_hash(mesh, &tensor->type, &tensor->layout);
+    }
+    return spmx_check_same(mesh, digest, "the list of variables");
+}
+
+spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_tensor *tensors, int count) {
+    for (const spmx_named_tensor *named = tensors; named < tensors + count; named++) {
+        const spmx_saved_tensor *saved = spmx_contents_find(contents, named->name);
+        if (!saved)
+            return spmx_fail(SPMX_INVALID, "it does not match: %s is not in it", named->name);
+        if (!spmx_same_type(&saved->type, &named->tensor->type))
+            return spmx_fail(SPMX_INVALID, "it does not match: %s was saved as %s, but is now %s",
+                             named->name, spmx_type_text(&saved->type).text,
+                             spmx_type_text(&named->tensor->type).text);
+    }
+    for (int64_t t = 0; t < contents->tensor_count; t++) {
+        const char *name = contents->tensors[t].name;
+        int i = 0;
+        while (i < count && strcmp(tensors[i].name, name) != 0)
+            i++;
+        if (i == count)
+            return spmx_fail(SPMX_INVALID, "it does not match: it holds %s, which this job does not have",
+                             name);
+    }
+    return SPMX_OK;
+}

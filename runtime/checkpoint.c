@@ -1,0 +1,117 @@
+/* The caller's checkpoints: a folder, and the variables that go there. */
+#include "io/checkpoint.h"
+#include "runtime/variable.h"
+
+#include <string.h>
+
+struct spmx_checkpoint {
+    spmx_folder folder;
+    spmx_pool pool;
+    int count;
+    spmx_variable **variables;
+    spmx_named_tensor *tensors; /* by variable; the tensors are set for the length of a turn */
+    int64_t *tickets;
+};
+
+spmx_status spmx_checkpoint_open(spmx_context *context, const char *folder, spmx_checkpoint **checkpoint) {
+    spmx_mesh *mesh = context->mesh;
+    spmx_status status = SPMX_OK;
+    *checkpoint = NULL;
+    SPMX_TRY(spmx_context_enter(mesh, "opening a checkpoint"));
+    SPMX_TRY_DONE(folder && *folder ? spmx_check_same_text(mesh, folder, "the checkpoint's folder")
+                                    : spmx_fail(SPMX_INVALID, "a checkpoint needs the name of a folder"));
+    SPMX_TRY_DONE(SPMX_NEW(*checkpoint, 1));
+    (*checkpoint)->folder.mesh = mesh;
+    status = spmx_pool_copy(&(*checkpoint)->pool, &(*checkpoint)->folder.path, folder, strlen(folder));
+done:
+    status = spmx_conclude(mesh, status);
+    if (status != SPMX_OK) {
+        spmx_checkpoint_close(*checkpoint);
+        *checkpoint = NULL;
+    }
+    return status;
+}
+
+void spmx_checkpoint_close(spmx_checkpoint *checkpoint) {
+    if (!checkpoint)
+        return;
+    for (int i = 0; i < checkpoint->count; i++)
+        spmx_variable_release(checkpoint->variables[i]);
+    spmx_contents_release(&checkpoint->folder.contents);
+    spmx_pool_release(&checkpoint->pool);
+    spmx_free(checkpoint);
+}
+
+static spmx_status conclude(spmx_checkpoint *checkpoint, spmx_status status) {
+    return spmx_fail_at(spmx_conclude(checkpoint->folder.mesh, status), "checkpoint %s",
+                        checkpoint->folder.path);
+}
+
+static spmx_status make_place(spmx_checkpoint *checkpoint, const char *name, const spmx_variable *variable) {
+    int count = checkpoint->count;
+    if (!name || !*name || !variable)
+        return spmx_fail(SPMX_INVALID, "tracking takes a name and a variable");
+    if (spmx_variable_context(variable)->mesh != checkpoint->folder.mesh)
+        return spmx_fail(SPMX_INVALID, "%s belongs to another context", name);
+    for (int i = 0; i < count; i++)
+        if (checkpoint->variables[i] == variable || strcmp(checkpoint->tensors[i].name, name) == 0)
+            return spmx_fail(SPMX_INVALID, "cannot track %s: %s is tracked already", name,
+                             checkpoint->tensors[i].name);
+    SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->variables, count));
+    SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->tensors, count));
+    SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->tickets, count));
+    return spmx_pool_copy(&checkpoint->pool, &checkpoint->tensors[count].name, name, strlen(name));
+}
+
+spmx_status spmx_checkpoint_track(spmx_checkpoint *checkpoint, const char *name, spmx_variable *variable) {
+    SPMX_TRY(spmx_context_enter(checkpoint->folder.mesh, "tracking a variable"));
+    SPMX_TRY(conclude(checkpoint, make_place(checkpoint, name, variable)));
+    checkpoint->variables[checkpoint->count++] = spmx_variable_retain(variable);
+    return SPMX_OK;
+}
+
+/* After success the caller holds the turn on all variables, and has to conclude. */
+static spmx_status begin(spmx_checkpoint *checkpoint, const char *activity) {
+    spmx_mesh *mesh = checkpoint->folder.mesh;
+    SPMX_TRY(spmx_context_enter(mesh, activity));
+    spmx_status status =
+        spmx_variables_acquire(mesh, checkpoint->variables, checkpoint->count, checkpoint->tickets);
+    if (status != SPMX_OK)
+        return conclude(checkpoint, status);
+    for (int i = 0; i < checkpoint->count; i++)
+        checkpoint->tensors[i].tensor = spmx_variable_tensor(checkpoint->variables[i]);
+    return SPMX_OK;
+}
+
+/* Gives a variable memory of its own, if a snapshot shares it. */
+static spmx_status own_memory(spmx_variable *variable, spmx_tensor **tensor) {
+    spmx_tensor *shared = *tensor, *own = NULL;
+    if (shared->references == 1)
+        return SPMX_OK;
+    SPMX_TRY(spmx_tensor_outline(shared->mesh, &shared->type, &shared->layout, &own));
+    spmx_status status = spmx_block_copy(&own->block, &shared->block);
+    if (status == SPMX_OK)
+        spmx_variable_replace(variable, *tensor = own);
+    else
+        spmx_tensor_release(own);
+    return status;
+}
+
+spmx_status spmx_checkpoint_resume(spmx_checkpoint *checkpoint, int64_t *step) {
+    spmx_status status = SPMX_OK;
+    SPMX_TRY(begin(checkpoint, "loading a checkpoint"));
+    for (int i = 0; i < checkpoint->count; i++)
+        SPMX_TRY_DONE(own_memory(checkpoint->variables[i], &checkpoint->tensors[i].tensor));
+    SPMX_TRY_DONE(spmx_folder_restore(&checkpoint->folder, checkpoint->tensors, checkpoint->count));
+    *step = checkpoint->folder.contents.step;
+done:
+    spmx_variables_yield(checkpoint->variables, checkpoint->count);
+    return conclude(checkpoint, status);
+}
+
+spmx_status spmx_checkpoint_save(spmx_checkpoint *checkpoint, int64_t step) {
+    SPMX_TRY(begin(checkpoint, "saving a checkpoint"));
+    spmx_status status = spmx_folder_save(&checkpoint->folder, step, checkpoint->tensors, checkpoint->count);
+    spmx_variables_yield(checkpoint->variables, checkpoint->count);
+    return conclude(checkpoint, status);
+}
