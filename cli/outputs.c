@@ -32,12 +32,14 @@ typedef struct batch {
     spmx_type *types;
 } batch;
 
-static spmx_status select_targets(const spmx_cli_pairs *outputs, selection which, int64_t step, batch *b) {
+static spmx_status select_targets(const spmx_cli_run_state *run, selection which, int64_t step, batch *b) {
+    const spmx_cli_pairs *outputs = &run->job->options.outputs;
     SPMX_TRY(spmx_cli_allocate(&b->targets, (size_t)outputs->count, sizeof *b->targets));
     SPMX_TRY(spmx_cli_allocate(&b->types, (size_t)outputs->count, sizeof *b->types));
     for (const spmx_cli_pair *output = outputs->items; output < outputs->items + outputs->count; output++) {
         char *file = NULL;
-        if (!(which & (spmx_cli_is_per_step(output->text) ? PER_STEP : LAST)))
+        if (!(which & (spmx_cli_is_per_step(output->text) ? PER_STEP : LAST)) ||
+            (which == LAST && !spmx_cli_has_result(run, output->name)))
             continue;
         SPMX_TRY(fill_in_step(output->text, step, &file));
         b->targets[b->count++] = (spmx_target){.file = file, .name = output->name};
@@ -63,7 +65,7 @@ static spmx_status find_type(const spmx_function *function, const char *name, sp
 
 spmx_status spmx_cli_check_outputs(spmx_cli_run_state *run) {
     batch b = {0};
-    spmx_status status = select_targets(&run->job->options.outputs, BOTH, run->step, &b);
+    spmx_status status = select_targets(run, BOTH, run->step, &b);
     for (int i = 0; status == SPMX_OK && run->function && i < b.count; i++)
         status = find_type(run->function, b.targets[i].name, &b.types[i]);
     status = spmx_context_agree(run->job->context, status);
@@ -82,7 +84,7 @@ static spmx_status find_result(const spmx_cli_run_state *run, const char *name, 
 
 static spmx_status save(spmx_cli_run_state *run, selection which) {
     batch b = {0};
-    spmx_status status = select_targets(&run->job->options.outputs, which, run->step - 1, &b);
+    spmx_status status = select_targets(run, which, run->step - 1, &b);
     for (int i = 0; status == SPMX_OK && i < b.count; i++)
         status = find_result(run, b.targets[i].name, &b.targets[i].tensor);
     status = spmx_context_agree(run->job->context, status);
@@ -112,7 +114,7 @@ spmx_status spmx_cli_summarise(spmx_cli_run_state *run, bool *any) {
     for (int i = 0; spmx_function_port(run->function, SPMX_RESULT, i, &port) == SPMX_OK; i++) {
         const spmx_tensor *result = NULL;
         char text[SPMX_CLI_SUMMARY_SIZE];
-        if (has_file(&run->job->options.outputs, port->name))
+        if (has_file(&run->job->options.outputs, port->name) || !spmx_cli_has_result(run, port->name))
             continue;
         SPMX_TRY(spmx_context_agree(run->job->context, spmx_instance_result(run->instance, i, &result)));
         SPMX_TRY(spmx_tensor_summary(result, text, sizeof text));

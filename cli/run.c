@@ -22,6 +22,7 @@ static spmx_status prepare(spmx_cli_run_state *run) {
         status = spmx_cli_compile(job, graph, &run->function);
     spmx_graph_destroy(graph);
     SPMX_TRY(status);
+    SPMX_TRY(spmx_cli_resume(run));
     SPMX_TRY(spmx_cli_check_outputs(run));
     spmx_instance_options options = {
         .struct_size = sizeof options, .profile = job->options.profile, .trace = job->options.trace != NULL};
@@ -59,6 +60,7 @@ static spmx_status take_steps(spmx_cli_run_state *run) {
             SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, all ? &found : NULL)));
         if (!found)
             break;
+        SPMX_TRY(spmx_cli_save_checkpoint(run, false));
         if (run->job->leads)
             show_step(run);
         SPMX_TRY(at_step(run, spmx_instance_run(run->instance)));
@@ -88,10 +90,12 @@ static spmx_status work(spmx_cli_run_state *run) {
     bool summarised = false;
     SPMX_TRY(prepare(run));
     SPMX_TRY(take_steps(run));
+    spmx_cli_warn_if_finished(run);
     SPMX_TRY(spmx_cli_summarise(run, &summarised));
     if (summarised)
         SPMX_TRY(spmx_cli_print_stats(run));
     SPMX_TRY(spmx_cli_save_last(run));
+    SPMX_TRY(spmx_cli_save_checkpoint(run, true));
     SPMX_TRY(spmx_cli_write_stats(run));
     if (run->job->options.profile)
         SPMX_TRY(spmx_instance_write_profile(run->instance, stdout));
@@ -101,6 +105,7 @@ static spmx_status work(spmx_cli_run_state *run) {
 spmx_status spmx_cli_run(spmx_cli_job *job) {
     spmx_cli_run_state run = {.job = job};
     spmx_status status = work(&run);
+    spmx_checkpoint_close(run.checkpoint);
     spmx_instance_destroy(run.instance);
     spmx_function_destroy(run.function);
     free(run.step_seconds);

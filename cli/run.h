@@ -8,9 +8,10 @@ typedef struct spmx_cli_run_state {
     spmx_cli_job *job;
     spmx_function *function;
     spmx_instance *instance;
-    int64_t first_step;   /* above 0 after resuming */
-    int64_t step;         /* the next one */
-    double *step_seconds; /* for --stats: one for each step taken; owned */
+    spmx_checkpoint *checkpoint; /* or NULL */
+    int64_t first_step;          /* above 0 after resuming */
+    int64_t step;                /* the next one */
+    double *step_seconds;        /* for --stats: one for each step taken; owned */
     size_t step_capacity;
 } spmx_cli_run_state;
 
@@ -23,6 +24,15 @@ spmx_status spmx_cli_save_step(spmx_cli_run_state *run);
 spmx_status spmx_cli_save_last(spmx_cli_run_state *run);
 /* Prints the outputs that have no file, and says whether there were any. */
 spmx_status spmx_cli_summarise(spmx_cli_run_state *run, bool *any);
+
+/* Loads the variables and the step, if there is a checkpoint. */
+spmx_status spmx_cli_resume(spmx_cli_run_state *run);
+/* Saves one if it is due. The last comes after the outputs, so that a job killed before those makes them when
+ * it is run again. */
+spmx_status spmx_cli_save_checkpoint(spmx_cli_run_state *run, bool at_end);
+/* A resumed run with no step left to take has only its variables to show. */
+bool spmx_cli_has_result(const spmx_cli_run_state *run, const char *name);
+void spmx_cli_warn_if_finished(const spmx_cli_run_state *run);
 
 spmx_status spmx_cli_record_step(spmx_cli_run_state *run);
 spmx_status spmx_cli_print_stats(spmx_cli_run_state *run);

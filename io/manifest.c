@@ -11,7 +11,7 @@
 /* The text ends with its own checksum, which covers all that comes before the digits. */
 #define SEAL_START ",\"xxh3\":\""
 #define SEAL_END "\"}\n"
-enum { VERSION = 1, HEX_DIGITS = 16, SEAL_BYTES = HEX_DIGITS + sizeof SEAL_END - 1 };
+enum { FORMAT_VERSION = 1, HEX_DIGITS = 16, SEAL_BYTES = HEX_DIGITS + sizeof SEAL_END - 1 };
 
 void spmx_contents_release(spmx_contents *contents) {
     spmx_pool_release(&contents->pool);
@@ -66,7 +66,7 @@ static void make_seal(const char *text, size_t size, char seal[SEAL_BYTES + 1]) 
 }
 
 spmx_status spmx_contents_print(spmx_contents *contents, spmx_string *text) {
-    json_t *root = json_pack("{ss si so sI s[] s{}}", "format", FORMAT, "version", VERSION, "id",
+    json_t *root = json_pack("{ss si so sI s[] s{}}", "format", FORMAT, "version", FORMAT_VERSION, "id",
                              hex(contents->id), "step", (json_int_t)contents->step, "shards", "tensors");
     spmx_string plain = {0};
     spmx_status status = add_lists(root, contents);
@@ -176,11 +176,11 @@ static spmx_status check_version_and_seal(const json_t *root, spmx_string text) 
     if (!format || strcmp(format, FORMAT) != 0)
         return spmx_fail(SPMX_INVALID, "the manifest is damaged, or is not that of an spmx checkpoint");
     SPMX_TRY(get_count(root, "version", &version));
-    if (version != VERSION)
+    if (version != FORMAT_VERSION)
         return spmx_fail(SPMX_UNSUPPORTED,
                          "the manifest has format version %" PRId64 ", and this spmx reads only "
                          "version %d",
-                         version, VERSION);
+                         version, FORMAT_VERSION);
     size_t covered = (size_t)text.size - SEAL_BYTES; /* the two fields above are longer than a seal */
     make_seal(text.bytes, covered, seal);
     if (memcmp(seal, text.bytes + covered, SEAL_BYTES) != 0)

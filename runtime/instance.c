@@ -206,10 +206,11 @@ spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_
     const spmx_port *port = NULL;
     *result = NULL;
     SPMX_TRY(spmx_function_port(function, SPMX_RESULT, index, &port));
-    if (!instance->has_results)
+    const spmx_value *value =
+        (instance->has_results ? instance->frame->plan : &function->plan)->results[index];
+    if (!instance->has_results && (instance->runs > 0 || value->origin != SPMX_OF_VARIABLE))
         return spmx_fail(SPMX_INVALID, "%s has no value: no run has succeeded with the present arguments",
                          port->name);
-    const spmx_value *value = instance->frame->plan->results[index];
     if (value->origin == SPMX_OF_VARIABLE) {
         if (!instance->snapshots[index])
             instance->snapshots[index] = spmx_variable_snapshot(function->variables[value->port]);

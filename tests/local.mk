@@ -15,3 +15,4 @@ include tests/graph/local.mk
 include tests/kernels/local.mk
 include tests/io/local.mk
 include tests/mesh/local.mk
+include tests/checkpoint/local.mk

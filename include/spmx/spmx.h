@@ -326,7 +326,7 @@ SPMX_API spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, b
  * results, and the instance can run again. */
 SPMX_API spmx_status spmx_instance_run(spmx_instance *instance);
 /* A result of the last run, which lasts until the instance next runs, loads or has an argument set. That of a
- * var is its value when first asked for. */
+ * var is its value when first asked for, which may be before the first run. */
 SPMX_API spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result);
 
 /* The library owns this; later releases may add members at the end. */
