@@ -16,3 +16,4 @@ include tests/kernels/local.mk
 include tests/io/local.mk
 include tests/mesh/local.mk
 include tests/checkpoint/local.mk
+include tests/gather/local.mk

@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/gather/lists_test tests/gather/ops_mpi_test
