@@ -17,3 +17,5 @@ include tests/io/local.mk
 include tests/mesh/local.mk
 include tests/checkpoint/local.mk
 include tests/gather/local.mk
+include tests/expanders/local.mk
+tests_libsupport_la_SOURCES += tests/support/program.c tests/support/program.h
