@@ -12,6 +12,9 @@ static const double WORK_WEIGHT = 1e-3;
 /* Fewer operations than this take less time than the exchange that sharing them might lead to. */
 static const double LEAST_SHARED_WORK = 1 << 15;
 
+/* Costs that differ by less than this share are equal. */
+static const double ROUNDING = 1e-12;
+
 typedef struct cuts {
     spmx_split of[SPMX_MAX_FACTORS];
 } cuts;
@@ -225,7 +228,7 @@ typedef struct candidate {
 /* The earlier of two candidates wins a tie, also one that rounding has blurred. */
 static void consider(const search *s, const cuts *c, candidate *best) {
     double cost = cost_of(s, c);
-    if (cost < best->cost * (1 - 1e-12))
+    if (cost < best->cost * (1 - ROUNDING))
         *best = (candidate){*c, cost};
 }
 
@@ -265,6 +268,15 @@ static spmx_status try_neighbours(search *s, cuts from, candidate *best) {
     return SPMX_OK;
 }
 
+/* Of two that cost the same, the one that splits the result's rows wins: most ops go on with that for free.
+ */
+static bool is_better(const search *s, const candidate *a, const candidate *b) {
+    int first = s->order[0];
+    bool splits_more =
+        spmx_split_parts(s->e->mesh, &a->cuts.of[first]) > spmx_split_parts(s->e->mesh, &b->cuts.of[first]);
+    return a->cost < b->cost * (splits_more ? 1 + ROUNDING : 1 - ROUNDING);
+}
+
 static spmx_status choose(search *s, candidate *best) {
     SPMX_TRY(SPMX_POOL_NEW(&s->pool, s->earlier, s->count));
     for (int i = 0; i < s->count; i++) {
@@ -281,7 +293,7 @@ static spmx_status choose(search *s, candidate *best) {
             before = here.cost;
             SPMX_TRY(try_neighbours(s, here.cuts, &here));
         }
-        if (offer == 0 || here.cost < best->cost * (1 - 1e-12))
+        if (offer == 0 || is_better(s, &here, best))
             *best = here;
     }
     for (int f = 0; f < SPMX_MAX_FACTORS; f++) {

@@ -16,6 +16,11 @@ static const spmx_chain *stored_chain(const spmx_node *node) {
     return (const void *)node->attributes[0].value.text;
 }
 
+bool spmx_is_dense_elementwise(const spmx_node *node) {
+    spmx_chain chain;
+    return spmx_node_is(node, ".chain") || spmx_chain_of_node(node, &chain);
+}
+
 static bool fusible_chain(const spmx_node *node, spmx_chain *chain) {
     if (spmx_node_is(node, ".chain"))
         *chain = *stored_chain(node);

@@ -1,4 +1,5 @@
 /* The passes from the typed graph to a plan: rewrite, expand, finish. */
+#include "expanders/sweep.h"
 #include "plan/step.h"
 #include "plan/workspace.h"
 #include "registry/registry.h"
@@ -11,10 +12,14 @@ typedef struct planning {
     spmx_plan *plan;
     spmx_nodes nodes;
     spmx_value **declared; /* by statement */
-    spmx_value **values;   /* by node, as are the next two */
+    spmx_value **values;   /* by node, as are the rest */
     const spmx_layout **wanted;
     spmx_value **replaces;
+    const spmx_node **followers; /* the element-wise op of the same shape that alone reads a node */
 } planning;
+
+/* A wish for a layout passes back through at most so many element-wise ops; most have been fused anyway. */
+enum { MOST_FOLLOWERS = 4 };
 
 static spmx_status rewrite(const spmx_plan *plan, spmx_nodes *nodes) {
     SPMX_TRY(spmx_nodes_settle(nodes));
@@ -96,6 +101,32 @@ static spmx_status store_number(spmx_call *call) {
 
 static const spmx_step_kind number_step = {"number", store_number, 0};
 
+/* The split layout of an operand of the follower that is known already and has the follower's shape. */
+static const spmx_layout *layout_to_meet(const planning *p, const spmx_node *follower) {
+    for (int i = 0; i < follower->operand_count; i++) {
+        const spmx_node *node = follower->operands[i];
+        const spmx_value *value =
+            node->kind == SPMX_NODE_DECLARED ? p->declared[node->statement] : p->values[node->index];
+        if (value && !value->open && !value->constant && !value->layout.partial &&
+            spmx_layout_axes(&value->layout) && spmx_same_shape(&value->type, &follower->type))
+            return &value->layout;
+    }
+    return NULL;
+}
+
+/* What the node's result will be turned into, now or after element-wise ops; NULL if that is not known. */
+static const spmx_layout *wanted_of(const planning *p, const spmx_node *node) {
+    const spmx_layout *to_meet = NULL;
+    for (int passed = 0; node && passed <= MOST_FOLLOWERS; passed++) {
+        const spmx_value *variable = p->replaces[node->index];
+        if (p->wanted[node->index] || (variable && !variable->open))
+            return p->wanted[node->index] ? p->wanted[node->index] : &variable->layout;
+        node = p->followers[node->index];
+        to_meet = to_meet || !node ? to_meet : layout_to_meet(p, node);
+    }
+    return to_meet;
+}
+
 static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **value) {
     spmx_expansion e = expansion_of(p->plan, node);
     if (node->kind == SPMX_NODE_NUMBER) {
@@ -114,11 +145,10 @@ static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **
     SPMX_TRY(spmx_pool_take(e.pool, &e.operands, node->operand_count, sizeof(spmx_value *)));
     for (int i = 0; i < node->operand_count; i++)
         e.operands[i] = p->values[node->operands[i]->index];
-    e.wanted = p->wanted[node->index];
+    e.wanted = wanted_of(p, node);
     e.replaces = p->replaces[node->index];
-    if (!e.wanted && e.replaces && !e.replaces->open)
-        e.wanted = &e.replaces->layout;
-    return spmx_expand(&e, value);
+    SPMX_TRY(spmx_expand(&e, value));
+    return e.wanted && (*value)->layout.partial ? spmx_relayout(&e, value, e.wanted) : SPMX_OK;
 }
 
 /* Tells each node what will become of its result. */
@@ -133,6 +163,9 @@ static spmx_status look_ahead(planning *p) {
     for (int n = 0; n < p->nodes.count; n++) {
         const spmx_node *node = p->nodes.order[n];
         spmx_layout *layout = NULL;
+        for (int i = 0; i < node->operand_count && spmx_is_dense_elementwise(node); i++)
+            if (node->operands[i]->uses == 1 && spmx_same_shape(&node->operands[i]->type, &node->type))
+                p->followers[node->operands[i]->index] = node;
         if (node->kind != SPMX_NODE_LAYOUT)
             continue;
         SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, layout, 1));
@@ -195,6 +228,7 @@ static spmx_status expand(planning *p) {
     spmx_plan *plan = p->plan;
     SPMX_TRY(spmx_pool_take(&plan->pool, &p->values, p->nodes.count, sizeof(spmx_value *)));
     SPMX_TRY(spmx_pool_take(&plan->pool, &p->replaces, p->nodes.count, sizeof(spmx_value *)));
+    SPMX_TRY(spmx_pool_take(&plan->pool, &p->followers, p->nodes.count, sizeof(spmx_node *)));
     SPMX_TRY(spmx_pool_take(&plan->pool, &p->wanted, p->nodes.count, sizeof(spmx_layout *)));
     SPMX_TRY(spmx_pool_take(&plan->pool, &plan->results, graph->output_count, sizeof(spmx_value *)));
     SPMX_TRY(look_ahead(p));

@@ -19,3 +19,5 @@ include tests/checkpoint/local.mk
 include tests/gather/local.mk
 include tests/expanders/local.mk
 tests_libsupport_la_SOURCES += tests/support/program.c tests/support/program.h
+include tests/plan/local.mk
+include tests/registry/local.mk

@@ -1,0 +1,1 @@
+check_PROGRAMS += tests/plan/plan_mpi_test
