@@ -33,4 +33,5 @@ include plugin/local.mk
 include runtime/local.mk
 include io/local.mk
 include cli/local.mk
+include scripts/scaling/local.mk
 include tests/local.mk

@@ -21,3 +21,4 @@ include tests/expanders/local.mk
 tests_libsupport_la_SOURCES += tests/support/program.c tests/support/program.h
 include tests/plan/local.mk
 include tests/registry/local.mk
+include tests/cluster/local.mk

@@ -1,0 +1,2 @@
+dist_check_SCRIPTS += tests/cluster/explain_test.py tests/cluster/scale_test.py
+EXTRA_DIST += tests/cluster/network
