@@ -83,20 +83,6 @@ spmx_status spmx_emit_filled(spmx_expansion *e, spmx_value *like, int64_t number
     return SPMX_EMIT(e, &kind, &number, result, like->pattern);
 }
 
-spmx_status spmx_refuse_to_fill_in(const spmx_node *node) {
-    for (int i = 0; i < node->operand_count; i++) {
-        const spmx_type *type = &node->operands[i]->type;
-        if (type->sparse && spmx_dtype_is_integer(type->dtype))
-            return spmx_fail(
-                SPMX_INVALID,
-                "this would fill in the absent entries of a %s as if they were id 0; use "
-                "pattern(x) to reach the stored entries only, as in ids + 100 * pattern(ids), or "
-                "to_dense(x) if zeros are meant",
-                spmx_type_text(type).text);
-    }
-    return SPMX_OK;
-}
-
 spmx_factor_map spmx_own_factors(int rank) {
     spmx_factor_map map;
     for (int d = 0; d < SPMX_MAX_RANK; d++)

@@ -29,9 +29,6 @@ spmx_status spmx_emit_filled(spmx_expansion *e, spmx_value *like, int64_t number
 /* Replaces a sparse value by its dense form, under the same layout. */
 spmx_status spmx_emit_dense_form(spmx_expansion *e, spmx_value **value);
 
-/* An error if the node, by making an integer operand dense, would turn absent entries into id 0. */
-spmx_status spmx_refuse_to_fill_in(const spmx_node *node);
-
 /* Each dimension of an operand of `rank` is the factor of the same number. */
 spmx_factor_map spmx_own_factors(int rank);
 

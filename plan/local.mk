@@ -8,3 +8,4 @@ libinternal_la_SOURCES += \
   plan/relayout.c \
   plan/step.c plan/step.h
 libinternal_la_SOURCES += plan/workspace.c plan/workspace.h
+libinternal_la_SOURCES += plan/values_only.c plan/values_only.h

@@ -2,6 +2,7 @@
 #include "mesh/scatter.h"
 #include "plan/build.h"
 #include "plan/step.h"
+#include "plan/values_only.h"
 
 #include <string.h>
 
@@ -155,6 +156,10 @@ static spmx_status convert(spmx_expansion *e, spmx_value *from, const spmx_layou
                            to, from);
 }
 
+static bool changes_values_only(const spmx_value *value) {
+    return value->pattern && value->pattern->constant && !value->constant;
+}
+
 double spmx_value_bytes(const spmx_value *value) {
     size_t index_bytes = value->type.sparse ? sizeof(uint32_t) * (size_t)value->type.rank : 0;
     return value->entries * (double)(spmx_dtype_size(value->type.dtype) + index_bytes);
@@ -162,7 +167,9 @@ double spmx_value_bytes(const spmx_value *value) {
 
 static double traffic(const spmx_mesh *mesh, const spmx_value *value, const spmx_layout *from,
                       const spmx_layout *to) {
-    return spmx_value_bytes(value) * spmx_change_traffic(mesh, &(spmx_change){value->type, *from, *to});
+    double bytes = changes_values_only(value) ? value->entries * (double)spmx_dtype_size(value->type.dtype)
+                                              : spmx_value_bytes(value);
+    return bytes * spmx_change_traffic(mesh, &(spmx_change){value->type, *from, *to});
 }
 
 /* Of the layouts that the tensor already has, the one that is nearest to `layout`. */
@@ -199,12 +206,17 @@ static spmx_status scattered_layout(spmx_expansion *e, const spmx_value *value, 
     return spmx_split_refine(e->mesh, &layout->dim[chosen], value->layout.partial, e->pool);
 }
 
-/* Work on a constant pattern stays constant, though its values travel with their coordinates. */
-static spmx_status keep_pattern(spmx_expansion *e, spmx_value *pattern, spmx_value **moved) {
-    spmx_value *entries = *moved;
-    SPMX_TRY(spmx_relayout(e, &pattern, &entries->layout));
-    SPMX_TRY(spmx_new_like(e, pattern, entries->type.dtype, moved));
-    return SPMX_EMIT_PLAIN(e, &spmx_view_step, moved, entries);
+/* A constant pattern moves once, and work on it stays constant. */
+static spmx_status convert_values(spmx_expansion *e, spmx_value *from, const spmx_layout *layout,
+                                  spmx_value **to) {
+    spmx_value *pattern = from->pattern, *entries = NULL;
+    SPMX_TRY(spmx_relayout(e, &pattern, layout));
+    if (!from->layout.partial &&
+        !spmx_change_is_local(e->mesh, &(spmx_change){from->type, from->layout, *layout}))
+        return spmx_emit_values_move(e, from, pattern, to);
+    SPMX_TRY(convert(e, from, layout, &entries));
+    SPMX_TRY(spmx_new_like(e, pattern, from->type.dtype, to));
+    return SPMX_EMIT_PLAIN(e, &spmx_view_step, to, entries);
 }
 
 spmx_status spmx_relayout(spmx_expansion *e, spmx_value **value, const spmx_layout *layout) {
@@ -228,9 +240,7 @@ spmx_status spmx_relayout(spmx_expansion *e, spmx_value **value, const spmx_layo
         if (by_shares + LATENCY_BYTES < direct)
             SPMX_TRY(spmx_relayout(e, &from, &scattered));
     }
-    SPMX_TRY(convert(e, from, layout, value));
-    if (from->pattern && from->pattern->constant && !from->constant)
-        SPMX_TRY(keep_pattern(e, from->pattern, value));
+    SPMX_TRY((changes_values_only(from) ? convert_values : convert)(e, from, layout, value));
     (*value)->original = from->original;
     (*value)->next_conversion = from->next_conversion;
     from->next_conversion = *value;

@@ -26,17 +26,26 @@ static spmx_status attempt(const spmx_expansion *e, spmx_expand_function *expand
     return spmx_pool_copy(e->pool, &choice->reason, own.reason.text, strlen(own.reason.text));
 }
 
+spmx_status spmx_refuse_to_fill_in(const spmx_node *node) {
+    for (int i = 0; i < node->operand_count; i++) {
+        const spmx_type *type = &node->operands[i]->type;
+        if (type->sparse && spmx_dtype_is_integer(type->dtype))
+            return spmx_fail(
+                SPMX_INVALID,
+                "this would fill in the absent entries of a %s as if they were id 0; use "
+                "pattern(x) to reach the stored entries only, as in ids + 100 * pattern(ids), or "
+                "to_dense(x) if zeros are meant",
+                spmx_type_text(type).text);
+    }
+    return SPMX_OK;
+}
+
 static spmx_status check_fallback(const spmx_expansion *e, double *bytes) {
     const spmx_op *op = e->node->op;
+    SPMX_TRY(spmx_refuse_to_fill_in(e->node));
     *bytes = 0;
     for (int i = 0; i < e->node->operand_count; i++) {
         const spmx_type *type = &e->operands[i]->type;
-        if (type->sparse && !spmx_dtype_is_float(type->dtype))
-            return spmx_fail(
-                SPMX_INVALID,
-                "this would fill the absent entries of %s, and a filled-in 0 is an id; use pattern() to "
-                "work on the stored entries, or to_dense() to fill them on purpose",
-                spmx_type_text(type).text);
         *bytes += type->sparse ? spmx_type_dense_bytes(type) : 0;
     }
     if (e->plan->no_densify)

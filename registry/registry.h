@@ -78,6 +78,8 @@ spmx_status spmx_number_node(spmx_pool *pool, const spmx_literal *number, spmx_d
 spmx_status spmx_make_node(spmx_pool *pool, const char *op, spmx_node *const *operands, int count,
                            const char *attributes, int line, spmx_node **node);
 
+/* An error if the node, by making an integer operand dense, would turn absent entries into id 0. */
+spmx_status spmx_refuse_to_fill_in(const spmx_node *node);
 /* Expands e->node: by the first sparse expander that takes it, or by its dense form. */
 spmx_status spmx_expand(spmx_expansion *e, spmx_value **result);
 
