@@ -39,6 +39,13 @@ spmx_factor_map spmx_factors_except(unsigned whole) {
     return map;
 }
 
+spmx_factor_map spmx_broadcast_factors(const spmx_type *operand, const spmx_type *result) {
+    spmx_factor_map map = {0};
+    for (int d = 0, factor = result->rank - operand->rank; d < operand->rank; d++, factor++)
+        map.of[d] = (int8_t)(operand->shape[d] == result->shape[factor] ? factor : SPMX_WHOLE);
+    return map;
+}
+
 spmx_status spmx_lay_out(spmx_expansion *e, const spmx_factor_map *maps, const spmx_factor_map *result_map,
                          spmx_value **result) {
     spmx_type type = spmx_dense_type(e->node);

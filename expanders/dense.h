@@ -17,6 +17,8 @@ bool spmx_broadcast_size(int64_t *size, int64_t other);
 spmx_type spmx_dense_type(const spmx_node *node);
 /* Each dimension is the factor of its own number, but for those in the set `whole`. */
 spmx_factor_map spmx_factors_except(unsigned whole);
+/* Each dimension is the factor of the result's that it meets, unless it is broadcast. */
+spmx_factor_map spmx_broadcast_factors(const spmx_type *operand, const spmx_type *result);
 
 /* The expander of all dense ops: brings e->operands into line by their factors, and gives the result's value.
  * What is left to the op is to make that from the blocks that each rank then has. */

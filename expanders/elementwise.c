@@ -95,11 +95,8 @@ static spmx_status lay_out(spmx_expansion *e, spmx_value **result) {
     const spmx_type *type = &e->node->type;
     spmx_factor_map *maps = NULL, result_map = spmx_factors_except(0);
     SPMX_TRY(SPMX_POOL_NEW(e->pool, maps, e->node->operand_count));
-    for (int i = 0; i < e->node->operand_count; i++) {
-        const spmx_type *operand = &e->operands[i]->type;
-        for (int d = 0, factor = type->rank - operand->rank; d < operand->rank; d++, factor++)
-            maps[i].of[d] = (int8_t)(operand->shape[d] == type->shape[factor] ? factor : SPMX_WHOLE);
-    }
+    for (int i = 0; i < e->node->operand_count; i++)
+        maps[i] = spmx_broadcast_factors(&e->operands[i]->type, type);
     return spmx_lay_out(e, maps, &result_map, result);
 }
 

@@ -32,3 +32,4 @@ BUILTINS += expanders/embedding.c expanders/sampled.c expanders/scatter_add.c ex
 libinternal_la_SOURCES += expanders/gather.c expanders/gather.h expanders/gather_bags.c expanders/gather_layout.c
 libinternal_la_SOURCES += expanders/deposit.c expanders/sums.c expanders/sums.h
 BUILTINS += expanders/opaque.c
+libinternal_la_SOURCES += expanders/strings.h

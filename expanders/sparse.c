@@ -83,13 +83,6 @@ spmx_status spmx_emit_filled(spmx_expansion *e, spmx_value *like, int64_t number
     return SPMX_EMIT(e, &kind, &number, result, like->pattern);
 }
 
-spmx_factor_map spmx_own_factors(int rank) {
-    spmx_factor_map map;
-    for (int d = 0; d < SPMX_MAX_RANK; d++)
-        map.of[d] = (int8_t)(d < rank ? d : SPMX_WHOLE);
-    return map;
-}
-
 spmx_status spmx_split_window(spmx_expansion *e, spmx_split *split, int64_t size, int64_t start,
                               int64_t length) {
     if (!split->count || length == size)
@@ -120,7 +113,7 @@ static void run_rows(void *context, int64_t task, int thread) {
 void spmx_for_rows(spmx_call *call, const spmx_block *block,
                    void (*work)(spmx_call *call, int64_t first, int64_t last)) {
     row_work w = {call, block, work};
-    spmx_call_parallel(call, (block->count + ENTRIES_IN_A_TASK - 1) / ENTRIES_IN_A_TASK, run_rows, &w);
+    spmx_call_parallel(call, spmx_divide_up(block->count, ENTRIES_IN_A_TASK), run_rows, &w);
 }
 
 spmx_status spmx_begin_rows(spmx_block *block, int64_t most_rows, int64_t most_entries) {

@@ -2,7 +2,7 @@
 #ifndef SPMX_EXPANDERS_SPARSE_H
 #define SPMX_EXPANDERS_SPARSE_H
 
-#include "expanders/factors.h"
+#include "expanders/dense.h"
 
 /* A new sparse value with a pattern of its own, of about `entries`. */
 spmx_status spmx_new_sparse(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
@@ -28,9 +28,6 @@ spmx_status spmx_emit_filled(spmx_expansion *e, spmx_value *like, int64_t number
 
 /* Replaces a sparse value by its dense form, under the same layout. */
 spmx_status spmx_emit_dense_form(spmx_expansion *e, spmx_value **value);
-
-/* Each dimension of an operand of `rank` is the factor of the same number. */
-spmx_factor_map spmx_own_factors(int rank);
 
 /* Turns the split of a dimension of `size` into that of its `length` elements from `start`, each on the same
  * rank. */

@@ -66,7 +66,7 @@ static spmx_status expand_to_itself(spmx_expansion *e, spmx_value **result) {
 
 SPMX_REGISTER_OP(to_dense, "to_dense", "x", .type = to_dense_type, .expand = expand_to_itself,
                  .summary = "The dense form of x, with zeros or empty strings in its absent entries.",
-                 .sparse_summary = "Dense result, with no warning.");
+                 .sparse_summary = "No warning, and allowed under --no-densify.");
 SPMX_REGISTER_SPARSE(scatter_entries, "to_dense", expand_to_dense, .priority = 0);
 
 static spmx_status to_sparse_type(const spmx_node *node, spmx_type *result) {
@@ -122,7 +122,7 @@ static spmx_status expand_to_sparse(spmx_expansion *e, spmx_value **result) {
 
 SPMX_REGISTER_OP(to_sparse, "to_sparse", "x", .type = to_sparse_type, .expand = expand_to_sparse,
                  .summary = "A sparse tensor that stores the non-zeros of x, or its non-empty strings.",
-                 .sparse_summary = "Sparse: drops the stored zeros.");
+                 .sparse_summary = "Drops the stored zeros.");
 SPMX_REGISTER_SPARSE(drop_zeros, "to_sparse", expand_to_sparse, .priority = 0);
 
 static spmx_status pattern_type(const spmx_node *node, spmx_type *result) {
@@ -142,8 +142,9 @@ static spmx_status expand_pattern(spmx_expansion *e, spmx_value **result) {
 }
 
 SPMX_REGISTER_OP(pattern, "pattern", "x", .type = pattern_type, .expand = expand_pattern,
-                 .summary = "1 at each stored entry of the sparse tensor x, in its dtype.",
-                 .sparse_summary = "Sparse.");
+                 .summary = "1 at each stored entry of the sparse tensor x, in its dtype, as in ids + 100 * "
+                            "pattern(ids) or pattern(a + transpose(a)).",
+                 .sparse_summary = "Keeps the pattern, stored zeros included.");
 SPMX_REGISTER_SPARSE(ones_on_pattern, "pattern", expand_pattern, .priority = 0);
 
 static spmx_status eye_type(const spmx_node *node, spmx_type *result) {

@@ -36,22 +36,13 @@ static spmx_status expand_zeros(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_filled(e, e->operands[0], 0, result);
 }
 
-/* Which dimension of the result each one of `type` meets. */
-static spmx_factor_map broadcast_factors(const spmx_type *type, const spmx_type *result) {
-    spmx_factor_map map = spmx_own_factors(0);
-    for (int d = 0, skipped = result->rank - type->rank; d < type->rank; d++)
-        if (type->shape[d] == result->shape[d + skipped])
-            map.of[d] = (int8_t)(d + skipped);
-    return map;
-}
-
 static spmx_status align_operands(spmx_expansion *e) {
     int count = e->node->operand_count;
-    spmx_factor_map *maps = NULL, result_map = spmx_own_factors(e->node->type.rank);
+    spmx_factor_map *maps = NULL, result_map = spmx_factors_except(0);
     spmx_layout layout;
     SPMX_TRY(SPMX_POOL_NEW(e->pool, maps, count));
     for (int i = 0; i < count; i++)
-        maps[i] = broadcast_factors(&e->operands[i]->type, &e->node->type);
+        maps[i] = spmx_broadcast_factors(&e->operands[i]->type, &e->node->type);
     return spmx_align(e, e->operands, maps, count, &e->node->type, &result_map, &layout);
 }
 

@@ -109,7 +109,7 @@ spmx_status spmx_emit_merge(spmx_expansion *e, spmx_merge merge, spmx_value *pai
     if (pair[0]->pattern == pair[1]->pattern)
         return SPMX_OK;
     spmx_type type = pair[0]->type;
-    spmx_factor_map maps[] = {spmx_own_factors(type.rank), spmx_own_factors(type.rank)};
+    spmx_factor_map maps[] = {spmx_factors_except(0), spmx_factors_except(0)};
     spmx_layout layout;
     SPMX_TRY(spmx_align(e, pair, maps, 2, &type, maps, &layout));
     if (pair[0]->pattern == pair[1]->pattern)

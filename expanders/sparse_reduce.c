@@ -91,7 +91,7 @@ static spmx_status expand_sum(spmx_expansion *e, spmx_value **result) {
     unsigned axes = 0;
     SPMX_TRY(spmx_reduced_axes(e->node, &axes));
     reduction r = {axes, 1};
-    spmx_factor_map map = spmx_own_factors(type->rank), result_map = spmx_own_factors(0);
+    spmx_factor_map map = spmx_factors_except(0), result_map = spmx_factors_except(~0U);
     for (int d = 0, kept = 0; d < type->rank; d++) {
         if (!(r.reduced >> d & 1)) {
             result_map.of[kept++] = (int8_t)d;
@@ -131,7 +131,7 @@ static spmx_status softmax_entries(spmx_call *call) {
 
 static spmx_status expand_softmax(spmx_expansion *e, spmx_value **result) {
     static const spmx_step_kind kind = {"sparse_softmax", softmax_entries, SPMX_SHARED};
-    spmx_factor_map map = spmx_own_factors(e->node->type.rank - 1);
+    spmx_factor_map map = spmx_factors_except(1U << (e->node->type.rank - 1));
     spmx_layout layout;
     SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &map, &layout));
     SPMX_TRY(spmx_new_like(e, e->operands[0], e->node->type.dtype, result));
@@ -142,7 +142,9 @@ static spmx_status expand_dense_softmax(spmx_expansion *e, spmx_value **result) 
     return spmx_emit_op(e, "softmax", e->operands, 1, "", result);
 }
 
-SPMX_REGISTER_OP(sparse_softmax, "sparse_softmax", "x", .type = softmax_type, .expand = expand_dense_softmax,
-                 .summary = "Softmax over the stored entries of each row, along the last axis.",
-                 .sparse_summary = "Sparse.");
+SPMX_REGISTER_OP(
+    sparse_softmax, "sparse_softmax", "x", .type = softmax_type, .expand = expand_dense_softmax,
+    .summary =
+        "Softmax over the stored entries of each row, along the last axis. Of a dense tensor it is softmax.",
+    .sparse_summary = "Keeps the pattern; absent entries take no share, and an empty row stays empty.");
 SPMX_REGISTER_SPARSE(softmax_entries, "sparse_softmax", expand_softmax, .priority = 0);

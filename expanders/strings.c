@@ -1,53 +1,27 @@
 /* Strings: cut into pieces, hashed to ids, or both at once. */
-#include "expanders/fingerprint.h"
-#include "expanders/sparse.h"
-
-#include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "expanders/strings.h"
 
 SPMX_BUILTIN(strings);
 
 enum { STRINGS_IN_A_TASK = 256, ASSUMED_PIECES = 8 };
 
-/* The width of a result that states none. Billions of them side by side still fit in a size. */
-#define NOMINAL_WIDTH (INT64_C(1) << 31)
-
-typedef struct hashing {
-    uint64_t buckets;
-    int64_t farmhash;
-} hashing;
-
-static spmx_status read_hashing(const spmx_node *node, hashing *h) {
-    int64_t buckets = spmx_node_attribute(node, "buckets")->integer;
-    const char *name = spmx_node_attribute(node, "hash")->text;
-    *h = (hashing){(uint64_t)buckets, strcmp(name, "farmhash") == 0};
-    if (buckets < 1)
-        return spmx_fail(SPMX_INVALID, "buckets must be at least 1, not %" PRId64, buckets);
-    if (!h->farmhash && strcmp(name, "xxh3") != 0)
-        return spmx_fail(SPMX_INVALID, "hash must be \"xxh3\" or \"farmhash\", not \"%s\"", name);
+spmx_status spmx_string_recipe_of(spmx_expansion *e, spmx_string_recipe **recipe, size_t *size) {
+    const spmx_literal *separator = spmx_node_attribute(e->node, "sep");
+    const spmx_literal *buckets = spmx_node_attribute(e->node, "buckets");
+    spmx_string_recipe *r = NULL;
+    *size = sizeof *r + (separator ? (size_t)separator->count : 0);
+    SPMX_TRY(spmx_pool_take(e->pool, &r, 1, *size));
+    if (separator) {
+        r->separator_size = separator->count;
+        memcpy(r->separator, separator->text, (size_t)separator->count);
+    }
+    if (buckets) {
+        r->buckets = (uint64_t)buckets->integer;
+        r->reciprocal = UINT64_MAX / r->buckets;
+        r->farmhash = strcmp(spmx_node_attribute(e->node, "hash")->text, "farmhash") == 0;
+    }
+    *recipe = r;
     return SPMX_OK;
-}
-
-static inline int64_t bucket_of(const hashing *h, spmx_string s) {
-    if (!s.size)
-        return -1;
-    size_t size = (size_t)s.size;
-    return (int64_t)((h->farmhash ? spmx_fingerprint64(s.bytes, size) : XXH3_64bits(s.bytes, size)) %
-                     h->buckets);
-}
-
-static int64_t task_count(int64_t strings) {
-    return (strings + STRINGS_IN_A_TASK - 1) / STRINGS_IN_A_TASK;
-}
-
-static spmx_status hash_type(const spmx_node *node, spmx_type *result) {
-    hashing h;
-    *result = node->operands[0]->type;
-    if (result->dtype != SPMX_STR)
-        return spmx_fail(SPMX_INVALID, "the operand must hold str, not %s", spmx_dtype_name(result->dtype));
-    result->dtype = SPMX_I64;
-    return read_hashing(node, &h);
 }
 
 static void hash_task(void *context, int64_t task, int thread) {
@@ -56,50 +30,12 @@ static void hash_task(void *context, int64_t task, int thread) {
     int64_t *ids = call->out->values, end = spmx_min((task + 1) * STRINGS_IN_A_TASK, call->out->count);
     (void)thread;
     for (int64_t i = task * STRINGS_IN_A_TASK; i < end; i++)
-        ids[i] = bucket_of(call->params, strings[i]);
+        ids[i] = strings[i].size ? (int64_t)spmx_bucket_of(call->params, strings[i]) : -1;
 }
 
 static spmx_status hash_strings(spmx_call *call) {
-    spmx_call_parallel(call, task_count(call->out->count), hash_task, call);
+    spmx_call_parallel(call, spmx_divide_up(call->out->count, STRINGS_IN_A_TASK), hash_task, call);
     return SPMX_OK;
-}
-
-static spmx_status expand_hash(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind kind = {"hash_bucket", hash_strings, SPMX_SHARED};
-    hashing h;
-    SPMX_TRY(read_hashing(e->node, &h));
-    SPMX_TRY(spmx_new_like(e, e->operands[0], SPMX_I64, result));
-    return SPMX_EMIT(e, &kind, &h, result, e->operands[0]);
-}
-
-SPMX_REGISTER_OP(hash_bucket, "hash_bucket", "s, buckets: int, hash: str = \"xxh3\"", .type = hash_type,
-                 .expand = expand_hash,
-                 .summary =
-                     "The unsigned 64-bit hash of each string modulo `buckets`, as i64, or -1 for the "
-                     "empty string. `hash` is \"xxh3\" (XXH3_64bits) or \"farmhash\" (Fingerprint64, as "
-                     "in TensorFlow's to_hash_bucket_fast).",
-                 .sparse_summary = "Sparse.");
-SPMX_REGISTER_SPARSE(hash_entries, "hash_bucket", expand_hash, .priority = 0);
-
-typedef struct splitting {
-    hashing hashing; /* used if the result holds ids */
-    int64_t separator_size;
-    char separator[];
-} splitting;
-
-/* Takes the first piece that is not empty off `rest`; false if there is none. */
-static inline bool next_piece(const splitting *s, spmx_string *rest, spmx_string *piece) {
-    while (rest->size) {
-        const char *end = s->separator_size == 1 ? memchr(rest->bytes, s->separator[0], (size_t)rest->size)
-                                                 : memmem(rest->bytes, (size_t)rest->size, s->separator,
-                                                          (size_t)s->separator_size);
-        *piece = (spmx_string){rest->bytes, end ? end - rest->bytes : rest->size};
-        int64_t taken = end ? piece->size + s->separator_size : rest->size;
-        *rest = (spmx_string){rest->bytes + taken, rest->size - taken};
-        if (piece->size)
-            return true;
-    }
-    return false;
 }
 
 typedef struct split_work {
@@ -114,7 +50,7 @@ static void count_task(void *context, int64_t task, int thread) {
     for (int64_t i = task * STRINGS_IN_A_TASK; i < spmx_min((task + 1) * STRINGS_IN_A_TASK, in->count); i++) {
         spmx_string rest = ((const spmx_string *)in->values)[i], piece;
         int64_t count = 0;
-        while (next_piece(w->call->params, &rest, &piece))
+        while (spmx_next_piece(w->call->params, &rest, &piece))
             count++;
         w->places[i] = count;
     }
@@ -122,17 +58,17 @@ static void count_task(void *context, int64_t task, int thread) {
 
 static void write_task(void *context, int64_t task, int thread) {
     const split_work *w = context;
-    const splitting *s = w->call->params;
+    const spmx_string_recipe *s = w->call->params;
     const spmx_block *in = w->call->in[0], *out = w->call->out;
     (void)thread;
     for (int64_t i = task * STRINGS_IN_A_TASK; i < spmx_min((task + 1) * STRINGS_IN_A_TASK, in->count); i++) {
         spmx_string rest = ((const spmx_string *)in->values)[i], piece;
-        for (int64_t column = 0, at = w->places[i]; next_piece(s, &rest, &piece); column++, at++) {
+        for (int64_t column = 0, at = w->places[i]; spmx_next_piece(s, &rest, &piece); column++, at++) {
             out->columns[at] = column;
             if (out->dtype == SPMX_STR)
                 ((spmx_string *)out->values)[at] = piece;
             else
-                ((int64_t *)out->values)[at] = bucket_of(&s->hashing, piece);
+                ((int64_t *)out->values)[at] = (int64_t)spmx_bucket_of(s, piece);
         }
     }
 }
@@ -142,7 +78,7 @@ static spmx_status split_strings(spmx_call *call) {
     spmx_block *out = call->out;
     split_work w = {call, NULL};
     SPMX_TRY(SPMX_TAKE(call->scratch, w.places, in->count));
-    spmx_call_parallel(call, task_count(in->count), count_task, &w);
+    spmx_call_parallel(call, spmx_divide_up(in->count, STRINGS_IN_A_TASK), count_task, &w);
     int64_t count = 0;
     for (int64_t i = 0; i < in->count; count += w.places[i++])
         if (w.places[i] > out->extent[1])
@@ -157,9 +93,53 @@ static spmx_status split_strings(spmx_call *call) {
         w.places[i] = first;
         spmx_end_row(out, &(int64_t){in->offset[0] + i});
     }
-    spmx_call_parallel(call, task_count(in->count), write_task, &w);
+    spmx_call_parallel(call, spmx_divide_up(in->count, STRINGS_IN_A_TASK), write_task, &w);
     return SPMX_OK;
 }
+
+spmx_status spmx_emit_string_recipe(spmx_expansion *e, const spmx_type *type, spmx_value **value) {
+    static const spmx_step_kind hashing = {"hash_bucket", hash_strings, SPMX_SHARED};
+    static const spmx_step_kind splitting = {"split", split_strings, SPMX_SHARED};
+    spmx_string_recipe *recipe = NULL;
+    size_t size = 0;
+    spmx_value *strings = *value;
+    spmx_factor_map map = spmx_factors_except(~0U << strings->type.rank);
+    spmx_layout layout;
+    SPMX_TRY(spmx_string_recipe_of(e, &recipe, &size));
+    SPMX_TRY(spmx_align(e, &strings, &map, 1, type, &map, &layout));
+    SPMX_TRY(recipe->separator_size
+                 ? spmx_new_sparse(e, type, &layout, strings->entries * ASSUMED_PIECES, value)
+                 : spmx_new_like(e, strings, SPMX_I64, value));
+    return spmx_emit(e, recipe->separator_size ? &splitting : &hashing, recipe, size, &strings, 1, value);
+}
+
+static spmx_status expand_strings(spmx_expansion *e, spmx_value **result) {
+    *result = e->operands[0];
+    return spmx_emit_string_recipe(e, &e->node->type, result);
+}
+
+static spmx_status hash_type(const spmx_node *node, spmx_type *result) {
+    int64_t buckets = spmx_node_attribute(node, "buckets")->integer;
+    const char *name = spmx_node_attribute(node, "hash")->text;
+    *result = node->operands[0]->type;
+    if (result->dtype != SPMX_STR)
+        return spmx_fail(SPMX_INVALID, "the operand must hold str, not %s", spmx_dtype_name(result->dtype));
+    if (buckets < 1)
+        return spmx_fail(SPMX_INVALID, "buckets must be at least 1, not %" PRId64, buckets);
+    if (strcmp(name, "farmhash") != 0 && strcmp(name, "xxh3") != 0)
+        return spmx_fail(SPMX_INVALID, "hash must be \"xxh3\" or \"farmhash\", not \"%s\"", name);
+    result->dtype = SPMX_I64;
+    return SPMX_OK;
+}
+
+SPMX_REGISTER_OP(hash_bucket, "hash_bucket", "s, buckets: int, hash: str = \"xxh3\"", .type = hash_type,
+                 .expand = expand_strings,
+                 .summary =
+                     "The unsigned 64-bit hash of each string modulo `buckets`, as i64, or -1 for the "
+                     "empty string. `hash` is \"xxh3\" (XXH3_64bits) or \"farmhash\" (Fingerprint64, as "
+                     "in TensorFlow's to_hash_bucket_fast).",
+                 .sparse_summary = "Keeps the pattern.");
+SPMX_REGISTER_SPARSE(hash_entries, "hash_bucket", expand_strings, .priority = 0);
 
 static spmx_status split_type(const spmx_node *node, spmx_type *result) {
     const spmx_type *type = &node->operands[0]->type;
@@ -168,33 +148,18 @@ static spmx_status split_type(const spmx_node *node, spmx_type *result) {
         return spmx_fail(SPMX_INVALID, "the operand must be str[n], not %s", spmx_type_text(type).text);
     if (!spmx_node_attribute(node, "sep")->count)
         return spmx_fail(SPMX_INVALID, "sep must not be empty");
-    *result = (spmx_type){SPMX_STR, true, 2, {type->shape[0], NOMINAL_WIDTH}};
+    *result = (spmx_type){SPMX_STR, true, 2, {type->shape[0], SPMX_NOMINAL_WIDTH}};
     if (width->kind != SPMX_ABSENT)
         result->shape[1] = width->integer;
     return spmx_type_check(result);
 }
 
-static spmx_status expand_split(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind kind = {"split", split_strings, SPMX_SHARED};
-    const spmx_literal *separator = spmx_node_attribute(e->node, "sep");
-    size_t size = sizeof(splitting) + (size_t)separator->count;
-    splitting *s = NULL;
-    SPMX_TRY(spmx_pool_take(e->pool, &s, 1, size));
-    s->separator_size = separator->count;
-    memcpy(s->separator, separator->text, (size_t)separator->count);
-    if (e->node->type.dtype != SPMX_STR)
-        SPMX_TRY(read_hashing(e->node, &s->hashing));
-    spmx_factor_map map = spmx_own_factors(1);
-    spmx_layout layout;
-    SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &map, &layout));
-    SPMX_TRY(spmx_new_sparse(e, &e->node->type, &layout, e->operands[0]->entries * ASSUMED_PIECES, result));
-    return spmx_emit(e, &kind, s, size, e->operands, 1, result);
-}
-
 SPMX_REGISTER_OP(
-    split, "split", "s, sep: str = \"|\", width: int?", .type = split_type, .expand = expand_split,
-    .summary = "Cuts each string of a str[n] at `sep` and drops the empty pieces, giving a sparse "
-               "str[n, width].");
+    split, "split", "s, sep: str = \"|\", width: int?", .type = split_type, .expand = expand_strings,
+    .summary =
+        "Cuts each string of a str[n] at `sep` and drops the empty pieces, giving a sparse str[n, width] "
+        "whose rows hold their pieces from column 0. A string with more than `width` pieces is an error. "
+        "The default of 2^31 costs nothing; state a width for a result that will be made dense.");
 
 static spmx_status split_to_ids_type(const spmx_node *node, spmx_type *result) {
     SPMX_TRY(split_type(node, result));
@@ -203,7 +168,7 @@ static spmx_status split_to_ids_type(const spmx_node *node, spmx_type *result) {
 }
 
 SPMX_REGISTER_OP(split_to_ids, ".split_to_ids", "s, sep: str, width: int, buckets: int, hash: str",
-                 .type = split_to_ids_type, .expand = expand_split);
+                 .type = split_to_ids_type, .expand = expand_strings);
 
 static spmx_status hash_while_splitting(spmx_nodes *nodes, spmx_node *node) {
     const spmx_node *split = node->operands[0];

@@ -116,6 +116,13 @@ static spmx_status hold_sources(spmx_plan *plan, bool to_keep, int missing, int 
     return SPMX_OK;
 }
 
+/* The caller puts the place of the node that it is expanding before a failure, but the fault may be
+ * another's. */
+static spmx_status make_early(const spmx_expansion *e, const spmx_step *step) {
+    spmx_status status = make(e->plan, step, false);
+    return step->source == e->source ? status : spmx_fail_at_node(status, e->plan, step->source);
+}
+
 spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant) {
     spmx_plan *plan = e->plan;
     if (constant->ready)
@@ -126,7 +133,7 @@ spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant) {
     for (int s = first; s < plan->step_count; s++) {
         const spmx_step *step = plan->steps[s];
         if (step->output->holds && !step->output->ready)
-            SPMX_TRY(make(plan, step, false));
+            SPMX_TRY(make_early(e, step));
         step->output->holds = 0;
     }
     return SPMX_OK;

@@ -1,0 +1,54 @@
+/* Cutting and hashing strings, for the ops that do either and for those that do both. */
+#ifndef SPMX_EXPANDERS_STRINGS_H
+#define SPMX_EXPANDERS_STRINGS_H
+
+#include "expanders/fingerprint.h"
+#include "expanders/sparse.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* The width of a split that states none. Billions of them side by side still fit in a size. */
+#define SPMX_NOMINAL_WIDTH (INT64_C(1) << 31)
+
+/* What a node does to strings, as the parameters of a step. */
+typedef struct spmx_string_recipe {
+    uint64_t buckets, reciprocal; /* 0 if nothing is hashed */
+    int64_t farmhash;
+    int64_t separator_size; /* 0 if nothing is cut */
+    char separator[];
+} spmx_string_recipe;
+
+/* From those of the attributes `sep`, `buckets` and `hash` that e->node has. */
+spmx_status spmx_string_recipe_of(spmx_expansion *e, spmx_string_recipe **recipe, size_t *size);
+
+/* Replaces strings by what the recipe of e->node makes of them, which has `type`. */
+spmx_status spmx_emit_string_recipe(spmx_expansion *e, const spmx_type *type, spmx_value **value);
+
+/* For a string that is not empty. The reciprocal gives a quotient that is at most 1 short. */
+static inline uint64_t spmx_bucket_of(const spmx_string_recipe *r, spmx_string s) {
+    size_t size = (size_t)s.size;
+    uint64_t hash = r->farmhash ? spmx_fingerprint64(s.bytes, size) : XXH3_64bits(s.bytes, size);
+    uint64_t rest = hash - (uint64_t)((__uint128_t)hash * r->reciprocal >> 64) * r->buckets;
+    return rest < r->buckets ? rest : rest - r->buckets;
+}
+
+/* Takes the first piece that is not empty off `rest`; false if there is none. */
+static inline bool spmx_next_piece(const spmx_string_recipe *r, spmx_string *rest, spmx_string *piece) {
+    while (rest->size) {
+        size_t size = (size_t)rest->size;
+        const char *end = r->separator_size == 0 ? NULL
+                          : r->separator_size == 1
+                              ? memchr(rest->bytes, r->separator[0], size)
+                              : memmem(rest->bytes, size, r->separator, (size_t)r->separator_size);
+        *piece = (spmx_string){rest->bytes, end ? end - rest->bytes : rest->size};
+        int64_t taken = end ? piece->size + r->separator_size : rest->size;
+        *rest = (spmx_string){rest->bytes + taken, rest->size - taken};
+        if (piece->size)
+            return true;
+    }
+    return false;
+}
+
+#endif
