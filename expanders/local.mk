@@ -33,3 +33,4 @@ libinternal_la_SOURCES += expanders/gather.c expanders/gather.h expanders/gather
 libinternal_la_SOURCES += expanders/deposit.c expanders/sums.c expanders/sums.h
 BUILTINS += expanders/opaque.c
 libinternal_la_SOURCES += expanders/strings.h
+BUILTINS += expanders/hashed_bag.c
