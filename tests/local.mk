@@ -22,3 +22,5 @@ tests_libsupport_la_SOURCES += tests/support/program.c tests/support/program.h
 include tests/plan/local.mk
 include tests/registry/local.mk
 include tests/cluster/local.mk
+include tests/programs/local.mk
+include tests/property/local.mk

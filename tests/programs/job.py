@@ -1,0 +1,34 @@
+"""Runs the command in a folder of the test's own."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+BUILD = Path(os.environ.get("SPMX_BUILD", "build")).resolve()
+SOURCE = Path(__file__).resolve().parents[2]
+
+
+class JobTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.random = np.random.default_rng(1)
+
+    def spmx(self, ranks, program, arguments, status=0, mpirun_options=()):
+        """Returns what the job wrote to standard error."""
+        (self.folder / "p.spmx").write_text(program)
+        command = ["mpirun", "--timeout", "100", "-n", str(ranks), *mpirun_options] * (ranks > 1)
+        command += [str(BUILD / "spmx"), "run", "p.spmx", "--no-densify", *arguments.split()]
+        job = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        self.assertEqual(job.returncode, status, job.stderr)
+        return job.stderr
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def array(self, name):
+        return np.load(self.folder / name)
