@@ -14,7 +14,8 @@ lib_LTLIBRARIES = libspmx.la
 libspmx_la_SOURCES =
 nodist_EXTRA_libspmx_la_SOURCES = link-as-c++.cpp
 libspmx_la_LIBADD = libinternal.la -lgomp
-libspmx_la_LDFLAGS = -version-info 0:0:0 -no-undefined
+libspmx_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,--version-script=$(srcdir)/libspmx.map
+EXTRA_libspmx_la_DEPENDENCIES = libspmx.map
 
 pkginclude_HEADERS = include/spmx/graph.h include/spmx/plugin.h include/spmx/spmx.h include/spmx/types.h
 
@@ -35,3 +36,5 @@ include io/local.mk
 include cli/local.mk
 include scripts/scaling/local.mk
 include tests/local.mk
+include examples/local.mk
+include install.mk

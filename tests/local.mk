@@ -9,6 +9,8 @@ AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_sr
 EXTRA_DIST += tests/environment.sh tests/fuzz tests/launch tests/leaks.supp
 
 tests_libsupport_la_SOURCES = tests/support/ranks.c tests/support/ranks.h tests/support/test.c tests/support/test.h
+# Without -rpath, libtool would not make a shared object of a library that is never installed.
+AS_PLUGIN = -module -shared -avoid-version -rpath /nowhere
 LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++ -lm
 include tests/core/local.mk
 include tests/graph/local.mk
@@ -24,3 +26,5 @@ include tests/registry/local.mk
 include tests/cluster/local.mk
 include tests/programs/local.mk
 include tests/property/local.mk
+include tests/install/local.mk
+include tests/docs/local.mk
