@@ -1,0 +1,1 @@
+dist_check_SCRIPTS += tests/docs/examples_test
