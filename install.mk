@@ -21,7 +21,7 @@ install-data-local:
 	chmod 644 '$(DESTDIR)$(pkgconfigdir)/spmx.pc'
 	$(INSTALL_DATA) $(srcdir)/docs/*.* '$(DESTDIR)$(docdir)'
 
-uninstall-local:
+uninstall-hook:
 	rm -f '$(DESTDIR)$(pkgconfigdir)/spmx.pc'
 	for page in $(srcdir)/docs/*.*; do rm -f '$(DESTDIR)$(docdir)'/$$(basename $$page); done
 
