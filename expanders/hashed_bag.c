@@ -1,12 +1,12 @@
-/* From strings to hashed ids to a bag in one pass. Each id's row starts on its way from memory as soon as the
- * id is known, so that hashing hides the wait. */
+/* From strings to hashed ids to a bag in one pass, a tile of ids at a time. Hashing and gathering take turns:
+ * mixed more finely, fewer rows are on their way from memory at once, which is slower. */
 #include "expanders/strings.h"
 
 #include <math.h>
 
 SPMX_BUILTIN(hashed_bag);
 
-enum { TILE_IDS = 128, TILE_BAGS = 64, IDS_IN_A_TASK = 4096, CACHE_LINE = 64, MOST_BYTES_AHEAD = 512 };
+enum { TILE_IDS = 8192, TILE_BAGS = 512, LEAST_TASK_BAGS = 16 };
 enum { TABLE, STRINGS };
 
 typedef struct bag_work {
@@ -25,17 +25,13 @@ typedef struct tile {
 
 static void add_bag(const bag_work *w, tile *t) {
     const spmx_string_recipe *recipe = w->call->params;
-    const spmx_block *table = w->call->in[TABLE];
-    const spmx_string *strings = w->call->in[STRINGS]->values;
-    int64_t row_bytes = table->extent[1] * (int64_t)spmx_dtype_size(table->dtype), ids = t->start[t->count];
-    int64_t ahead = spmx_min(row_bytes, MOST_BYTES_AHEAD), first = (t->first + t->count) * w->strings_per_bag;
-    for (int64_t i = first; i < first + w->strings_per_bag; i++)
-        for (spmx_string rest = strings[i], piece; spmx_next_piece(recipe, &rest, &piece);) {
-            int64_t id = t->ids[ids++] = (uint32_t)spmx_bucket_of(recipe, piece);
-            for (int64_t byte = 0; byte < ahead; byte += CACHE_LINE)
-                __builtin_prefetch((const char *)table->values + id * row_bytes + byte, 0, 2);
-        }
-    t->start[++t->count] = ids;
+    const spmx_string *string =
+        (const spmx_string *)w->call->in[STRINGS]->values + (t->first + t->count) * w->strings_per_bag;
+    uint32_t *id = t->ids + t->start[t->count];
+    for (const spmx_string *end = string + w->strings_per_bag; string < end; string++)
+        for (spmx_string rest = *string, piece; spmx_next_piece(recipe, &rest, &piece);)
+            *id++ = (uint32_t)spmx_bucket_of(recipe, piece);
+    t->start[++t->count] = id - t->ids;
 }
 
 static void divide_tile(const bag_work *w, const tile *t, void *to) {
@@ -55,7 +51,6 @@ static void finish_tile(const bag_work *w, const tile *t) {
     const spmx_block *table = call->in[TABLE];
     int64_t size = (int64_t)spmx_dtype_size(call->out->dtype), width = table->extent[1];
     char *to = (char *)call->out->values + t->first * call->out_stride * size;
-    /* With no `from_rows`, the kernel takes the rows to be in the cache, as they are by now. */
     spmx_gather gather = {.last = t->count,
                           .start = t->start,
                           .source = t->ids,
@@ -63,7 +58,8 @@ static void finish_tile(const bag_work *w, const tile *t) {
                           .to = to,
                           .from_stride = width,
                           .to_stride = call->out_stride,
-                          .width = width};
+                          .width = width,
+                          .from_rows = table->extent[0]};
     (w->max ? call->kernels->gather_max : call->kernels->gather_sum)[table->dtype](&gather);
     if (w->divides)
         divide_tile(w, t, to);
@@ -103,8 +99,8 @@ static spmx_status hash_and_combine(spmx_call *call) {
     int64_t longest = longest_bag(call->params, strings);
     w.divides = w.by_root || strcmp(combiner, "mean") == 0;
     w.strings_per_bag = strings->count / w.bags;
-    w.task_bags = spmx_max(IDS_IN_A_TASK / (longest + 1), 16);
-    w.room = TILE_IDS + longest + CACHE_LINE;
+    w.task_bags = spmx_max(TILE_IDS / spmx_max(longest, 1), LEAST_TASK_BAGS);
+    w.room = TILE_IDS + longest;
     SPMX_TRY(SPMX_TAKE(call->scratch, w.ids, call->threads * w.room));
     spmx_call_parallel(call, spmx_divide_up(w.bags, w.task_bags), bag_task, &w);
     return SPMX_OK;
