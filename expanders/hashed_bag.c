@@ -25,11 +25,12 @@ typedef struct tile {
 
 static void add_bag(const bag_work *w, tile *t) {
     const spmx_string_recipe *recipe = w->call->params;
-    const spmx_string *string =
-        (const spmx_string *)w->call->in[STRINGS]->values + (t->first + t->count) * w->strings_per_bag;
+    const spmx_string *strings = w->call->in[STRINGS]->values;
+    int64_t first = (t->first + t->count) * w->strings_per_bag, count = w->call->in[STRINGS]->count;
     uint32_t *id = t->ids + t->start[t->count];
-    for (const spmx_string *end = string + w->strings_per_bag; string < end; string++)
-        for (spmx_string rest = *string, piece; spmx_next_piece(recipe, &rest, &piece);)
+    for (int64_t i = first, end = first + w->strings_per_bag; i < end; i++)
+        for (spmx_string rest = spmx_string_in_turn(strings, i, count), piece;
+             spmx_next_piece(recipe, &rest, &piece);)
             *id++ = (uint32_t)spmx_bucket_of(recipe, piece);
     t->start[++t->count] = id - t->ids;
 }

@@ -29,8 +29,10 @@ static void hash_task(void *context, int64_t task, int thread) {
     const spmx_string *strings = call->in[0]->values;
     int64_t *ids = call->out->values, end = spmx_min((task + 1) * STRINGS_IN_A_TASK, call->out->count);
     (void)thread;
-    for (int64_t i = task * STRINGS_IN_A_TASK; i < end; i++)
-        ids[i] = strings[i].size ? (int64_t)spmx_bucket_of(call->params, strings[i]) : -1;
+    for (int64_t i = task * STRINGS_IN_A_TASK; i < end; i++) {
+        spmx_string string = spmx_string_in_turn(strings, i, call->out->count);
+        ids[i] = string.size ? (int64_t)spmx_bucket_of(call->params, string) : -1;
+    }
 }
 
 static spmx_status hash_strings(spmx_call *call) {

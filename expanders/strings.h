@@ -26,6 +26,16 @@ spmx_status spmx_string_recipe_of(spmx_expansion *e, spmx_string_recipe **recipe
 /* Replaces strings by what the recipe of e->node makes of them, which has `type`. */
 spmx_status spmx_emit_string_recipe(spmx_expansion *e, const spmx_type *type, spmx_value **value);
 
+/* String `i` of `count`, for a loop that goes through them in order. */
+static inline spmx_string spmx_string_in_turn(const spmx_string *strings, int64_t i, int64_t count) {
+    enum { STRINGS_AHEAD = 128, BYTES_AHEAD = 48 };
+    if (i + STRINGS_AHEAD < count) {
+        __builtin_prefetch(&strings[i + STRINGS_AHEAD]);
+        __builtin_prefetch(strings[i + BYTES_AHEAD].bytes);
+    }
+    return strings[i];
+}
+
 /* For a string that is not empty. The reciprocal gives a quotient that is at most 1 short. */
 static inline uint64_t spmx_bucket_of(const spmx_string_recipe *r, spmx_string s) {
     size_t size = (size_t)s.size;

@@ -114,7 +114,7 @@ class Builder:
 
     @contextmanager
     def private(self) -> Iterator[None]:
-        """Of the assignments made meanwhile, only the last may be read or output, and that only on success."""
+        """Of the assignments made meanwhile, only the last may be read or output, if all succeed."""
         known = len(self.program.assignments)
         try:
             yield

@@ -96,7 +96,7 @@ class Program:
         self.outputs = names
 
     def evaluate(self) -> list[dict[str, Tensor]]:
-        """Every name's value after each step. Drops what is fit for the first step but not for a later one."""
+        """Every name's value after each step. Drops what is fit for the first step only."""
         history: list[dict[str, Tensor]] = []
         for step in range(self.steps):
             tensors = {

@@ -226,7 +226,7 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "split": split,
 }
 
-# Ops whose result can jump when an operand is rounded differently, and ops that round whatever they are given.
+# Ops whose result can jump when an operand is rounded differently, and ops that always round.
 JUMPING = {"floormod", "argmax", "cast", "to_sparse"}
 ROUNDING = {"div", "sqrt", "rsqrt", "sigmoid", "exp", "log", "softmax", "log_softmax", "sparse_softmax"}
 ROUNDING |= {"reduce_mean", "embedding_bag"}
