@@ -3,6 +3,8 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include $(DEPENDENCY_CFLAGS)
 AM_CFLAGS = -std=c11 -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNINGS)
 AM_CXXFLAGS = -std=c++17 -fvisibility=hidden -fno-exceptions $(WARNINGS)
+# Each source is compiled once: the static library takes the objects of the shared one.
+AM_LIBTOOLFLAGS = --tag=disable-static
 
 # Every folder adds its sources to libinternal. Tests link it, and so reach what libspmx hides.
 noinst_LTLIBRARIES = libinternal.la
@@ -12,6 +14,7 @@ libinternal_la_LDFLAGS = $(OPENMP_CFLAGS)
 
 lib_LTLIBRARIES = libspmx.la
 libspmx_la_SOURCES =
+libspmx_la_LIBTOOLFLAGS =
 nodist_EXTRA_libspmx_la_SOURCES = link-as-c++.cpp
 libspmx_la_LIBADD = libinternal.la -lgomp
 libspmx_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,--version-script=$(srcdir)/libspmx.map

@@ -7,8 +7,9 @@ AC_CANONICAL_HOST
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
-: "${CFLAGS=-O2 -g}"
-: "${CXXFLAGS=-O2 -g}"
+# Line tables serve profiles and backtraces, and build much faster than full debugging data.
+: "${CFLAGS=-O2 -g1}"
+: "${CXXFLAGS=-O2 -g1}"
 AC_CHECK_PROGS([ANY_CC], [$CC gcc cc clang])
 AS_IF([test -z "$ANY_CC$CC"], [SPMX_MISSING([a C compiler], [build-essential])])
 AC_PROG_CC
