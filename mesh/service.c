@@ -8,11 +8,18 @@ static const spmx_request *request_at(const spmx_mail *inbox, int parcel) {
     return (const void *)((const char *)inbox->bytes.data + inbox->manifest.parcels[parcel].first);
 }
 
-static spmx_status reserve(spmx_service *service, const spmx_mail *inbox) {
+/* Those who ask for all rows are served from one copy of them. */
+static bool takes_all(const spmx_request *request, int64_t extent) {
+    return request->rows == extent && !request->sums;
+}
+
+static spmx_status reserve(spmx_service *service, const spmx_mail *inbox, int64_t extent) {
     int64_t rows = 0, sums = 0, terms = 0;
+    bool has_all = false;
     for (int p = 0; p < inbox->manifest.count; p++) {
         const spmx_request *request = request_at(inbox, p);
-        rows += request->rows;
+        rows += has_all && takes_all(request, extent) ? 0 : request->rows;
+        has_all |= takes_all(request, extent);
         sums += request->sums;
         terms += request->terms;
     }
@@ -28,13 +35,19 @@ spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, co
     service->weights.sends = route->weights_out;
     spmx_manifest_clear(&service->rows.sends);
     spmx_manifest_clear(&service->weights.receives);
-    SPMX_TRY(reserve(service, inbox));
-    int64_t copy = 0, sum = 0;
+    SPMX_TRY(reserve(service, inbox, extent));
+    int64_t copy = 0, sum = 0, all_rows = -1;
     for (int p = 0; p < inbox->manifest.count; p++) {
         const spmx_request *request = request_at(inbox, p);
         const uint32_t *words = (const uint32_t *)(request + 1);
         const uint32_t *lengths = words + spmx_row_set_words(request->rows, extent);
         int64_t row = copy + sum;
+        int peer = inbox->manifest.parcels[p].peer;
+        if (takes_all(request, extent) && all_rows >= 0) {
+            SPMX_TRY(spmx_manifest_add(&service->rows.sends, peer, all_rows, extent));
+            continue;
+        }
+        all_rows = takes_all(request, extent) ? row : all_rows;
         spmx_row_set_read(copies->source + copy, words, request->rows, extent);
         memcpy(sums->source + sums->start[sum], lengths + request->sums, request->terms * sizeof(uint32_t));
         for (uint32_t i = 0; i < request->rows; i++)
@@ -43,7 +56,6 @@ spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, co
             sums->target[sum] = (uint32_t)row++;
             sums->start[sum + 1] = sums->start[sum] + lengths[i];
         }
-        int peer = inbox->manifest.parcels[p].peer;
         SPMX_TRY(spmx_manifest_append(&service->rows.sends, peer, (int64_t)request->rows + request->sums));
         SPMX_TRY(spmx_manifest_append(&service->weights.receives, peer, request->terms));
     }

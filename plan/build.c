@@ -8,6 +8,22 @@
 /* Until an expander knows better, a sparse tensor is taken to have this many entries in each row. */
 enum { USUAL_ROW_ENTRIES = 16 };
 
+static bool has_bounds(const spmx_plan *plan, const int64_t *bounds) {
+    for (int v = plan->value_count - 1; v >= 0; v--)
+        for (int d = 0; d < plan->values[v]->type.rank; d++)
+            if (plan->values[v]->layout.dim[d].bounds == bounds)
+                return true;
+    return false;
+}
+
+/* Bounds are as many as the ranks, so values share those that the plan has already. */
+static spmx_status keep_layout(spmx_expansion *e, spmx_layout *layout) {
+    for (int d = 0; d < SPMX_MAX_RANK; d++)
+        if (layout->dim[d].bounds && !has_bounds(e->plan, layout->dim[d].bounds))
+            return spmx_layout_keep(e->mesh, layout, e->pool);
+    return SPMX_OK;
+}
+
 static spmx_status add_value(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
                              spmx_value **out) {
     spmx_plan *plan = e->plan;
@@ -28,8 +44,9 @@ static spmx_status add_value(spmx_expansion *e, const spmx_type *type, const spm
         bool thin = type->sparse && d == type->rank - 1;
         value->entries *= (double)(thin ? spmx_min(type->shape[d], USUAL_ROW_ENTRIES) : type->shape[d]);
     }
+    SPMX_TRY(keep_layout(e, &value->layout));
     *out = plan->values[plan->value_count++] = value;
-    return spmx_layout_keep(e->mesh, &value->layout, e->pool);
+    return SPMX_OK;
 }
 
 spmx_status spmx_new_value(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
