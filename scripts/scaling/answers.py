@@ -38,7 +38,7 @@ def dense_pieces(array: IO[bytes]) -> Iterator[Piece]:
 
 
 def entry_pieces(entries: Iterable[tuple[Any, ...]], tolerance: float) -> Iterator[Piece]:
-    """Entries come in the order of the ranks that held them. With no tolerance, values count as coordinates."""
+    """Entries come in the order of the ranks that held them. With no tolerance, values must be equal."""
     ordered = sorted(entries)
     for first in range(0, len(ordered), CHUNK):
         some = ordered[first : first + CHUNK]
@@ -63,7 +63,9 @@ def npz_pieces(path: Path) -> Iterator[Piece]:
 def tns_pieces(path: Path) -> Iterator[Piece]:
     with path.open() as file:
         rows = (line.split() for line in file if not line.startswith("#"))
-        yield from entry_pieces(((*map(int, row[:-1]), float(row[-1])) for row in rows if row), TEXT_TOLERANCE)
+        yield from entry_pieces(
+            ((*map(int, row[:-1]), float(row[-1])) for row in rows if row), TEXT_TOLERANCE
+        )
 
 
 def distance(a: Sequence[float], b: Sequence[float]) -> float:

@@ -64,7 +64,9 @@ def conduct(options: Options) -> int:
     print(f"{report.verdict(rows)} See {options.out / 'report.html'} and results.csv beside it.".strip())
     waiting = [job for job in jobs if not job.predicted and not job.stats.exists()]
     if options.slurm and waiting and not interrupted:
-        print(f"Run {sweep.write_submitter(options, waiting)}, and this command again when the jobs have ended.")
+        print(
+            f"Run {sweep.write_submitter(options, waiting)}, and this command again when the jobs have ended."
+        )
     return INTERRUPTED if interrupted else int(any(map(report.is_bad, rows)))
 
 

@@ -93,7 +93,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("program", help=f"a file, or one of {', '.join(sorted(p.stem for p in WORKLOADS.iterdir()))}")
     add_problem(parser)
     add("--ranks", type=counts, metavar="P,...", help="rank counts to run (default: 1,2,4)")
-    add("--predict", type=counts, default=[], metavar="P,...", help="rank counts to predict with spmx explain")
+    add(
+        "--predict", type=counts, default=[], metavar="P,...", help="rank counts to predict with spmx explain"
+    )
     add("--scaling", type=some_of(SCALINGS), metavar="strong,weak", help="default: weak too, given --weak")
     add("--mesh", action="append", default=[], metavar="x=*,y=2", help="a mesh to try; may be repeated")
     add("--exchange", type=some_of(STRATEGIES), default=["auto"], metavar="S,...", help=" ".join(STRATEGIES))
@@ -105,7 +107,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--hostfile", type=Path, metavar="FILE", help="for mpirun")
     add("--launcher", type=shlex.split, metavar="COMMAND", help="in place of mpirun; gets -n P")
     add("--slurm", action="store_true", help="write batch scripts and DIR/submit.sh instead of running")
-    add("--sbatch", action="append", type=one_line, default=[], metavar="OPTION", help="as --sbatch=--time=10")
+    add(
+        "--sbatch", action="append", type=one_line, default=[], metavar="OPTION", help="as --sbatch=--time=10"
+    )
     add("--spmx", metavar="FILE", help="the command (default: the one that came with this script)")
     return parser
 
@@ -129,9 +133,9 @@ def stated_defaults(text: str, given: dict[str, str]) -> argparse.Namespace:
 
 
 def find_spmx(given: str | None) -> str | None:
-    script = Path(sys.argv[0]).absolute()
-    places = [given] if given else [script.parent / "spmx", script.parent.parent / "build/spmx", "spmx"]
-    found = next(filter(None, (shutil.which(str(place)) for place in places)), None)
+    folder = Path(sys.argv[0]).absolute().parent
+    places = [given] if given else [f"{folder}/spmx", f"{folder.parent}/build/spmx", "spmx"]
+    found = next(filter(None, map(shutil.which, places)), None)
     return found and os.path.abspath(found)
 
 

@@ -33,7 +33,9 @@ class Axis:
     logarithmic: bool
 
     def place(self, value: float, start: float, end: float) -> float:
-        low, high, at = (math.log(v) if self.logarithmic else v for v in (self.ticks[0], self.ticks[-1], value))
+        low, high, at = (
+            math.log(v) if self.logarithmic else v for v in (self.ticks[0], self.ticks[-1], value)
+        )
         return start + (end - start) * ((at - low) / (high - low) if high > low else 0.5)
 
 
@@ -53,7 +55,9 @@ def text(x: float, y: float, words: str, anchor: str = "start", more: str = "") 
 
 
 def line(x1: float, y1: float, x2: float, y2: float, colour: str, style: str = "ideal") -> str:
-    stroke = f'stroke="{colour}" stroke-width="{1 if style == "ideal" else 2}" stroke-dasharray="{DASHES[style]}"'
+    stroke = (
+        f'stroke="{colour}" stroke-width="{1 if style == "ideal" else 2}" stroke-dasharray="{DASHES[style]}"'
+    )
     return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" {stroke}/>'
 
 
@@ -97,11 +101,16 @@ def draw_legend(all_series: list[Series]) -> tuple[list[str], int]:
     styles = [s for s in MEANINGS if any(p.style == s for series in all_series for p in series.points)]
     for row, series in enumerate(names.values()):
         y, height = first + row * LEGEND_ROW, 1 if series.points[0].style == "ideal" else 12
-        swatch = f'<rect x="{LEFT}" y="{y - 4 - height / 2}" width="16" height="{height}" fill="{series.colour}"/>'
+        swatch = (
+            f'<rect x="{LEFT}" y="{y - 4 - height / 2}" width="16" height="{height}" fill="{series.colour}"/>'
+        )
         parts += [swatch, text(LEFT + 24, y, series.name)]
     for row, style in enumerate(styles):
         y = first + row * LEGEND_ROW
-        parts += [line(middle, y - 4, middle + 36, y - 4, GREY, style), marker(middle + 18, y - 4, GREY, style)]
+        parts += [
+            line(middle, y - 4, middle + 36, y - 4, GREY, style),
+            marker(middle + 18, y - 4, GREY, style),
+        ]
         parts += [text(middle + 44, y, MEANINGS[style])]
     return parts, first + LEGEND_ROW * max(len(names), len(styles)) - 4
 
@@ -119,5 +128,7 @@ def draw(title: str, all_series: list[Series], label: Callable[[float], str], lo
     for series in all_series:
         parts += draw_series(series, across, up, label)
     size = f'width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12" role="img">'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12" role="img">'
+    )
     return "\n".join([head, f"<title>{escape(title)}</title>", *parts, *legend, "</svg>\n"])

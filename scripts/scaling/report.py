@@ -22,9 +22,10 @@ tr.predicted { color: #555; font-style: italic }
 .bad { color: #b00020; font-weight: bold }
 """
 METHOD = """A step's time is the slowest rank's, and the median of all steps but the first. Speed-up and
-efficiency are against the fastest run on the fewest ranks; in weak scaling, speed-up counts the larger problem.
-Measured memory is the largest resident size of any rank. Predictions come from spmx explain, have no times, and
-leave out the memory of MPI itself. A run with more ranks than cores says nothing about a cluster's speed."""
+efficiency are against the fastest run on the fewest ranks; in weak scaling, speed-up counts the larger
+problem. Measured memory is the largest resident size of any rank. Predictions come from spmx explain, have no
+times, and leave out the memory of MPI itself. A run with more ranks than cores says nothing about a cluster's
+speed."""
 
 
 def bytes_text(size: float) -> str:
@@ -81,7 +82,9 @@ def draw(figure: Figure, rows: list[Row]) -> str:
 
 def remarks(row: Row) -> str:
     cores = {"yes": "more ranks than cores", "unknown": "the number of cores is not known"}
-    return "; ".join(filter(None, [row.status * (row.status != "ok"), cores.get(row.oversubscribed), row.note]))
+    return "; ".join(
+        filter(None, [row.status * (row.status != "ok"), cores.get(row.oversubscribed), row.note])
+    )
 
 
 def is_bad(row: Row) -> bool:
@@ -89,11 +92,30 @@ def is_bad(row: Row) -> bool:
 
 
 def table(rows: list[Row]) -> str:
-    heads = ["", "ranks", "series", "step", "speed-up", "efficiency", "traffic", "memory", "answer", "remarks"]
+    heads = [
+        "",
+        "ranks",
+        "series",
+        "step",
+        "speed-up",
+        "efficiency",
+        "traffic",
+        "memory",
+        "answer",
+        "remarks",
+    ]
     lines = ["<tr>" + "".join(f"<th>{head}</th>" for head in heads) + "</tr>"]
     for row in rows:
-        cells = [row.kind, str(row.ranks), series_name(row), seconds_text(row.step_seconds) if row.step_seconds else ""]
-        cells += ["" if (value := f.value(row)) is None else f.label(float(f"{value:.3g}") if f.ideal else value) for f in FIGURES]
+        cells = [
+            row.kind,
+            str(row.ranks),
+            series_name(row),
+            seconds_text(row.step_seconds) if row.step_seconds else "",
+        ]
+        cells += [
+            "" if (value := f.value(row)) is None else f.label(float(f"{value:.3g}") if f.ideal else value)
+            for f in FIGURES
+        ]
         cells += [row.answer, remarks(row)]
         look = "bad" if is_bad(row) else row.kind
         lines += [f'<tr class="{look}">' + "".join(f"<td>{escape(cell)}</td>" for cell in cells) + "</tr>"]

@@ -43,7 +43,9 @@ def read_text(path: Path) -> str:
 
 
 def oversubscription(job: Job, threads: int) -> str:
-    probes = [line.split()[1:] for line in read_text(job.folder / "cores").splitlines() if line[:6] == "cores "]
+    probes = [
+        line.split()[1:] for line in read_text(job.folder / "cores").splitlines() if line[:6] == "cores "
+    ]
     if len(probes) != job.ranks or min(map(len, probes)) < 3:
         return "unknown"
     for machine, ranks in Counter(probe[0] for probe in probes).items():
@@ -75,7 +77,9 @@ def check_answer(options: Options, job: Job) -> None:
             reference.symlink_to(Path(job.folder.name, "outputs"))
         outputs = job.folder / "outputs"
         is_first = reference.samefile(outputs)
-        found = None if is_first else {name: compare(reference / name, outputs / name) for name in options.check}
+        found = (
+            None if is_first else {name: compare(reference / name, outputs / name) for name in options.check}
+        )
         record.with_suffix(".new").write_text(json.dumps(found))
         record.with_suffix(".new").rename(record)
         if found and all(difference <= allowed for difference, allowed in found.values()):
@@ -87,7 +91,10 @@ def judge_answer(options: Options, job: Job, row: Row) -> None:
     if found is None:
         row.answer = "reference"
     elif found:
-        limits = {name: allowed if options.tolerance is None else options.tolerance for name, (_, allowed) in found.items()}
+        limits = {
+            name: allowed if options.tolerance is None else options.tolerance
+            for name, (_, allowed) in found.items()
+        }
         wrong = [name.partition(".")[0] for name in found if found[name][0] > limits[name]]
         row.difference = max(difference for difference, _ in found.values())
         row.answer = "different" if wrong else "same"

@@ -66,12 +66,15 @@ def file_version(source: str) -> object:
     return None
 
 
+def fill_in(source: str, dims: dict[str, int]) -> str:
+    for name, size in dims.items():
+        source = source.replace(f"{{{name}}}", str(size))
+    return source
+
+
 def make_job(options: Options, predicted: bool, scaling: str, ranks: int, mesh: str, exchange: str) -> Job:
     dims = options.dims | {name: size * ranks for name, size in options.weak.items() if scaling == "weak"}
-    sources = {
-        name: re.sub(r"\{(\w+)\}", lambda mark: str(dims.get(mark[1], mark[0])), text)
-        for name, text in options.sources.items()
-    }
+    sources = {name: fill_in(text, dims) for name, text in options.sources.items()}
     arguments = [f"{name}={text}" for name, text in sources.items()]
     arguments += [f"--dim={name}={size}" for name, size in dims.items()]
     arguments += [f"--steps={options.steps}", *options.extra]
@@ -87,7 +90,9 @@ def make_job(options: Options, predicted: bool, scaling: str, ranks: int, mesh: 
     if predicted:
         command += [f"--ranks={ranks}"]
     elif scaling == "strong":
-        command += [f"--output={file.partition('.')[0]}={folder / 'outputs' / file}" for file in options.check]
+        command += [
+            f"--output={file.partition('.')[0]}={folder / 'outputs' / file}" for file in options.check
+        ]
     return Job(predicted, scaling, ranks, mesh, exchange, dims, problem, command, folder)
 
 
@@ -123,7 +128,10 @@ def write_script(options: Options, job: Job) -> Path:
 def write_submitter(options: Options, jobs: list[Job]) -> Path:
     lines = ["#!/bin/bash", "# Submits the jobs that have not finished.", "set -e"]
     for job in jobs:
-        lines += [f"cd {shlex.quote(str(job.folder))}", "[[ -f stats.json ]] || { rm -f log; sbatch job.sh; }"]
+        lines += [
+            f"cd {shlex.quote(str(job.folder))}",
+            "[[ -f stats.json ]] || { rm -f log; sbatch job.sh; }",
+        ]
     script = options.out / "submit.sh"
     script.write_text("\n".join(lines) + "\n", errors="surrogateescape")
     script.chmod(0o755)

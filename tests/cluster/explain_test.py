@@ -72,7 +72,12 @@ class ExplainTest(CommandTest):
         return text
 
     def test_constant_patterns_are_predicted_exactly(self):
-        cases = (2, "--exchange push"), (6, "--mesh x=3,y=* --exchange pull"), (6, "--exchange gather"), (24, "")
+        cases = (
+            (2, "--exchange push"),
+            (6, "--mesh x=3,y=* --exchange pull"),
+            (6, "--exchange gather"),
+            (24, ""),
+        )
         for ranks, options in cases:
             with self.subTest(ranks=ranks, options=options):
                 text = self.compare(CONSTANT, f"{CONSTANT_SOURCES} {options}", ranks)
@@ -96,7 +101,9 @@ class ExplainTest(CommandTest):
     def test_tensors_larger_than_this_machine_are_not_allocated(self):
         program = CHANGING.replace("var table", "const table").replace("update table", "#")
         rows = 2**37
-        self.spmx("explain", program, f"{CHANGING_SOURCES} table=random: --dim rows={rows} --ranks 64", leaks=True)
+        self.spmx(
+            "explain", program, f"{CHANGING_SOURCES} table=random: --dim rows={rows} --ranks 64", leaks=True
+        )
         for peak in self.json()["peak_bytes"]:
             self.assertAlmostEqual(peak / (rows * 8 * 4 / 64), 1, places=3)
         self.assertLess(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, 2 << 20)
@@ -117,7 +124,9 @@ class ExplainTest(CommandTest):
         self.assertEqual(drawing.count(" -> "), 2)
 
     def test_faults_get_one_message_and_leave_no_files(self):
-        (self.folder / "bad.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n3 1 1\n")
+        (self.folder / "bad.mtx").write_text(
+            "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 1\n3 1 1\n"
+        )
         program = "const a: sparse f32[n, n]\noutput a"
         for arguments, status, words in (
             ("a=bad.mtx --ranks 300", 1, "bad.mtx:4"),
@@ -147,11 +156,17 @@ class ProfileTest(CommandTest):
         self.assertTrue(1 <= float(rows["4"][6]) <= 3)
 
         events = self.json("t.json")["traceEvents"]
-        self.assertEqual([e["args"]["name"] for e in events if e["ph"] == "M"], ["rank 0", "rank 1", "rank 2"])
+        self.assertEqual(
+            [e["args"]["name"] for e in events if e["ph"] == "M"], ["rank 0", "rank 1", "rank 2"]
+        )
         slices = [e for e in events if e["ph"] == "X"]
         self.assertEqual(sum(e["args"]["bytes"] for e in slices if e["cat"] == "exchange"), 4 * 4800)
-        self.assertEqual(sum(e["args"]["flops"] for e in slices if e["args"]["line"] == 4), 4 * 2 * 60 * 40 * 30)
-        spans = [(e["pid"], e["name"], round(1e3 * e["ts"]), round(1e3 * (e["ts"] + e["dur"]))) for e in slices]
+        self.assertEqual(
+            sum(e["args"]["flops"] for e in slices if e["args"]["line"] == 4), 4 * 2 * 60 * 40 * 30
+        )
+        spans = [
+            (e["pid"], e["name"], round(1e3 * e["ts"]), round(1e3 * (e["ts"] + e["dur"]))) for e in slices
+        ]
         for pid in 1, 2, 3:
             steps = [span[2:] for span in spans if span[:2] == (pid, "step")]
             inner = [span[2:] for span in spans if span[0] == pid and span[1] != "step"]
@@ -159,7 +174,9 @@ class ProfileTest(CommandTest):
             self.assertTrue(all(a[1] <= b[0] for a, b in zip(inner, inner[1:], strict=False)))
             self.assertTrue(all(any(s[0] <= i[0] and i[1] <= s[1] for s in steps) for i in inner))
         # On one clock, no rank leaves an agreement before all have come to it.
-        for meeting in zip(*([s for s in spans if s[:2] == (pid, "agree")] for pid in (1, 2, 3)), strict=True):
+        for meeting in zip(
+            *([s for s in spans if s[:2] == (pid, "agree")] for pid in (1, 2, 3)), strict=True
+        ):
             self.assertLessEqual(max(span[2] for span in meeting), min(span[3] for span in meeting))
 
     def test_the_profile_covers_every_batch_size(self):

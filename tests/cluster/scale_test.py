@@ -32,7 +32,9 @@ class ScaleTest(unittest.TestCase):
         return [SCRIPTS / "scale", program, "--spmx", SPMX, "--out", "out", *arguments.split()]
 
     def scale(self, program, arguments, status=0):
-        job = subprocess.run(self.command(program, arguments), cwd=self.folder, capture_output=True, text=True)
+        job = subprocess.run(
+            self.command(program, arguments), cwd=self.folder, capture_output=True, text=True
+        )
         self.assertEqual(job.returncode, status, job.stdout + job.stderr)
         return job.stdout + job.stderr
 
@@ -51,7 +53,9 @@ class ScaleTest(unittest.TestCase):
         rows = {(row["kind"][0], row["scaling"], int(row["ranks"])): row for row in self.rows()}
         self.assertEqual(len(rows), 8)
         for scaling, work in ("strong", 1), ("weak", 2):
-            one, two, predicted = (rows[kind, scaling, ranks] for kind, ranks in (("m", 1), ("m", 2), ("p", 2)))
+            one, two, predicted = (
+                rows[kind, scaling, ranks] for kind, ranks in (("m", 1), ("m", 2), ("p", 2))
+            )
             self.assertEqual((one["oversubscribed"], two["oversubscribed"]), ("no", "yes"))
             self.assertEqual(two["bytes_exchanged"], predicted["bytes_exchanged"])
             self.assertEqual(predicted["step_seconds"], "")
@@ -74,9 +78,14 @@ class ScaleTest(unittest.TestCase):
         self.assertGreater(int(self.rows()[0]["bytes_exchanged"]), 1000)
 
     def test_an_interrupted_sweep_goes_on(self):
-        self.script("launch", '[[ $2 == 2 && ! -f stalled && $4 == run ]] && touch stalled && exec sleep 600\nexec mpirun "$@"')
+        self.script(
+            "launch",
+            '[[ $2 == 2 && ! -f stalled && $4 == run ]] && touch stalled && exec sleep 600\nexec mpirun "$@"',
+        )
         arguments = f"{SMALL} --ranks 1,2 --scaling strong --launcher ./launch"
-        with subprocess.Popen(self.command("spmm", arguments), cwd=self.folder, stdout=subprocess.PIPE) as job:
+        with subprocess.Popen(
+            self.command("spmm", arguments), cwd=self.folder, stdout=subprocess.PIPE
+        ) as job:
             while not (self.folder / "stalled").exists() and job.poll() is None:
                 time.sleep(0.02)
             job.send_signal(signal.SIGTERM)
@@ -90,7 +99,11 @@ class ScaleTest(unittest.TestCase):
     def test_another_answer_and_a_failure_are_reported_as_text(self):
         name = "<b>&.spmx"
         (self.folder / name).write_text("# </pre><script>\ninput a: f32[9]\nb = a * 2\noutput b")
-        self.script("launch", 'case $2 in 2) set -- "${@/fill:1/fill:1.01}" ;; 3) set -- "${@/fill:1/<i>.npy}" ;; esac\nexec mpirun -n 1 "${@:3}"')
+        self.script(
+            "launch",
+            'case $2 in 2) set -- "${@/fill:1/fill:1.01}" ;; 3) set -- "${@/fill:1/<i>.npy}" ;; esac\n'
+            'exec mpirun -n 1 "${@:3}"',
+        )
         self.scale(name, "a=fill:1 --ranks 1,2,3 --launcher ./launch", status=1)
         outcomes = [(row["status"], row["answer"]) for row in self.rows()]
         self.assertEqual(outcomes, [("ok", "reference"), ("ok", "different"), ("failed", "")])
@@ -104,7 +117,9 @@ class ScaleTest(unittest.TestCase):
         arguments += " --slurm --sbatch=--time=5"
         self.scale("spmm", arguments)
         self.assertEqual([(row["ranks"], row["status"]) for row in self.rows()], [("2", "pending")] * 2)
-        self.script("sbatch", 'grep -qx "#SBATCH --ntasks=2" "$1" && grep -qx "#SBATCH --time=5" "$1" && bash "$1"')
+        self.script(
+            "sbatch", 'grep -qx "#SBATCH --ntasks=2" "$1" && grep -qx "#SBATCH --time=5" "$1" && bash "$1"'
+        )
         path = f"{self.folder}:{os.environ['PATH']}"
         subprocess.run([self.folder / "out/submit.sh"], env=os.environ | {"PATH": path}, check=True)
         self.scale("spmm", arguments)
