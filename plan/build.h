@@ -17,6 +17,8 @@ struct spmx_expansion {
     /* If not NULL, the result will only replace this var, so the expander may change the var with
      * spmx_emit_commit instead, and give the var as its result. */
     spmx_value *replaces;
+    const spmx_expansion *outer;          /* that emitted this op, or NULL */
+    const spmx_sparse_expander *expander; /* at work on it, or NULL */
 };
 
 /* New values, each to be the output of one step. A sparse one gets a pattern of its own, and an estimate of

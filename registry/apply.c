@@ -157,9 +157,10 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     const spmx_node *tensor = NULL;
     bool any_real = false;
     for (int i = node->operand_count - 1; i >= 0; i--) {
-        tensor = operands[i].node ? operands[i].node : tensor;
+        tensor = operands[i].node && operands[i].node->type.dtype != SPMX_OPAQUE ? operands[i].node : tensor;
         any_real |= operands[i].literal.kind == SPMX_REAL;
     }
+    SPMX_TRY(meet_opaque_operands(node, operands));
     if (!tensor && node->op->fold) {
         spmx_status folded = fold(pool, node, operands, &result->literal);
         if (folded != SPMX_DECLINED)
@@ -167,7 +168,6 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     }
     spmx_dtype dtype = tensor ? tensor->type.dtype : any_real ? SPMX_F64 : SPMX_I64;
     SPMX_TRY(spmx_pool_take(pool, &node->operands, node->operand_count, sizeof(spmx_node *)));
-    SPMX_TRY(meet_opaque_operands(node, operands));
     node->constant = !node->op->stateful;
     for (int i = 0; i < node->operand_count; i++) {
         node->operands[i] = operands[i].node;

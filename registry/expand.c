@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { DEEPEST_EXPANSION = 32 };
+
 /* Each attempt gets operands of its own to change. */
 static spmx_status attempt(const spmx_expansion *e, spmx_expand_function *expand, const void *config,
                            spmx_choice *choice) {
@@ -84,12 +86,24 @@ static spmx_status fall_back(const spmx_expansion *e, spmx_choice *choice) {
                                 : SPMX_OK;
 }
 
+/* An expander that outranks the built-in ones can build on them, by emitting the op that it was asked for. */
+static bool stands_aside(const spmx_expansion *e, const spmx_sparse_expander *expander) {
+    for (const spmx_expansion *outer = e->outer; outer && expander->priority > 0; outer = outer->outer)
+        if (outer->expander == expander)
+            return true;
+    return false;
+}
+
 static spmx_status choose(const spmx_expansion *e, spmx_choice *choice) {
     const spmx_op *op = e->node->op;
     bool sparse = spmx_node_has_sparse_operand(e->node);
     for (const spmx_sparse_expander *x = NULL; sparse && (x = spmx_next_sparse_expander(op->name, x));) {
+        if (stands_aside(e, x))
+            continue;
+        spmx_expansion asked = *e;
+        asked.expander = x;
         choice->expander = x->name;
-        spmx_status status = attempt(e, x->expand, x->config, choice);
+        spmx_status status = attempt(&asked, x->expand, x->config, choice);
         if (status != SPMX_DECLINED)
             return status;
     }
@@ -120,7 +134,13 @@ spmx_status spmx_expand(spmx_expansion *e, spmx_value **result) {
 
 spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
                          const char *attributes, spmx_value **result) {
-    spmx_expansion inner = {.plan = e->plan, .mesh = e->mesh, .pool = e->pool, .source = e->source};
+    spmx_expansion inner = {
+        .plan = e->plan, .mesh = e->mesh, .pool = e->pool, .source = e->source, .outer = e};
+    int depth = 0;
+    for (const spmx_expansion *outer = e; outer; outer = outer->outer)
+        if (++depth > DEEPEST_EXPANSION)
+            return spmx_fail(SPMX_INVALID, "expanders go on emitting %s, %d levels deep", op,
+                             DEEPEST_EXPANSION);
     spmx_node *leaves = NULL, **links = NULL, *node = NULL;
     SPMX_TRY(SPMX_POOL_NEW(e->pool, leaves, count));
     SPMX_TRY(spmx_pool_take(e->pool, &links, count, sizeof(spmx_node *)));

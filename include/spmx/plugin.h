@@ -150,7 +150,8 @@ SPMX_API spmx_status spmx_emit_relayout(spmx_expansion *expansion, spmx_value **
  * is cut. */
 SPMX_API spmx_status spmx_emit_align(spmx_expansion *expansion, const char *dimensions, spmx_value **values,
                                      int count, const spmx_layout **layout);
-/* Any op, with its attributes as in a program: "axis=-1, keepdims=true". */
+/* Any op, with its attributes as in a program: "axis=-1, keepdims=true". A sparse expander whose priority is
+ * above 0 is not asked about the ops that it emits, so it can build on those that it outranks. */
 SPMX_API spmx_status spmx_emit_op(spmx_expansion *expansion, const char *op, spmx_value *const *operands,
                                   int count, const char *attributes, spmx_value **result);
 
