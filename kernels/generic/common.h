@@ -20,7 +20,9 @@ enum {
     /* An operand larger than this comes from memory. */
     COLD_BYTES = 8 << 20,
     /* How far prefetching runs ahead. */
-    AHEAD_BYTES = 4096
+    AHEAD_BYTES = 4096,
+    /* The same in an array that is read in order. */
+    STREAM_AHEAD_BYTES = 2048
 };
 
 INLINE void prefetch_bytes(const void *from, int64_t bytes) {

@@ -1,12 +1,22 @@
 /* Kernels that move bytes. */
 
+/* A longer copy aligns its stores; in a shorter one, loops that vary in length would cost more. */
+enum { ALIGNED_BYTES = 512 };
+
 /* Copies unit <= bytes <= 2 * unit bytes with two moves that may overlap, or any number if the unit is a
  * vector. */
 INLINE void copy_bytes(char *to, const char *from, size_t bytes, size_t unit) {
     memcpy(to, from, unit);
-    if (unit == VECTOR_BYTES)
-        for (size_t at = unit; at + unit < bytes; at += unit)
-            memcpy(to + at, from + at, unit);
+    size_t at = unit - (bytes > ALIGNED_BYTES ? (uintptr_t)to % unit : 0);
+
+    for (; unit == VECTOR_BYTES && at + 4 * unit <= bytes; at += 4 * unit) {
+
+        UNROLL
+        for (size_t v = 0; v < 4; v++)
+            memcpy(to + at + v * unit, from + at + v * unit, unit);
+    }
+    for (; unit == VECTOR_BYTES && at + unit < bytes; at += unit)
+        memcpy(to + at, from + at, unit);
     memcpy(to + bytes - unit, from + bytes - unit, unit);
 }
 
@@ -50,7 +60,7 @@ static void copy_rows(void *to, const uint32_t *target, const void *from, const 
 /* A few rows at a time, so that the lines which several pieces share are still in the first cache. */
 static void concat(void *to, size_t to_stride, const spmx_concat_piece *pieces, int64_t count, int64_t first,
                    int64_t last) {
-    int64_t step = spmx_max(16384 / spmx_max((int64_t)to_stride, 1), 8);
+    int64_t step = spmx_max(16384 / spmx_max((int64_t)to_stride, 1), 32);
     for (int64_t r = first; r < last; r += step) {
         row_copy c = {
             .to = (char *)to + r * to_stride, .to_stride = to_stride, .rows = spmx_min(step, last - r)};
@@ -90,17 +100,22 @@ INLINE void transpose_square(char *to, int64_t to_stride, const char *from, int6
     }
 }
 
+/* The last square of a row or column is moved back to end with it. */
 INLINE void transpose_tile(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t rows,
                            int64_t columns, int64_t size, bool by_squares) {
-    int64_t side = by_squares ? 16 / size : 1;
-    int64_t square_rows = by_squares ? rows / side * side : 0, square_columns = columns / side * side;
-    for (int64_t c = 0; c < square_columns; c += side)
-        for (int64_t r = 0; r < square_rows; r += side)
+    const int64_t side = by_squares ? 16 / size : 1;
+    if (!by_squares || rows < side || columns < side) {
+        for (int64_t c = 0; c < columns; c++)
+            for (int64_t r = 0; r < rows; r++)
+                memcpy(to + c * to_stride + r * size, from + r * from_stride + c * size, (size_t)size);
+        return;
+    }
+    for (int64_t j = 0; j < columns; j += side)
+        for (int64_t i = 0; i < rows; i += side) {
+            int64_t r = spmx_min(i, rows - side), c = spmx_min(j, columns - side);
             transpose_square(to + c * to_stride + r * size, to_stride, from + r * from_stride + c * size,
                              from_stride, size);
-    for (int64_t c = square_rows == rows ? square_columns : 0; c < columns; c++)
-        for (int64_t r = c < square_columns ? square_rows : 0; r < rows; r++)
-            memcpy(to + c * to_stride + r * size, from + r * from_stride + c * size, (size_t)size);
+        }
 }
 
 OUTLINE void transpose(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,

@@ -103,7 +103,10 @@ INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) con
 /* An operand with a step of 0 is read from a vector on the stack, so one loop serves every kind of broadcast.
  */
 INLINE bool F(map_rows)(const spmx_map *work, spmx_operator operation, const divisors *by) {
+    enum { GROUP = 4 }; /* of long chains of dependent operations, side by side */
     const spmx_map m = *work;
+    const bool in_groups = operation != SPMX_FLOORMOD || (by && !by->large);
+    const bool is_long = m.width * (int64_t)sizeof(T) > 8 * STREAM_AHEAD_BYTES;
     const bool checks = !IS_FLOAT && operation == SPMX_FLOORMOD && !by;
     const int64_t tail = m.width % LANES, a_step = m.a.step * LANES, b_step = m.b.step * LANES;
     _Alignas(V) T same_a[F(lanes)], same_b[F(lanes)];
@@ -119,13 +122,19 @@ INLINE bool F(map_rows)(const spmx_map *work, spmx_operator operation, const div
             b = same_b;
         }
         const T *end = to + (m.width - tail);
-        /* Two long chains of dependent operations, side by side. */
-        for (; (by || operation == SPMX_SIGMOID || operation == SPMX_EXP) && end - to > LANES;
-             to += 2 * LANES, a += 2 * a_step, b += 2 * b_step) {
-            V first = F(apply)(operation, F(load)(a), F(load)(b), by);
-            V second = F(apply)(operation, F(load)(a + a_step), F(load)(b + b_step), by);
-            F(store)(to, first);
-            F(store)(to + LANES, second);
+        for (; in_groups && end - to >= GROUP * LANES;
+             to += GROUP * LANES, a += GROUP * a_step, b += GROUP * b_step) {
+            V results[GROUP];
+            if (is_long) {
+                prefetch_bytes((const char *)a + STREAM_AHEAD_BYTES, GROUP * VECTOR_BYTES);
+                prefetch_bytes((const char *)to + STREAM_AHEAD_BYTES, GROUP * VECTOR_BYTES);
+            }
+            UNROLL
+            for (int v = 0; v < GROUP; v++)
+                results[v] = F(apply)(operation, F(load)(a + v * a_step), F(load)(b + v * b_step), by);
+            UNROLL
+            for (int v = 0; v < GROUP; v++)
+                F(store)(to + v * LANES, results[v]);
         }
         for (; to < end; to += LANES, a += a_step, b += b_step) {
             if (checks && any((vu32)(F(load)(b) == 0)))
@@ -151,6 +160,9 @@ static bool F(rows_floormod)(const spmx_map *m) {
     if (divisor == 0)
         return false;
     divisors by = one_divisor(divisor);
+    if (BITS == 64 && by.large) /* In a loop of its own: a call would cost the other loop its registers. */
+        return F(map_rows)(m, SPMX_FLOORMOD, &by);
+    by.large = false;
     return F(map_rows)(m, SPMX_FLOORMOD, &by);
 }
 

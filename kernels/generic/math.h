@@ -11,6 +11,8 @@
 /* The minimax polynomial for the relative error of exp on [-ln(2) / 2, ln(2) / 2], highest power first. */
 static const T F(exp_terms)[] = {
     0x1.6a21acp-10F, 0x1.123b6ap-7F, 0x1.5558fap-5F, 0x1.55549p-3F, 0x1.fffffcp-2F, 1, 1};
+/* r coth(r / 2) on the same range, as a polynomial in r^2. */
+static const T F(coth_terms)[] = {-2.7713e-3F, 1.0F / 6, 2};
 #else
 #define FRACTION_BITS 52
 #define EXPONENT_BIAS 1023
@@ -22,6 +24,8 @@ static const T F(exp_terms)[] = {
 static const T F(exp_terms)[] = {
     1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040,
     1.0 / 720,        1.0 / 120,       1.0 / 24,       1.0 / 6,       0.5,          1,           1};
+static const T F(coth_terms)[] = {
+    -691.0 / 653837184000, 1.0 / 23950080, -1.0 / 604800, 1.0 / 15120, -1.0 / 360, 1.0 / 6, 2};
 #endif
 
 /* Adding this to a small number rounds it to an integer, which then sits in the low bits of the sum. */
@@ -35,39 +39,53 @@ INLINE V F(with_sign_of)(V magnitude, V x) {
     return (V)((VU)magnitude | ((VU)x & (VU)F(splat)(-0.0F)));
 }
 
-/* Splits exp(x) into 2^n and a factor near 1. Returns the factor times `scale`; n + offset is in the low bits
- * of `exponent`. */
-INLINE V F(exp_split)(V x, T scale, int offset, VU *exponent) {
-    V rounded = F(fma)(x, F(splat)((T)1.4426950408889634), F(splat)(ROUNDER + (T)offset));
-    V n = rounded - (ROUNDER + (T)offset);
-    V r = F(fma)(n, F(splat)(-LN2_LOW), F(fma)(n, F(splat)(-LN2_HIGH), x));
-    V factor = F(splat)(F(exp_terms)[0] * scale);
+INLINE V F(polynomial)(V x, const T *terms, size_t count, T scale) {
+    V sum = F(splat)(terms[0] * scale);
     UNROLL
-    for (size_t i = 1; i < sizeof F(exp_terms) / sizeof(T); i++)
-        factor = F(fma)(factor, r, F(splat)(F(exp_terms)[i] * scale));
-    *exponent = (VU)rounded;
-    return factor;
+    for (size_t i = 1; i < count; i++)
+        sum = F(fma)(sum, x, F(splat)(terms[i] * scale));
+    return sum;
 }
 
-/* For x <= 0 or NaN. Moving 2^64 from one factor to the other keeps both normal when the result is not. */
+/* Returns the small r with exp(x) = 2^n exp(r); n + offset is in the low bits of `exponent`. `rough` allows
+ * an error of |x| / 20 ulps. */
+INLINE V F(exp_split)(V x, int offset, bool rough, VU *exponent) {
+    V rounded = F(fma)(x, F(splat)((T)1.4426950408889634), F(splat)(ROUNDER + (T)offset));
+    V n = rounded - (ROUNDER + (T)offset);
+    *exponent = (VU)rounded;
+    if (rough && VECTOR_FUSES && BITS == 32)
+        return F(fma)(n, F(splat)(-LN2_HIGH - LN2_LOW), x);
+    return F(fma)(n, F(splat)(-LN2_LOW), F(fma)(n, F(splat)(-LN2_HIGH), x));
+}
+
+/* For NaN or a difference x <= 0, whose own rounding counts for |x| / 2 ulps. Moving 2^64 from one factor to
+ * the other keeps both normal when the result is not. */
 INLINE V F(exp_nonpositive)(V x) {
     VU exponent;
-    V factor = F(exp_split)(F(greater)(F(splat)(EXP_LOW), x), 0x1p-64F, EXPONENT_BIAS + 64, &exponent);
-    return factor * (V)(exponent << FRACTION_BITS);
+    V r = F(exp_split)(F(greater)(F(splat)(EXP_LOW), x), EXPONENT_BIAS + 64, true, &exponent);
+    return F(polynomial)(r, F(exp_terms), sizeof F(exp_terms) / sizeof(T), 0x1p-64F) *
+           (V)(exponent << FRACTION_BITS);
 }
 
 /* 2^n is applied in two halves, since it need not be a float itself. */
 INLINE V F(exp)(V x) {
     VU exponent;
-    x = F(greater)(F(splat)(EXP_LOW), F(select)(x > EXP_HIGH, F(splat)(EXP_HIGH), x));
-    V factor = F(exp_split)(x, 1, 2 * EXPONENT_BIAS, &exponent);
+    V r = F(exp_split)(F(greater)(F(splat)(EXP_LOW), F(lesser)(F(splat)(EXP_HIGH), x)), 2 * EXPONENT_BIAS,
+                       false, &exponent);
     VU half = exponent >> 1;
-    return factor * (V)(half << FRACTION_BITS) * (V)((exponent - half) << FRACTION_BITS);
+    return F(polynomial)(r, F(exp_terms), sizeof F(exp_terms) / sizeof(T), 1) * (V)(half << FRACTION_BITS) *
+           (V)((exponent - half) << FRACTION_BITS);
 }
 
+/* With p = r coth(r / 2), exp(r) is (p + r) / (p - r), so one division serves both it and the sigmoid. Both
+ * sides of that are 2^64 times too large, which keeps them normal. From 40 on the result rounds to 1. */
 INLINE V F(sigmoid)(V x) {
-    V small = F(exp_nonpositive)((V)((VU)x | (VU)F(splat)(-0.0F)));
-    return F(greater)((V)((x >= 0) & (VI)F(splat)(1)), small) / (1 + small);
+    VU exponent;
+    V r = F(exp_split)(F(greater)(F(splat)(EXP_LOW), F(lesser)(F(splat)(40), x)), EXPONENT_BIAS + 64, false,
+                       &exponent);
+    V p = F(polynomial)(r * r, F(coth_terms), sizeof F(coth_terms) / sizeof(T), 1);
+    V top = (p + r) * (V)(exponent << FRACTION_BITS);
+    return top / F(fma)(p - r, F(splat)(0x1p64F), top);
 }
 
 /* With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) is 2 atanh(s). Its series is arranged as f less a

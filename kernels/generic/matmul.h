@@ -8,6 +8,7 @@
 #define SPMX_KERNELS_GENERIC_MATMUL_H
 
 enum {
+    STREAMS = 4,
     TILE_ROWS = 6,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     TILE_BYTES = TILE_VECTORS * VECTOR_BYTES,
@@ -22,10 +23,12 @@ _Static_assert((BLOCK_ROW_BYTES + BLOCK_ROWS * sizeof(double)) * BLOCK_DEPTH <= 
                "the workspace holds a block of each operand");
 
 typedef struct tile {
-    const void *a, *b;
-    void *c;
+    const void *a;
+    void *b, *c;
     int64_t a_stride, c_stride, depth, width;
     bool accumulate;
+    const void *unpacked; /* where `b` lies, if the tile is to pack it as it goes */
+    int64_t unpacked_stride;
 } tile;
 
 typedef void tile_kernel(const tile *);
@@ -57,65 +60,103 @@ INLINE int64_t block_depth(int64_t k) {
 
 #endif
 
-/* to[j] += the sum over i of weights[i * step] * from[i * stride + j], reading `from` nearly in order. */
-OUTLINE void F(add_scaled_rows)(T *to, const T *weights, int64_t step, const T *from, int64_t stride,
-                                int64_t rows, int64_t width) {
-    enum { GROUP = 4 };
-    int64_t i = 0;
-    for (; i + GROUP <= rows; i += GROUP) {
-        const T *x = from + i * stride;
-        V w[GROUP];
+/* The next two read a matrix once, so memory sets their pace. That is fastest in several streams at once:
+ * each takes its rows from a part of its own. */
+
+INLINE void F(add_rows)(T *to, const T *weights, int64_t weights_apart, const T *from, int64_t rows_apart,
+                        int64_t width, int count) {
+    V w[STREAMS];
+    UNROLL
+    for (int s = 0; s < count; s++)
+        w[s] = F(splat)(weights[s * weights_apart]);
+    int64_t j = 0;
+    for (; j + LANES <= width; j += LANES) {
+        V sum = w[0] * F(load)(from + j);
         UNROLL
-        for (int g = 0; g < GROUP; g++)
-            w[g] = F(splat)(weights[(i + g) * step]);
-        for (int64_t j = 0; j < width; j += LANES) {
-            V sum = w[0] * F(load_up_to)(x + j, width - j);
-            UNROLL
-            for (int g = 1; g < GROUP; g++)
-                sum = F(fma)(w[g], F(load_up_to)(x + g * stride + j, width - j), sum);
-            F(store_up_to)(to + j, F(load_up_to)(to + j, width - j) + sum, width - j);
-        }
+        for (int s = 1; s < count; s++)
+            sum = F(fma)(w[s], F(load)(from + s * rows_apart + j), sum);
+        F(store)(to + j, F(load)(to + j) + sum);
     }
-    for (; i < rows; i++)
-        for (int64_t j = 0; j < width; j += LANES)
-            F(store_up_to)
-    (to + j,
-     F(load_up_to)(to + j, width - j) + weights[i * step] * F(load_up_to)(from + i * stride + j, width - j),
-     width - j);
+    for (; j < width; j++) {
+        T sum = w[0][0] * from[j];
+        UNROLL
+        for (int s = 1; s < count; s++)
+            sum = F(scalar_fma)(w[s][0], from[s * rows_apart + j], sum);
+        to[j] += sum;
+    }
 }
 
-OUTLINE T F(dot)(const T *a, int64_t a_step, const T *b, int64_t b_step, int64_t n) {
-    if (a_step == 1 && b_step == 1)
-        return F(across)(SUM, F(dot_lanes)(a, b, n))[0];
-    T sum = 0;
-    for (int64_t i = 0; i < n; i++)
-        sum += a[i * a_step] * b[i * b_step];
-    return sum;
+/* to[j] += the sum over i of weights[i * step] * from[i * stride + j]. */
+OUTLINE void F(add_scaled_rows)(T *to, const T *weights, int64_t step, const T *from, int64_t stride,
+                                int64_t rows, int64_t width) {
+    const int64_t part = rows / STREAMS;
+    for (int64_t i = 0; i < part; i++)
+        F(add_rows)(to, weights + i * step, part * step, from + i * stride, part * stride, width, STREAMS);
+    for (int64_t i = part * STREAMS; i < rows; i++)
+        F(add_rows)(to, weights + i * step, 0, from + i * stride, 0, width, 1);
+}
+
+INLINE void F(add_dots)(T *to, int64_t to_apart, const T *x, const T *from, int64_t rows_apart, int64_t n,
+                        int count) {
+    V sums[STREAMS][2] = {0};
+    int64_t i = 0;
+    for (; i + 2 * LANES <= n; i += 2 * LANES) {
+        UNROLL
+        for (int s = 0; s < count; s++) {
+            const T *row = from + s * rows_apart + i;
+
+            sums[s][0] = F(fma)(F(load)(x + i), F(load)(row), sums[s][0]);
+            sums[s][1] = F(fma)(F(load)(x + i + LANES), F(load)(row + LANES), sums[s][1]);
+        }
+    }
+    for (; i < n; i += LANES) {
+        UNROLL
+        for (int s = 0; s < count; s++)
+            sums[s][0] = F(fma)(F(load_up_to)(x + i, n - i), F(load_up_to)(from + s * rows_apart + i, n - i),
+                                sums[s][0]);
+    }
+    UNROLL
+    for (int s = 0; s < count; s++)
+        to[s * to_apart] += F(across)(SUM, sums[s][0] + sums[s][1])[0];
+}
+
+/* to[i * step] += the sum over j of x[j] * from[i * stride + j]. */
+OUTLINE void F(add_row_dots)(T *to, int64_t step, const T *x, const T *from, int64_t stride, int64_t rows,
+                             int64_t n) {
+    const int64_t part = rows / STREAMS;
+    for (int64_t i = 0; i < part; i++)
+        F(add_dots)(to + i * step, part * step, x, from + i * stride, part * stride, n, STREAMS);
+    for (int64_t i = part * STREAMS; i < rows; i++)
+        F(add_dots)(to + i * step, 0, x, from + i * stride, 0, n, 1);
 }
 
 /* A product without tiles: for integers, and where each element of an operand is used only once. */
 OUTLINE void F(multiply_plainly)(const spmx_matmul *p) {
     const int64_t a_row = p->transpose_a ? 1 : p->a_stride, a_step = p->transpose_a ? p->a_stride : 1;
     const int64_t b_column = p->transpose_b ? p->b_stride : 1, b_step = p->transpose_b ? 1 : p->b_stride;
-    const T *a = p->a, *b = p->b;
-    T *c = p->c;
-    bool by_columns = p->n == 1 && a_step != 1 && p->c_stride == 1, by_rows = p->n > 1 && b_column == 1;
-    if (!p->accumulate && (by_columns || by_rows || p->k == 0))
-        for (int64_t i = p->first; i < p->last; i++)
-            memset(c + i * p->c_stride, 0, (size_t)p->n * sizeof(T));
+    const int64_t rows = p->last - p->first;
+    T *c = (T *)p->c + p->first * p->c_stride;
+    for (int64_t i = 0, step = p->c_stride == p->n ? rows : 1; i < rows && !p->accumulate; i += step)
+        memset(c + i * p->c_stride, 0, (size_t)(step * p->n) * sizeof(T));
     if (p->k == 0)
         return;
-    if (by_columns) {
-        F(add_scaled_rows)(c + p->first, b, b_step, a + p->first, a_step, p->k, p->last - p->first);
+    const T *a = (const T *)p->a + p->first * a_row, *b = p->b;
+    if (p->n == 1 && a_step == 1 && b_step == 1) {
+        F(add_row_dots)(c, p->c_stride, b, a, a_row, rows, p->k);
         return;
     }
-    for (int64_t i = p->first; i < p->last; i++) {
-        T *row = c + i * p->c_stride;
-        if (by_rows)
-            F(add_scaled_rows)(row, a + i * a_row, a_step, b, b_step, p->k, p->n);
-        for (int64_t j = 0; j < p->n && !by_rows; j++)
-            row[j] =
-                (p->accumulate ? row[j] : 0) + F(dot)(a + i * a_row, a_step, b + j * b_column, b_step, p->k);
+    if (p->n == 1 && a_row == 1 && p->c_stride == 1) {
+        F(add_scaled_rows)(c, b, b_step, a, a_step, p->k, rows);
+        return;
+    }
+    for (int64_t i = 0; i < rows; i++, a += a_row, c += p->c_stride) {
+        if (b_column == 1)
+            F(add_scaled_rows)(c, a, a_step, b, b_step, p->k, p->n);
+        else if (a_step == 1)
+            F(add_row_dots)(c, 1, a, b, b_column, p->n, p->k);
+        else
+            for (int64_t j = 0; j < p->n; j++)
+                F(add_scaled_rows)(c + j, a, a_step, b + j * b_column, 1, p->k, 1);
     }
 }
 

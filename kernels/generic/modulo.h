@@ -1,11 +1,10 @@
-/* Integer floormod. No vector unit divides integers, but doubles hold these remainders exactly, and a
- * quotient that is nearly right is good enough to find them. */
+/* Integer floormod. No vector unit divides integers, but below 2^50 doubles find these remainders exactly. */
 
 /* Divisors, none of them 0. */
 typedef struct divisors {
     vi64 value;
-    vf64 real, inverse;
-    bool large; /* whether one is too large for `real` and `inverse` to serve */
+    vf64 real, inverse, offset;
+    bool large; /* whether one is too large for the doubles to serve */
     /* Only if one divisor serves all lanes: 2^64 over its magnitude, rounded down. Otherwise 0. */
     uint64_t reciprocal;
 } divisors;
@@ -13,8 +12,8 @@ typedef struct divisors {
 /* Adding this to a double below 2^51 rounds it to an integer, which then sits in the low bits of the sum. */
 #define ROUNDERS (0x1.8p52 - (vf64){0})
 
-INLINE vf64 small_to_real(vi64 x) {
-    return (vf64)((vu64)x + (vu64)ROUNDERS) - ROUNDERS;
+INLINE vf64 plus_rounders(vi64 x) {
+    return (vf64)((vu64)x + (vu64)ROUNDERS);
 }
 
 INLINE bool any_large(vi64 x) {
@@ -22,8 +21,9 @@ INLINE bool any_large(vi64 x) {
 }
 
 INLINE divisors divisors_of(vi64 value) {
-    vf64 real = small_to_real(value);
-    return (divisors){value, real, 1 / real, any_large(value), 0};
+    vf64 real = plus_rounders(value) - ROUNDERS, inverse = 1 / real;
+    return (divisors){value, real, inverse, 0.5 * (vf64)((vu64)inverse & INT64_MAX) - 0.5, any_large(value),
+                      0};
 }
 
 INLINE divisors one_divisor(int64_t value) {
@@ -32,10 +32,11 @@ INLINE divisors one_divisor(int64_t value) {
     return d;
 }
 
-/* For whole numbers `x` whose quotient is below 2^51. */
-INLINE vu64 real_floormod(vf64 x, const divisors *d) {
-    vf64 r = fma_f64(ROUNDERS - fma_f64(x, d->inverse, ROUNDERS), d->real, x);
-    return (vu64)(r + ROUNDERS) - (vu64)ROUNDERS + (vu64)((r * d->real < 0) & d->value);
+/* Takes x + ROUNDERS. The floor of x / d is the integer nearest to x / d + 1 / |2 d| - 1 / 2, which lies at
+ * least 1 / |2 d| from a tie: more than all rounding errors together. */
+INLINE vu64 real_floormod(vf64 shifted, const divisors *d) {
+    vf64 quotient = fma_f64(shifted - ROUNDERS, d->inverse, d->offset) + ROUNDERS;
+    return (vu64)fma_f64(ROUNDERS - quotient, d->real, shifted) - (vu64)ROUNDERS;
 }
 
 INLINE uint64_t scalar_floormod(int64_t x, int64_t divisor, uint64_t reciprocal) {
@@ -53,15 +54,14 @@ OUTLINE vu64 slow_floormod(vu64 x, vi64 divisor, uint64_t reciprocal) {
     return x;
 }
 
-/* The upper 32 bits are reduced first, which brings the sum with the lower ones within a double's reach. */
+/* The upper half of a large number is reduced first, by any quotient that is nearly right. */
 INLINE vu64 floormod_by_i64(vu64 x, const divisors *d) {
     if (__builtin_expect(!VECTOR_FUSES || d->large, !VECTOR_FUSES))
         return slow_floormod(x, d->value, d->reciprocal);
-    if (!any_large((vi64)x))
-        return real_floormod(small_to_real((vi64)x), d);
-    const vf64 low_unit = 0x1p52 - (vf64){0}, high_unit = 0x1p84 + 0x1p63 - (vf64){0};
-    vf64 high = (vf64)(x >> 32 ^ (vu64)high_unit) - high_unit;
-    vf64 low = (vf64)((x & UINT32_MAX) | (vu64)low_unit) - low_unit;
+
+    const vf64 high_unit = 0x1p84 + 0x1p63 - (vf64){0};
+    vf64 high = (vf64)(x >> 32 ^ (vu64)high_unit) - high_unit,
+         low = (vf64)((x & UINT32_MAX) | (vu64)ROUNDERS);
     return real_floormod(fma_f64(-trunc_f64(high * d->inverse), d->real, high) + low, d);
 }
 
@@ -77,8 +77,8 @@ INLINE vi64 signed_word(vu32 x, bool high) {
 }
 
 INLINE vu32 floormod_words(vu32 x, const divisors *low, const divisors *high) {
-    return (vu32)((real_floormod(small_to_real(signed_word(x, false)), low) & UINT32_MAX) |
-                  real_floormod(small_to_real(signed_word(x, true)), high) << 32);
+    return (vu32)((real_floormod(plus_rounders(signed_word(x, false)), low) & UINT32_MAX) |
+                  real_floormod(plus_rounders(signed_word(x, true)), high) << 32);
 }
 
 INLINE vu32 floormod_by_i32(vu32 x, const divisors *d) {

@@ -1,16 +1,27 @@
 /* Template: softmax and its logarithm. NaN need not win the maximum, since it reaches the sum anyway. */
 
+#define ROW_GROUP 4
+
+INLINE V F(peak_of_lanes)(V x) {
+    UNROLL
+    for (int level = 3; level >= BITS / 64; level--)
+        if (1 << level < WORDS)
+            x = F(greater)(x, (V)swap_words((vu32)x, 1 << level));
+    return x;
+}
+
 INLINE V F(run_peak)(const T *x, int64_t n) {
     if (n < LANES)
-        return F(across)(MAX, F(keep_first)(F(load_part)(x, n), n, F(least)));
-    V even = F(load)(x + n - LANES), odd = F(load)(x);
-    for (int64_t i = 0; i + 2 * LANES <= n; i += 2 * LANES) {
-        even = F(greater)(F(load)(x + i), even);
-        odd = F(greater)(F(load)(x + i + LANES), odd);
-    }
-    if (n >= 2 * LANES)
-        odd = F(greater)(F(load)(x + n - 2 * LANES), odd);
-    return F(across)(MAX, F(greater)(even, odd));
+        return F(peak_of_lanes)(F(keep_first)(F(load_part)(x, n), n, F(least)));
+    V peak = F(load)(x + n - LANES);
+    int64_t i = 0;
+    for (; i + 4 * LANES <= n; i += 4 * LANES)
+        peak =
+            F(greater)(peak, F(greater)(F(greater)(F(load)(x + i), F(load)(x + i + LANES)),
+                                        F(greater)(F(load)(x + i + 2 * LANES), F(load)(x + i + 3 * LANES))));
+    for (; i + LANES < n; i += LANES)
+        peak = F(greater)(peak, F(load)(x + i));
+    return F(peak_of_lanes)(peak);
 }
 
 /* Writes x - peak for the logarithm and its exponential otherwise, and returns the exponential. */
@@ -26,6 +37,7 @@ INLINE V F(run_terms)(bool logarithm, T *to, const T *from, int64_t n, V peak) {
     int64_t i = 0;
     for (; i + 4 * LANES <= n; i += 4 * LANES) {
         V shifted[4], terms[4];
+
         UNROLL
         for (int v = 0; v < 4; v++) {
             shifted[v] = F(load)(from + i + v * LANES) - peak;
@@ -59,13 +71,12 @@ INLINE void F(softmax_finish)(bool logarithm, T *to, int64_t count, V scale) {
 /* Run r starts at start[r], or at r * n if `start` is NULL. Each pass over a run waits for the one before it,
  * so short runs go through the passes in groups. */
 INLINE void F(softmax_runs)(bool logarithm, spmx_segments s, int64_t n) {
-    enum { GROUP = 4 };
-    const int64_t group = n > 1024 ? 1 : GROUP;
+    const int64_t group = n > 1024 ? 1 : ROW_GROUP;
     const T *from = s.from;
     T *to = s.to;
     for (int64_t r = s.first; r < s.last; r += group) {
-        int64_t count = spmx_min(group, s.last - r), at[GROUP + 1];
-        V found[GROUP];
+        int64_t count = spmx_min(group, s.last - r), at[ROW_GROUP + 1];
+        V found[ROW_GROUP];
         for (int64_t g = 0; g <= count; g++)
             at[g] = s.start ? s.start[r + g] : (r + g) * n;
         for (int64_t g = 0; g < count; g++)
@@ -76,12 +87,76 @@ INLINE void F(softmax_runs)(bool logarithm, spmx_segments s, int64_t n) {
         for (int64_t g = 0; g < count; g++) {
             int64_t i = at[g], end = at[g + 1];
             V scale = found[g];
+            for (; i + 4 * LANES <= end; i += 4 * LANES) {
+                UNROLL
+                for (int v = 0; v < 4; v++)
+                    F(softmax_finish)(logarithm, to + i + v * LANES, LANES, scale);
+            }
             for (; i + LANES <= end; i += LANES)
                 F(softmax_finish)(logarithm, to + i, LANES, scale);
             if (i < end)
                 F(softmax_finish)(logarithm, to + i, end - i, scale);
         }
     }
+}
+
+/* The first two passes of softmax_group. The last vector of each row overlaps the one before it, and stays in
+ * `last`. */
+INLINE void F(group_terms)(bool logarithm, T *to, const T *from, int64_t n, int64_t apart, V *last, V *sums) {
+    V peaks[ROW_GROUP], x[ROW_GROUP];
+    UNROLL
+    for (int g = 0; g < ROW_GROUP; g++)
+        peaks[g] = last[g] = F(load)(from + g * apart + n - LANES);
+    for (int64_t i = 0; i < n - LANES; i += LANES) {
+        UNROLL
+        for (int g = 0; g < ROW_GROUP; g++)
+            peaks[g] = F(greater)(peaks[g], F(load)(from + g * apart + i));
+    }
+    UNROLL
+    for (int g = 0; g < ROW_GROUP; g++) {
+        peaks[g] = F(peak_of_lanes)(peaks[g]);
+        V shifted = last[g] - peaks[g], term = F(exp_nonpositive)(shifted);
+        last[g] = logarithm ? shifted : term;
+        sums[g] = (V)((VI)term ^ (VI)F(keep_first)(term, -n & (LANES - 1), 0));
+    }
+    for (int64_t i = 0; i < n - LANES; i += LANES) {
+        UNROLL
+        for (int g = 0; g < ROW_GROUP; g++) {
+            V shifted = F(load)(from + g * apart + i) - peaks[g], term = F(exp_nonpositive)(shifted);
+            x[g] = logarithm ? shifted : term;
+            sums[g] += term;
+        }
+        UNROLL
+        for (int g = 0; g < ROW_GROUP; g++)
+            F(store)(to + g * apart + i, x[g]);
+    }
+}
+
+/* ROW_GROUP rows of n >= LANES side by side, `apart` elements from each other, which may be 0. */
+INLINE void F(softmax_group)(bool logarithm, T *to, const T *from, int64_t n, int64_t apart) {
+    V last[ROW_GROUP], scales[ROW_GROUP], x[ROW_GROUP];
+    F(group_terms)(logarithm, to, from, n, apart, last, scales);
+    UNROLL
+    for (int g = 0; g < ROW_GROUP; g++)
+        scales[g] = F(softmax_scale)(logarithm, F(across)(SUM, scales[g]));
+    for (int64_t i = 0; i < n - LANES; i += LANES) {
+        UNROLL
+        for (int g = 0; g < ROW_GROUP; g++)
+            x[g] = F(load)(to + g * apart + i);
+        UNROLL
+        for (int g = 0; g < ROW_GROUP; g++)
+            F(store)(to + g * apart + i, logarithm ? x[g] - scales[g] : x[g] * scales[g]);
+    }
+    UNROLL
+    for (int g = 0; g < ROW_GROUP; g++)
+        F(store)(to + g * apart + n - LANES, logarithm ? last[g] - scales[g] : last[g] * scales[g]);
+}
+
+INLINE void F(softmax_in_groups)(bool logarithm, const spmx_along *a) {
+    for (int64_t r = 0, whole = a->outer / ROW_GROUP * ROW_GROUP; r < a->outer;
+         r += r < whole ? ROW_GROUP : 1)
+        F(softmax_group)
+        (logarithm, (T *)a->to + r * a->n, (const T *)a->from + r * a->n, a->n, r < whole ? a->n : 0);
 }
 
 /* For width <= STRIP_VECTORS * LANES. */
@@ -136,6 +211,8 @@ INLINE void F(softmax_along)(bool logarithm, const spmx_along *a) {
          spmx_min(STRIP_VECTORS * LANES, a->inner - j));
     } else if (a->n < LANES) {
         F(softmax_short_rows)(logarithm, a->to, a->from, a->outer, a->n);
+    } else if (a->n <= 2 * BLOCK_TERMS * LANES) {
+        F(softmax_in_groups)(logarithm, a);
     } else if (logarithm) {
         F(softmax_runs)(true, rows, a->n);
     } else {

@@ -6,9 +6,10 @@ INLINE int64_t F(whole_vectors)(int64_t width) {
     return (width + LANES - 1) / LANES * LANES;
 }
 
-INLINE void F(multiply_tile)(const tile *work, int rows, int vectors) {
+INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, bool packs) {
     const tile t = *work;
-    const T *a = t.a, *b = t.b;
+    const T *a = t.a, *unpacked = t.unpacked;
+    T *b = t.b;
     V sums[TILE_ROWS][TILE_VECTORS];
     UNROLL
     for (int r = 0; r < rows; r++) {
@@ -18,12 +19,22 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors) {
     }
     UNROLL_TWICE
     for (int64_t i = 0; i < t.depth; i++, b += vectors * LANES) {
+        V row[TILE_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            row[v] = F(load)((packs ? unpacked + i * t.unpacked_stride : b) + v * LANES);
+            if (packs)
+                F(store)(b + v * LANES, row[v]);
+        }
+        if (packs) /* the next panel, whose first line may be this one's last */
+            prefetch_bytes((const char *)(unpacked + i * t.unpacked_stride) + TILE_BYTES + CACHE_LINE - 1,
+                           TILE_BYTES);
         UNROLL
         for (int r = 0; r < rows; r++) {
             V x = F(splat)(a[r * t.a_stride + i]);
             UNROLL
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = F(fma)(x, F(load)(b + v * LANES), sums[r][v]);
+                sums[r][v] = F(fma)(x, row[v], sums[r][v]);
         }
     }
     UNROLL
@@ -37,34 +48,25 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors) {
     }
 }
 
-#define TILES(vectors)                                                                                       \
-    static void F(tile_1_by_##vectors)(const tile *t) {                                                      \
-        F(multiply_tile)(t, 1, vectors);                                                                     \
-    }                                                                                                        \
-    static void F(tile_4_by_##vectors)(const tile *t) {                                                      \
-        F(multiply_tile)(t, 4, vectors);                                                                     \
-    }                                                                                                        \
-    static void F(tile_5_by_##vectors)(const tile *t) {                                                      \
-        F(multiply_tile)(t, 5, vectors);                                                                     \
-    }                                                                                                        \
-    static void F(tile_6_by_##vectors)(const tile *t) {                                                      \
-        F(multiply_tile)(t, 6, vectors);                                                                     \
-    }
-#define TILES_BY_ROWS(vectors)                                                                               \
-    {                                                                                                        \
-        [1] = F(tile_1_by_##vectors), [4] = F(tile_4_by_##vectors), [5] = F(tile_5_by_##vectors),            \
-        [6] = F(tile_6_by_##vectors)                                                                         \
-    }
+/* clang-format off */
+#define TILES(name, vectors, packs)                                                                          \
+    static void F(name##_1)(const tile *t) { F(multiply_tile)(t, 1, vectors, packs); }                       \
+    static void F(name##_4)(const tile *t) { F(multiply_tile)(t, 4, vectors, packs); }                       \
+    static void F(name##_5)(const tile *t) { F(multiply_tile)(t, 5, vectors, packs); }                       \
+    static void F(name##_6)(const tile *t) { F(multiply_tile)(t, 6, vectors, packs); }                       \
+    static tile_kernel *const F(name)[] = {[1] = F(name##_1), [4] = F(name##_4), F(name##_5), F(name##_6)}
+/* clang-format on */
 
-TILES(1)
-TILES(2)
+/* Each has a kernel for each height. */
+TILES(packing_tiles, TILE_VECTORS, true);
+TILES(tiles_of_1, 1, false);
+TILES(tiles_of_2, 2, false);
 #if VECTOR_REGISTERS == 32
-TILES(3)
-TILES(4)
-static tile_kernel *const F(tiles)[][TILE_ROWS + 1] = {TILES_BY_ROWS(1), TILES_BY_ROWS(2), TILES_BY_ROWS(3),
-                                                       TILES_BY_ROWS(4)};
+TILES(tiles_of_3, 3, false);
+TILES(tiles_of_4, 4, false);
+static tile_kernel *const *const F(tiles)[] = {F(tiles_of_1), F(tiles_of_2), F(tiles_of_3), F(tiles_of_4)};
 #else
-static tile_kernel *const F(tiles)[][TILE_ROWS + 1] = {TILES_BY_ROWS(1), TILES_BY_ROWS(2)};
+static tile_kernel *const *const F(tiles)[] = {F(tiles_of_1), F(tiles_of_2)};
 #endif
 
 /* Packs `depth` rows and `width` columns of `b` as panels of TILE_WIDTH columns. The last is only as wide as
@@ -114,11 +116,16 @@ OUTLINE void F(multiply_block)(const tile *block, int64_t rows, upcoming next) {
         height = rows - r < 16 ? next_rows[rows - r] : TILE_ROWS;
         t.a = (const T *)block->a + r * t.a_stride;
         for (int64_t j = 0; j < block->width; j += TILE_WIDTH) {
-            t.b = (const T *)block->b + j * t.depth;
+            t.b = (T *)block->b + j * t.depth;
             t.c = (T *)block->c + r * t.c_stride + j;
             t.width = spmx_min(TILE_WIDTH, block->width - j);
             prefetch_upcoming(&next);
-            F(tiles)[(t.width - 1) / LANES][height](&t);
+            if (r == 0 && block->unpacked && t.width == TILE_WIDTH) {
+                t.unpacked = (const T *)block->unpacked + j;
+                F(packing_tiles)[height](&t);
+            } else {
+                F(tiles)[(t.width - 1) / LANES][height](&t);
+            }
         }
     }
 }
@@ -156,7 +163,23 @@ INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int6
         }
         block.c = (T *)p->c + r * p->c_stride + column;
         F(multiply_block)(&block, rows, cold ? F(after_block)(p, &block, row, column) : (upcoming){0});
+        block.unpacked = NULL;
     }
+}
+
+/* Whole panels are left for the first row of tiles to pack, whose multiplications hide the time. */
+INLINE void F(prepare_block)(const spmx_matmul *p, tile *block, int64_t row, int64_t column) {
+    if (p->packed_b) {
+        block->b = (T *)p->packed_b + row * F(whole_vectors)(p->n) + column * block->depth;
+        return;
+    }
+    const int64_t left = p->transpose_b ? 0 : block->width / TILE_WIDTH * TILE_WIDTH;
+    block->b = p->workspace;
+    block->unpacked = left ? (const T *)p->b + row * p->b_stride + column : NULL;
+    block->unpacked_stride = p->b_stride;
+    if (left < block->width)
+        F(pack_block)
+        (p, (T *)block->b + left * block->depth, row, column + left, block->depth, block->width - left);
 }
 
 /* `cold` says that `b` is too large to be in a cache. */
@@ -164,19 +187,14 @@ INLINE void F(multiply_by_tiles)(const spmx_matmul *p, bool cold) {
     const int64_t depth = block_depth(p->k), width = BLOCK_ROW_BYTES / sizeof(T);
     for (int64_t column = 0; column < p->n; column += width)
         for (int64_t row = 0; row < p->k; row += depth) {
-            tile block = {.b = p->workspace,
-                          .c_stride = p->c_stride,
+            tile block = {.c_stride = p->c_stride,
                           .depth = spmx_min(depth, p->k - row),
                           .width = spmx_min(width, p->n - column),
                           .accumulate = p->accumulate || row > 0};
-            if (p->packed_b)
-                block.b = (const T *)p->packed_b + row * F(whole_vectors)(p->n) + column * block.depth;
-            else
-                F(pack_block)(p, p->workspace, row, column, block.depth, block.width);
+            F(prepare_block)(p, &block, row, column);
             F(multiply_rows)(p, block, row, column, cold);
         }
 }
 
 #undef TILE_WIDTH
 #undef TILES
-#undef TILES_BY_ROWS

@@ -64,6 +64,12 @@ INLINE vf32 greater_f32(vf32 a, vf32 b) {
 INLINE vf64 greater_f64(vf64 a, vf64 b) {
     return _mm256_max_pd(a, b);
 }
+INLINE vf32 lesser_f32(vf32 a, vf32 b) {
+    return _mm256_min_ps(a, b);
+}
+INLINE vf64 lesser_f64(vf64 a, vf64 b) {
+    return _mm256_min_pd(a, b);
+}
 INLINE vf32 trunc_f32(vf32 x) {
     return _mm256_round_ps(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
 }

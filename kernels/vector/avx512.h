@@ -56,6 +56,12 @@ INLINE vf32 greater_f32(vf32 a, vf32 b) {
 INLINE vf64 greater_f64(vf64 a, vf64 b) {
     return _mm512_max_pd(a, b);
 }
+INLINE vf32 lesser_f32(vf32 a, vf32 b) {
+    return _mm512_min_ps(a, b);
+}
+INLINE vf64 lesser_f64(vf64 a, vf64 b) {
+    return _mm512_min_pd(a, b);
+}
 INLINE vf32 trunc_f32(vf32 x) {
     return _mm512_roundscale_ps(x, TOWARD_ZERO);
 }

@@ -27,6 +27,12 @@ INLINE vf32 greater_f32(vf32 a, vf32 b) {
 INLINE vf64 greater_f64(vf64 a, vf64 b) {
     return vmaxq_f64(a, b);
 }
+INLINE vf32 lesser_f32(vf32 a, vf32 b) {
+    return vminq_f32(a, b);
+}
+INLINE vf64 lesser_f64(vf64 a, vf64 b) {
+    return vminq_f64(a, b);
+}
 INLINE vf32 trunc_f32(vf32 x) {
     return vrndq_f32(x);
 }

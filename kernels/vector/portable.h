@@ -33,6 +33,14 @@ INLINE vf64 greater_f64(vf64 a, vf64 b) {
     return (vf64)(((a > b) & (vi64)a) | (~(a > b) & (vi64)b));
 }
 
+/* a < b ? a : b, with NaN as above. */
+INLINE vf32 lesser_f32(vf32 a, vf32 b) {
+    return (vf32)(((a < b) & (vi32)a) | (~(a < b) & (vi32)b));
+}
+INLINE vf64 lesser_f64(vf64 a, vf64 b) {
+    return (vf64)(((a < b) & (vi64)a) | (~(a < b) & (vi64)b));
+}
+
 /* Rounds toward zero. */
 INLINE vf32 trunc_f32(vf32 x) {
     return (vf32){truncf(x[0]), truncf(x[1]), truncf(x[2]), truncf(x[3])};
