@@ -34,3 +34,4 @@ libinternal_la_SOURCES += expanders/deposit.c expanders/sums.c expanders/sums.h
 BUILTINS += expanders/opaque.c
 libinternal_la_SOURCES += expanders/strings.h
 BUILTINS += expanders/hashed_bag.c
+libinternal_la_SOURCES += expanders/column_set.c expanders/column_set.h

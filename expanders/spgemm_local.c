@@ -2,11 +2,12 @@
  * and another its values. Both work on the right operand's distinct columns, so nothing is as long as a
  * dimension. A value is summed in the order of the left operand's entries, whatever the threads and the
  * layout. */
+#include "expanders/column_set.h"
 #include "expanders/spgemm.h"
 
 #include <string.h>
 
-enum { PRODUCTS_IN_A_TASK = 1 << 16, FEW_NUMBERS = 16, WORDS_PER_NUMBER = 4, LEVELS = 6, ROWS_AHEAD = 4 };
+enum { PRODUCTS_IN_A_TASK = 1 << 16, MOST_UNCOUNTED_PRODUCTS = 1 << 24, ROWS_AHEAD = 4 };
 
 /* Up to 64 columns of one row of the right operand: bit i stands for column 64 * word + i. */
 typedef struct bunch {
@@ -16,10 +17,9 @@ typedef struct bunch {
 
 /* What both steps know of the patterns. */
 typedef struct links {
-    uint32_t
-        *partner;   /* by column of the left operand: its row in the right one, or the empty one after all */
-    int64_t *start; /* [rows + 2]: the right operand's row_start, with that empty row */
-    int64_t *cuts;  /* [tasks + 1]: the left operand's rows */
+    uint32_t *partner; /* by entry of the left operand: its row in the right one, or an empty last row */
+    int64_t *start;    /* [rows + 2]: the right operand's row_start, with that empty row */
+    int64_t *cuts;     /* [tasks + 1]: the left operand's rows */
     int64_t tasks, products;
     spmx_buffer partner_memory, start_memory, cuts_memory;
 } links;
@@ -38,10 +38,12 @@ static spmx_status link_rows(spmx_call *call) {
     const spmx_block *a = call->in[LEFT], *b = call->in[RIGHT];
     const spmx_column_index *names = call->in[LEFT_INDEX]->values;
     links *l = NULL;
+    uint32_t *row_named = NULL;
     if (b->rows >= UINT32_MAX)
         return spmx_fail(SPMX_UNSUPPORTED, "one rank has 2^32 rows or more; use more ranks");
     SPMX_TRY(spmx_block_reserve_object(call->out, &l, sizeof *l, release_links));
-    SPMX_TRY(SPMX_RESERVE(&l->partner_memory, l->partner, names->count));
+    SPMX_TRY(SPMX_TAKE(call->scratch, row_named, names->count));
+    SPMX_TRY(SPMX_RESERVE(&l->partner_memory, l->partner, a->count));
     SPMX_TRY(SPMX_RESERVE(&l->start_memory, l->start, b->rows + 2));
     SPMX_TRY(SPMX_RESERVE(&l->cuts_memory, l->cuts, a->rows + 1));
     memcpy(l->start, b->row_start, (size_t)(b->rows + 1) * sizeof *l->start);
@@ -49,12 +51,13 @@ static spmx_status link_rows(spmx_call *call) {
     for (int64_t i = 0, row = 0; i < names->count; i++) {
         while (row < b->rows && b->row_coords[row] < names->columns[i])
             row++;
-        l->partner[i] = (uint32_t)(row < b->rows && b->row_coords[row] == names->columns[i] ? row : b->rows);
+        row_named[i] = (uint32_t)(row < b->rows && b->row_coords[row] == names->columns[i] ? row : b->rows);
     }
     l->tasks = l->products = l->cuts[0] = 0;
     for (int64_t row = 0, cut_at = 0; row < a->rows; row++) {
         for (int64_t i = a->row_start[row]; i < a->row_start[row + 1]; i++) {
-            const int64_t *start = l->start + l->partner[names->of[i]];
+            l->partner[i] = row_named[names->of[i]];
+            const int64_t *start = l->start + l->partner[i];
             l->products += start[1] - start[0];
         }
         if (l->products - cut_at >= PRODUCTS_IN_A_TASK || row + 1 == a->rows) {
@@ -65,80 +68,14 @@ static spmx_status link_rows(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* One thread's set of columns. Level 0 has a bit for each column, and each further level one for each word of
- * the level before. All bits are clear between rows. */
-typedef struct column_set {
-    uint64_t *bits[LEVELS];
-    uint32_t *touched[LEVELS]; /* the words that have bits set */
-    int64_t words[LEVELS];
-} column_set;
-
-static spmx_status take_set(spmx_scratch *scratch, int64_t columns, column_set *set) {
-    int64_t total = 0;
-    for (int level = 0; level < LEVELS; level++) {
-        columns = set->words[level] = (columns + 63) / 64;
-        total += columns + 1;
-    }
-    SPMX_TRY(SPMX_TAKE(scratch, set->bits[0], total));
-    SPMX_TRY(SPMX_TAKE(scratch, set->touched[0], total));
-    memset(set->bits[0], 0, (size_t)total * sizeof(uint64_t));
-    for (int level = 1; level < LEVELS; level++) {
-        set->bits[level] = set->bits[level - 1] + set->words[level - 1] + 1;
-        set->touched[level] = set->touched[level - 1] + set->words[level - 1] + 1;
-    }
-    return SPMX_OK;
-}
-
-static void sort_touched(const column_set *set, int level, int64_t count);
-
-/* Writes the numbers whose bits are set in the `count` touched words of a level, ascending, and clears them.
- */
-static inline void drain(const column_set *set, int level, int64_t count, uint32_t *numbers) {
-    uint64_t *bits = set->bits[level];
-    const uint32_t *touched = set->touched[level];
-    sort_touched(set, level, count);
-    for (int64_t i = 0; i < count; i++) {
-        for (uint64_t word = bits[touched[i]]; word; word &= word - 1)
-            *numbers++ = touched[i] * 64 + (uint32_t)__builtin_ctzll(word);
-        bits[touched[i]] = 0;
-    }
-}
-
-static void sort_touched(const column_set *set, int level, int64_t count) {
-    uint32_t *touched = set->touched[level];
-    if (set->words[level] <= WORDS_PER_NUMBER * count) {
-        for (int64_t word = 0, found = 0; word < set->words[level]; word++) {
-            touched[found] = (uint32_t)word;
-            found += set->bits[level][word] != 0;
-        }
-    } else if (count <= FEW_NUMBERS) {
-        for (int64_t i = 1; i < count; i++) {
-            uint32_t word = touched[i];
-            int64_t place = i;
-            for (; place > 0 && touched[place - 1] > word; place--)
-                touched[place] = touched[place - 1];
-            touched[place] = word;
-        }
-    } else {
-        int64_t above = 0;
-        for (int64_t i = 0; i < count; i++) {
-            uint64_t *word = &set->bits[level + 1][touched[i] / 64];
-            set->touched[level + 1][above] = touched[i] / 64;
-            above += *word == 0;
-            *word |= UINT64_C(1) << touched[i] % 64;
-        }
-        drain(set, level + 1, above, touched);
-    }
-}
-
 typedef struct pattern_work {
     const spmx_block *a;
-    const spmx_column_index *names, *columns;
+    const spmx_column_index *columns;
     const links *links;
     bunch *bunches;
-    int64_t *bunch_start; /* like links.start */
-    column_set *sets;     /* by thread */
-    int64_t *places;      /* by row of `a`: the entries of its product, and then where they start */
+    int64_t *bunch_start;  /* like links.start */
+    spmx_column_set *sets; /* by thread */
+    int64_t *places;       /* by row of `a`: the entries of its product, and then where they start */
     spmx_block *out;
 } pattern_work;
 
@@ -162,14 +99,14 @@ static spmx_status make_bunches(pattern_work *w, const spmx_block *b, spmx_scrat
 }
 
 /* Puts the columns of one row of the product in the set, and returns the number of words touched. */
-static inline int64_t mark_row(const pattern_work *w, const column_set *set, int64_t row) {
-    const uint32_t *partner = w->links->partner, *name = w->names->of;
+static inline int64_t mark_row(const pattern_work *w, const spmx_column_set *set, int64_t row) {
+    const uint32_t *partner = w->links->partner;
     uint64_t *bits = set->bits[0];
     uint32_t *touched = set->touched[0];
     int64_t count = 0, last = w->a->count - 1;
     for (int64_t i = w->a->row_start[row], end = w->a->row_start[row + 1]; i < end; i++) {
-        const int64_t *start = w->bunch_start + partner[name[i]];
-        __builtin_prefetch(w->bunches + w->bunch_start[partner[name[spmx_min(i + ROWS_AHEAD, last)]]]);
+        const int64_t *start = w->bunch_start + partner[i];
+        __builtin_prefetch(w->bunches + w->bunch_start[partner[spmx_min(i + ROWS_AHEAD, last)]]);
         const bunch *next = w->bunches + start[0], *stop = w->bunches + start[1];
         if (count == set->words[0])
             for (; next < stop; next++)
@@ -184,57 +121,65 @@ static inline int64_t mark_row(const pattern_work *w, const column_set *set, int
     return count;
 }
 
+/* Writes the product of one row from entry `first` of the result, and returns its length. */
+static int64_t list_row(const pattern_work *w, const spmx_column_set *set, int64_t row, int64_t first) {
+    const int64_t *names = w->columns->columns, count = spmx_column_set_drain(set, mark_row(w, set, row));
+    int64_t *columns = w->out->columns + first;
+    memcpy((uint32_t *)w->out->values + first, set->members, (size_t)count * sizeof *set->members);
+    for (int64_t i = 0; i < count; i++)
+        columns[i] = names[set->members[i]];
+    return count;
+}
+
+/* Of the room for all products, only what the entries take is ever touched. */
+static spmx_status list_in_order(const pattern_work *w) {
+    SPMX_TRY(spmx_begin_rows(w->out, w->a->rows, w->links->products));
+    for (int64_t row = 0; row < w->a->rows; row++) {
+        w->out->count += list_row(w, w->sets, row, w->out->count);
+        spmx_end_row(w->out, &w->a->row_coords[row]);
+    }
+    return SPMX_OK;
+}
+
 static void count_task(void *context, int64_t task, int thread) {
     const pattern_work *w = context;
-    const column_set *set = &w->sets[thread];
-    for (int64_t row = w->links->cuts[task]; row < w->links->cuts[task + 1]; row++) {
-        int64_t entries = 0;
-        for (int64_t i = 0, words = mark_row(w, set, row); i < words; i++) {
-            uint64_t *word = &set->bits[0][set->touched[0][i]];
-            entries += __builtin_popcountll(*word);
-            *word = 0;
-        }
-        w->places[row] = entries;
-    }
+    for (int64_t row = w->links->cuts[task]; row < w->links->cuts[task + 1]; row++)
+        w->places[row] = spmx_column_set_count(&w->sets[thread], mark_row(w, &w->sets[thread], row));
 }
 
 static void list_task(void *context, int64_t task, int thread) {
     const pattern_work *w = context;
-    const column_set *set = &w->sets[thread];
-    const int64_t *names = w->columns->columns;
-    uint32_t *slots = w->out->values;
-    int64_t *columns = w->out->columns;
-    for (int64_t row = w->links->cuts[task]; row < w->links->cuts[task + 1]; row++) {
-        drain(set, 0, mark_row(w, set, row), slots + w->places[row]);
-        for (int64_t i = w->places[row], end = w->places[row + 1]; i < end; i++)
-            columns[i] = names[slots[i]];
+    for (int64_t row = w->links->cuts[task]; row < w->links->cuts[task + 1]; row++)
+        list_row(w, &w->sets[thread], row, w->places[row]);
+}
+
+static spmx_status count_and_list(spmx_call *call, pattern_work *w) {
+    int64_t count = 0, rows = w->a->rows;
+    SPMX_TRY(SPMX_TAKE(call->scratch, w->places, rows));
+    spmx_call_parallel(call, w->links->tasks, count_task, w);
+    for (int64_t row = 0; row < rows; row++)
+        count += w->places[row];
+    SPMX_TRY(spmx_begin_rows(w->out, rows, count));
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t first = w->out->count;
+        w->out->count += w->places[row];
+        w->places[row] = first;
+        spmx_end_row(w->out, &w->a->row_coords[row]);
     }
+    spmx_call_parallel(call, w->links->tasks, list_task, w);
+    return SPMX_OK;
 }
 
 /* The values of the pattern are its entries' places in the right operand's column index. */
 static spmx_status find_pattern(spmx_call *call) {
-    const spmx_block *a = call->in[LEFT];
-    pattern_work w = {a, call->in[LEFT_INDEX]->values, call->in[RIGHT_INDEX]->values, call->in[LINKS]->values,
+    pattern_work w = {call->in[LEFT], call->in[RIGHT_INDEX]->values, call->in[LINKS]->values,
                       .out = call->out};
     SPMX_TRY(make_bunches(&w, call->in[RIGHT], call->scratch));
-    SPMX_TRY(SPMX_TAKE(call->scratch, w.places, a->rows + 1));
     SPMX_TRY(SPMX_TAKE(call->scratch, w.sets, call->threads));
     for (int thread = 0; thread < call->threads; thread++)
-        SPMX_TRY(take_set(call->scratch, w.columns->count, &w.sets[thread]));
-    spmx_call_parallel(call, w.links->tasks, count_task, &w);
-    int64_t count = 0;
-    for (int64_t row = 0; row < a->rows; row++)
-        count += w.places[row];
-    SPMX_TRY(spmx_begin_rows(w.out, a->rows, count));
-    for (int64_t row = 0; row < a->rows; row++) {
-        int64_t first = w.out->count;
-        w.out->count += w.places[row];
-        w.places[row] = first;
-        spmx_end_row(w.out, &a->row_coords[row]);
-    }
-    w.places[a->rows] = count;
-    spmx_call_parallel(call, w.links->tasks, list_task, &w);
-    return SPMX_OK;
+        SPMX_TRY(spmx_column_set_take(call->scratch, w.columns->count, &w.sets[thread]));
+    bool counts = call->threads > 1 || w.links->products > MOST_UNCOUNTED_PRODUCTS;
+    return counts ? count_and_list(call, &w) : list_in_order(&w);
 }
 
 typedef struct value_work {
@@ -264,7 +209,6 @@ static inline __attribute__((always_inline)) void multiply_rows(const spmx_call 
                                                                 void *sums, spmx_dtype dtype) {
     const size_t size = dtype == SPMX_F32 || dtype == SPMX_I32 ? 4 : 8;
     const spmx_block *a = call->in[LEFT], *b = call->in[RIGHT], *out = call->out;
-    const uint32_t *name = ((const spmx_column_index *)call->in[LEFT_INDEX]->values)->of;
     const uint32_t *slots = ((const spmx_column_index *)call->in[RIGHT_INDEX]->values)->of;
     const uint32_t *out_slots = call->in[PATTERN]->values;
     const links *l = call->in[LINKS]->values;
@@ -274,10 +218,10 @@ static inline __attribute__((always_inline)) void multiply_rows(const spmx_call 
         if (out->row_coords[out_row] != a->row_coords[row])
             continue;
         for (int64_t i = a->row_start[row], end = a->row_start[row + 1]; i < end; i++) {
-            int64_t ahead = l->start[l->partner[name[spmx_min(i + ROWS_AHEAD, a->count - 1)]]];
+            int64_t ahead = l->start[l->partner[spmx_min(i + ROWS_AHEAD, a->count - 1)]];
             __builtin_prefetch(slots + ahead);
             __builtin_prefetch((const char *)b->values + (size_t)ahead * size);
-            const int64_t *start = l->start + l->partner[name[i]];
+            const int64_t *start = l->start + l->partner[i];
             add_row(dtype, sums, a->values, i, b->values, slots, start[0], start[1]);
         }
         for (int64_t i = out->row_start[out_row], end = out->row_start[out_row + 1]; i < end; i++) {

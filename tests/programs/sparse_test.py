@@ -78,10 +78,12 @@ class SparseTest(JobTest):
         scipy.sparse.save_npz(self.folder / "a.npz", a, compressed=False)
         scipy.sparse.save_npz(self.folder / "b.npz", b, compressed=False)
         program = "input a: sparse f32[m, k]\ninput b: sparse f32[k, n]\ny = a @ b\noutput y"
-        self.spmx(1, program, "a=a.npz b=b.npz -o y=y.npz --threads 2 --steps 2")
-        got, want = scipy.sparse.load_npz(self.folder / "y.npz").tocsr(), (a @ b).sorted_indices()
-        for part in ("indptr", "indices", "data"):
-            np.testing.assert_array_equal(getattr(got, part), getattr(want, part))
+        want = (a @ b).sorted_indices()
+        for threads in (1, 2):
+            self.spmx(1, program, f"a=a.npz b=b.npz -o y=y.npz --threads {threads} --steps 2")
+            got = scipy.sparse.load_npz(self.folder / "y.npz").tocsr()
+            for part in ("indptr", "indices", "data"):
+                np.testing.assert_array_equal(getattr(got, part), getattr(want, part))
 
     def test_only_the_values_of_named_rows_travel(self) -> None:
         """Rank 0 names one of rank 1's rows many times, and the patterns are constant."""
