@@ -1,6 +1,7 @@
 #include "core/memory.h"
 
 #include "core/ledger.h"
+#include "core/node.h"
 #include "core/type.h"
 
 #include <malloc.h>
@@ -40,12 +41,14 @@ spmx_ledger *spmx_ledger_switch(spmx_ledger *ledger) {
     return before;
 }
 
-static void enter(int64_t bytes) {
+/* Returns what the node's other ranks hold; small amounts are not worth their knowing, and give 0. */
+static int64_t enter(int64_t bytes) {
     atomic_fetch_add_explicit(&in_use, bytes, memory_order_relaxed);
-    if (!open_ledger)
-        return;
-    open_ledger->held += bytes;
-    open_ledger->peak = spmx_max(open_ledger->peak, open_ledger->held);
+    if (open_ledger) {
+        open_ledger->held += bytes;
+        open_ledger->peak = spmx_max(open_ledger->peak, open_ledger->held);
+    }
+    return llabs(bytes) >= HUGE_PAGE / 8 ? spmx_node_enter(bytes) : 0;
 }
 
 spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
@@ -57,9 +60,17 @@ spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
     if ((int64_t)bytes > spmx_memory_limit() - in_use ||
         posix_memalign(&memory, huge ? HUGE_PAGE : SPMX_ALIGNMENT, bytes ? bytes : 1) != 0)
         return refuse((double)bytes);
+    int64_t others = enter((int64_t)malloc_usable_size(memory));
+    if (others && others + in_use > spmx_memory_limit()) {
+        spmx_free(memory);
+        return spmx_fail(
+            SPMX_NO_MEMORY,
+            "not enough memory: a rank needs %s, and the ranks of its node hold %s of the node's %s",
+            spmx_bytes_text((double)bytes).text, spmx_bytes_text((double)(others + in_use)).text,
+            spmx_bytes_text((double)spmx_memory_limit()).text);
+    }
     if (huge)
         madvise(memory, bytes, MADV_HUGEPAGE);
-    enter((int64_t)malloc_usable_size(memory));
     hand_out(out, memory);
     return SPMX_OK;
 }

@@ -1,6 +1,8 @@
 #include "runtime/context.h"
 
 #include "core/memory.h"
+#include "core/node.h"
+#include "io/disk.h"
 #include "mesh/mpi.h"
 #include "registry/registry.h"
 
@@ -48,6 +50,19 @@ static spmx_status agree_on_means(spmx_context *context) {
     return spmx_check_same_text(context->mesh, context->kernels->name, "SPMX_ISA");
 }
 
+static spmx_status share_memory_count(spmx_mesh *mesh) {
+    uint64_t token = 0;
+    SPMX_TRY(spmx_agree(mesh, spmx_disk_token(&token)));
+    int64_t node[] = {(int64_t)(token >> 20), 1}; /* a token that is the node's, and its ranks */
+    mesh->transport->ops->sum_on_node(mesh->transport, node, 2);
+    if (node[1] == 1)
+        return SPMX_OK;
+    spmx_node_join((uint64_t)node[0]);
+    mesh->transport->ops->sum_on_node(mesh->transport, &(int64_t){0}, 1);
+    spmx_node_close_entry((uint64_t)node[0]);
+    return SPMX_OK;
+}
+
 static spmx_status set_up(spmx_context *context) {
     spmx_mesh *mesh = context->mesh;
     spmx_context_options *options = &context->options;
@@ -61,6 +76,7 @@ static spmx_status set_up(spmx_context *context) {
         SPMX_TRY(spmx_mesh_shape(mesh, options->mesh));
     SPMX_TRY(spmx_check_same_text(mesh, options->mesh ? spmx_mesh_text(mesh).text : NULL, "the mesh"));
     SPMX_TRY(agree_on_means(context));
+    SPMX_TRY(share_memory_count(mesh));
     SPMX_TRY(spmx_cores_survey(mesh, &context->cores));
     options->threads = options->threads ? options->threads : context->cores.share;
     spmx_quiet_openblas(options->single_threaded);
