@@ -24,29 +24,38 @@ spmx_status spmx_file_open_local(const char *path, spmx_file *file) {
     if (!S_ISREG(about.st_mode))
         return spmx_fail(SPMX_INVALID, "this is a pipe or a device; spmx reads regular files only");
     file->size = about.st_size;
+    /* The device's number is left out: each node has its own for a shared disk. */
+    file->identity = (int64_t)XXH3_64bits_withSeed(&about.st_mtim, sizeof about.st_mtim, about.st_ino);
     return SPMX_OK;
 }
 
-/* Hashes the size, the head and the tail; in an archive or a .gz file, the tail holds checksums of the rest.
+/* Hashes the size and a sample at every `stride` bytes, and at the end. */
+static spmx_status fingerprint(const spmx_file *file, int64_t stride, uint64_t *digest) {
+    char sample[SAMPLE_BYTES];
+    int64_t bytes = spmx_min(file->size, SAMPLE_BYTES), last = file->size - bytes;
+    *digest = (uint64_t)file->size;
+    for (int64_t at = 0;; at = spmx_min(at + stride, last)) {
+        SPMX_TRY(spmx_file_read(file, at, sample, bytes));
+        *digest = XXH3_64bits_withSeed(sample, (size_t)bytes, *digest);
+        if (at == last)
+            return SPMX_OK;
+    }
+}
+
+/* If rank 0 fails too, its message wins; so one that names a rank tells of a fault on some ranks only. */
+static spmx_status name_rank(const spmx_mesh *mesh, spmx_status status) {
+    return mesh->rank > 0 ? spmx_fail_at(status, "on rank %d", mesh->rank) : status;
+}
+
+/* One file on a shared disk is compared by its ends, which a stale cache would show. Copies are read whole.
  */
-static spmx_status fingerprint(const spmx_file *file, uint64_t *digest) {
-    char sample[2 * SAMPLE_BYTES];
-    int64_t bytes = spmx_min(file->size, SAMPLE_BYTES);
-    SPMX_TRY(spmx_file_read(file, 0, sample, bytes));
-    SPMX_TRY(spmx_file_read(file, file->size - bytes, sample + bytes, bytes));
-    *digest = XXH3_64bits_withSeed(sample, 2 * (size_t)bytes, (uint64_t)file->size);
-    return SPMX_OK;
-}
-
 spmx_status spmx_file_open(spmx_mesh *mesh, const char *path, spmx_file *file) {
     uint64_t digest = 0;
-    spmx_status status = spmx_file_open_local(path, file);
-    if (status == SPMX_OK)
-        status = fingerprint(file, &digest);
-    /* If rank 0 fails too, its message wins; so one that names a rank tells of a fault on some ranks only. */
-    if (status != SPMX_OK && mesh->rank > 0)
-        return spmx_fail_at(status, "on rank %d", mesh->rank);
-    SPMX_TRY(status);
+    SPMX_TRY(name_rank(mesh, spmx_file_open_local(path, file)));
+    int64_t extremes[] = {file->identity, ~file->identity};
+    SPMX_TRY(spmx_reduce(mesh, extremes, 2, SPMX_REDUCE_MAX));
+    SPMX_TRY(
+        name_rank(mesh, fingerprint(file, extremes[0] == ~extremes[1] ? file->size : SAMPLE_BYTES, &digest)));
     return spmx_check_same(mesh, digest, "the file");
 }
 

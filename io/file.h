@@ -9,9 +9,10 @@ typedef struct spmx_file {
     bool is_open;
     int descriptor;
     int64_t size;
+    int64_t identity; /* differs between copies */
 } spmx_file;
 
-/* Collective. Refuses all but a regular file whose size and head are the same on every rank. */
+/* Collective. Refuses all but a regular file that is the same on every rank. */
 spmx_status spmx_file_open(spmx_mesh *mesh, const char *path, spmx_file *file);
 /* Local: the same for one rank. The file is the caller's to close, also after a failure. */
 spmx_status spmx_file_open_local(const char *path, spmx_file *file);
