@@ -93,6 +93,17 @@ void spmx_frame_move_in(spmx_frame *frame, char *arena) {
             frame->blocks[v].values = arena + frame->plan->values[v]->arena_offset;
 }
 
+void spmx_frame_shrink(spmx_frame *frame) {
+    frame->arena = NULL;
+    for (int at = frame->plan ? frame->plan->order_count : 0; at > 0; at--) {
+        const spmx_step *step = frame->plan->order[at - 1];
+        if (step->kind == &spmx_mail_step) /* A round needs its inbox whatever happens. */
+            continue;
+        spmx_block_release(output_at(frame, at - 1));
+        *output_at(frame, at - 1) = step->output->block;
+    }
+}
+
 void spmx_frame_release(spmx_frame *frame) {
     for (int v = frame->blocks ? frame->plan->value_count : 0; v > 0; v--)
         spmx_block_release(&frame->blocks[v - 1]);

@@ -29,6 +29,8 @@ typedef struct spmx_frame {
 spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh *mesh,
                             const spmx_context *context, spmx_scratch *scratch, spmx_profile *profile);
 void spmx_frame_move_in(spmx_frame *frame, char *arena);
+/* Gives back the buffers that runs have grown. The frame then has to move in again. */
+void spmx_frame_shrink(spmx_frame *frame);
 void spmx_frame_release(spmx_frame *frame);
 
 const spmx_block *spmx_frame_block(const spmx_frame *frame, const spmx_value *value);

@@ -55,7 +55,7 @@ spmx_status spmx_instance_create(spmx_function *function, const spmx_instance_op
 }
 
 void spmx_instance_drop_results(spmx_instance *instance) {
-    for (int r = 0; instance->has_results && r < instance->function->port_counts[SPMX_RESULT]; r++) {
+    for (int r = 0; instance->snapshots && r < instance->function->port_counts[SPMX_RESULT]; r++) {
         spmx_tensor_release(instance->snapshots[r]);
         instance->snapshots[r] = NULL;
     }
@@ -93,6 +93,7 @@ spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *t
     if (!tensor || tensor->mesh != instance->function->context->mesh)
         return spmx_fail(SPMX_INVALID, "the tensor for %s is null or belongs to another context", port->name);
     replace_argument(instance, index, (spmx_argument_state){spmx_tensor_retain(tensor), false, -1});
+    instance->unchecked = true;
     return SPMX_OK;
 }
 
@@ -142,20 +143,21 @@ static spmx_layout layout_like(const spmx_value *compiled, const spmx_type *type
 static spmx_status open_sources(spmx_instance *instance, int64_t step, bool *found, spmx_sizing *sizing,
                                 spmx_source **sources) {
     const spmx_function *function = instance->function;
-    bool any_steps = false;
+    bool any_files = false;
     for (int s = 0; s < function->graph->statement_count && (!found || *found); s++) {
         const spmx_slot *slot = &function->slots[s];
         const spmx_value *compiled = function->plan.declared[s];
         const spmx_argument_state *argument =
             compiled && compiled->origin == SPMX_OF_ARGUMENT ? &instance->arguments[slot->port] : NULL;
-        any_steps |= spmx_source_steps(slot->source);
+        if (found && !any_files && spmx_source_steps(slot->source))
+            SPMX_TRY(spmx_source_names_file(slot->source, &any_files));
         if (argument && spmx_source_steps(slot->source) && argument->step != step)
             SPMX_TRY(spmx_open_bound_source(function, instance->mesh, s, step, found, &sources[s]));
         else if (compiled)
             SPMX_TRY(spmx_sizing_take(
                 sizing, s, argument && argument->tensor ? &argument->tensor->type : &compiled->type, NULL));
     }
-    if (found && !any_steps)
+    if (found && !any_files)
         *found = step == 0;
     return SPMX_OK;
 }

@@ -34,6 +34,7 @@ struct spmx_instance {
     spmx_variant variants[SPMX_KEPT_PLANS];
     spmx_frame *frame; /* of the last run */
     int64_t runs;
+    bool unchecked; /* the caller has set an argument, maybe not the same on every rank */
 
     bool has_results;
     spmx_tensor *results;    /* by result: views into the frame */

@@ -18,6 +18,18 @@ static spmx_status collect_given(spmx_instance *instance) {
     return SPMX_OK;
 }
 
+/* Ranks that chose different plans would wait for one another for ever. */
+static spmx_status check_arguments(spmx_instance *instance) {
+    uint64_t digest = 0;
+    for (int a = 0; a < instance->function->port_counts[SPMX_ARGUMENT]; a++) {
+        const spmx_tensor *tensor = instance->arguments[a].tensor;
+        digest = 31 * digest + spmx_layout_hash(instance->mesh, &tensor->type, &tensor->layout);
+    }
+    SPMX_TRY(spmx_check_same(instance->mesh, digest, "the shape or layout of an argument"));
+    instance->unchecked = false;
+    return SPMX_OK;
+}
+
 static bool suits(const spmx_instance *instance, const spmx_plan *plan) {
     const spmx_function *function = instance->function;
     for (int kind = SPMX_ARGUMENT; kind <= SPMX_VARIABLE; kind++)
@@ -131,9 +143,20 @@ static void commit(spmx_instance *instance, bool succeeded) {
     }
 }
 
+/* Within the turn: later, another thread's run might have reached some ranks and not others. */
+static void snapshot_results(spmx_instance *instance) {
+    const spmx_plan *plan = instance->frame->plan;
+    for (int r = 0; r < plan->result_count; r++)
+        if (plan->results[r]->origin == SPMX_OF_VARIABLE)
+            instance->snapshots[r] = spmx_tensor_retain(
+                spmx_variable_tensor(instance->function->variables[plan->results[r]->port]));
+}
+
 static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_mesh *mesh = instance->mesh;
     SPMX_TRY(collect_given(instance));
+    if (instance->unchecked)
+        SPMX_TRY(check_arguments(instance));
     int64_t before_planning = mesh->bytes_sent;
     SPMX_TRY(choose_variant(instance));
     mesh->bytes_sent = before_planning;
@@ -149,7 +172,16 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_profile_record(instance->profile, (spmx_stretch){SPMX_WAITING, .step = "agree", .start = start});
     commit(instance, status == SPMX_OK);
     spmx_workspace_clear(&instance->frame->workspace);
+    if (status == SPMX_OK)
+        snapshot_results(instance);
     return status;
+}
+
+/* What a run took before memory ran out would leave no room for a smaller one. */
+static void give_back_memory(spmx_instance *instance) {
+    for (int v = 0; v < SPMX_KEPT_PLANS; v++)
+        spmx_frame_shrink(&instance->variants[v].frame);
+    spmx_scratch_release(&instance->scratch);
 }
 
 spmx_status spmx_instance_run(spmx_instance *instance) {
@@ -168,6 +200,8 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
         status = run_in_turn(instance);
         spmx_variables_yield(function->variables, variable_count);
     }
+    if (status == SPMX_NO_MEMORY)
+        give_back_memory(instance);
     instance->has_results = status == SPMX_OK;
     whole.bytes = instance->step_bytes = mesh->bytes_sent;
     spmx_profile_record(instance->profile, whole);

@@ -1,5 +1,7 @@
 #include "runtime/sizes.h"
 
+#include "io/format.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -124,6 +126,15 @@ spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources)
 
 bool spmx_source_steps(const char *source) {
     return source && strstr(source, step_mark);
+}
+
+spmx_status spmx_source_names_file(const char *source, bool *is_file) {
+    spmx_pool pool = {0};
+    spmx_address address;
+    spmx_status status = spmx_address_parse(source, &pool, &address);
+    *is_file = address.path != NULL;
+    spmx_pool_release(&pool);
+    return status;
 }
 
 spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,

@@ -25,6 +25,8 @@ spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources)
 spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,
                                    int64_t step, bool *found, spmx_source **source);
 bool spmx_source_steps(const char *source);
+/* As opposed to a generator. */
+spmx_status spmx_source_names_file(const char *source, bool *is_file);
 spmx_status spmx_refuse_unbound(const spmx_function *function, int statement);
 
 #endif

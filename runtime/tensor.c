@@ -86,7 +86,6 @@ spmx_status spmx_tensor_clone(const spmx_tensor *tensor, const spmx_layout *layo
                       (double)(spmx_dtype_size(original.dtype) + (original.sparse ? sizeof(int64_t) : 0))));
         SPMX_TRY_DONE(spmx_block_copy(&view->block, &original));
     }
-    (*clone)->mesh = mesh->context->mesh;
 done:
     spmx_tensor_release(view);
     if (status != SPMX_OK) {

@@ -1,5 +1,4 @@
-/* What the public calls on tensors and variables share. Such a call communicates over the mesh of the tensor
- * that it is given, which for a result is its instance's; whatever it hands out is on the context's. */
+/* What the public calls on tensors and variables share. All that a caller holds is on the context's mesh. */
 #ifndef SPMX_RUNTIME_TENSOR_H
 #define SPMX_RUNTIME_TENSOR_H
 

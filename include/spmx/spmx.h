@@ -317,16 +317,16 @@ SPMX_API void spmx_instance_destroy(spmx_instance *instance);
  * fill. It starts with the argument's values, or zeros, and lasts until the argument is set or loaded. */
 SPMX_API spmx_status spmx_instance_buffer(spmx_instance *instance, int index, const spmx_block **block);
 /* Makes the caller's tensor an argument; nothing is copied. It may have any layout, and other sizes in the
- * dimensions that only inputs bind. Every rank must set the same tensor. */
+ * dimensions that only inputs bind. Every rank must make the call, with the same tensor. */
 SPMX_API spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor);
 /* Collective. Loads the arguments whose source holds `{step}`. If one of those files does not exist, that is
- * an error unless `found` is given, which is then false. With no such argument, only step 0 is found. */
+ * an error unless `found` is given, which is then false. With no such files, only step 0 is found. */
 SPMX_API spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *found);
 /* Collective. Computes all results and updates. After a failure no variable has changed, there are no
  * results, and the instance can run again. */
 SPMX_API spmx_status spmx_instance_run(spmx_instance *instance);
 /* A result of the last run, which lasts until the instance next runs, loads or has an argument set. That of a
- * var is its value when first asked for, which may be before the first run. */
+ * var is a snapshot, as from spmx_variable_read, and can be had before the first run too. */
 SPMX_API spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result);
 
 /* The library owns this; later releases may add members at the end. */
