@@ -16,3 +16,4 @@ spmx_LDADD = libinternal.la -lstdc++ -lm
 spmx_LDFLAGS = -export-dynamic -Wl,--whole-archive,.libs/libinternal.a,--no-whole-archive
 spmx_SOURCES += cli/explain.c
 spmx_SOURCES += cli/checkpoint.c
+spmx_SOURCES += cli/watchdog.c cli/watchdog.h

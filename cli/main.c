@@ -2,8 +2,8 @@
  */
 #include "cli/report.h"
 #include "cli/terminal.h"
+#include "cli/watchdog.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -115,13 +115,14 @@ static spmx_status start(spmx_cli_job *job, bool with_options) {
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank); /* a context that failed cannot say */
     job->leads = rank == 0;
-    return status;
+    SPMX_TRY(status);
+    return spmx_context_agree(job->context, job->leads && given->timeout
+                                                ? spmx_cli_start_watchdog(given->timeout, end_stalled)
+                                                : SPMX_OK);
 }
 
-/* A reader that has left, such as head, has all that it wanted. */
 static int finish(const spmx_cli_job *job, spmx_status status) {
-    if (status == SPMX_OK && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
-        status = spmx_fail(SPMX_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
+    status = spmx_cli_publish_reports(status == SPMX_OK ? spmx_cli_flush_output() : status);
     spmx_cli_clear_progress();
     if (status != SPMX_OK && job->leads)
         spmx_cli_say("%s", spmx_error_message());

@@ -45,6 +45,18 @@ static spmx_status read_text(const option_rule *rule, const char *text, void *me
     return *text ? SPMX_OK : refuse(rule, rule->value, text);
 }
 
+/* Whether the axes suit the job is for the library to say. */
+static spmx_status read_mesh(const option_rule *rule, const char *text, void *member) {
+    *(const char **)member = text;
+    for (int used = 0;; text += used + 1, used = 0) {
+        sscanf(text, " %*[^=, ] = %*[0123456789*] %n", &used);
+        if (!used || (text[used] && text[used] != ','))
+            return refuse(rule, "axes such as x=2,y=*", *(const char **)member);
+        if (!text[used])
+            return SPMX_OK;
+    }
+}
+
 static spmx_status read_count(const option_rule *rule, const char *text, void *member) {
     return is_count(text, member) && *(int64_t *)member > 0 ? SPMX_OK
                                                             : refuse(rule, "a whole number from 1", text);
@@ -152,7 +164,7 @@ enum {
 // clang-format off
 static const option_rule rules[] = {
     {"output", "NAME=FILE", read_output, AT(outputs), RUN, "write an output to a file, not a summary to the terminal", false},
-    {"mesh", "x=2,y=*", read_text, AT(mesh), RUN, "the axes over the ranks, in place of the program's", false},
+    {"mesh", "x=2,y=*", read_mesh, AT(mesh), RUN, "the axes over the ranks, in place of the program's", false},
     {"layout", "NAME=x,_", read_layout, AT(layouts), RUN, "a tensor's layout, in place of the program's", false},
     {"dim", "NAME=SIZE", read_dimension, AT(dimensions), RUN, "the size of a dimension", false},
     {"steps", "N|all", read_steps, AT(steps), RUN, "how many steps (default 1); all: while the {step} files exist", false},

@@ -1,6 +1,8 @@
 /* A run's outputs: to files, or in short to the terminal. */
 #include "cli/run.h"
 
+#include "cli/watchdog.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +15,8 @@ bool spmx_cli_is_per_step(const char *text) {
 
 /* The caller frees `*file`. */
 static spmx_status fill_in_step(const char *pattern, int64_t step, char **file) {
-    size_t capacity = 4 * strlen(pattern) + 1,
-           used = 0; /* no number is four times the placeholder's length */
+    /* No number is four times as long as the placeholder. */
+    size_t capacity = 4 * strlen(pattern) + 1, used = 0;
     SPMX_TRY(spmx_cli_allocate(file, capacity, 1));
     for (const char *at; (at = strstr(pattern, placeholder)); pattern = at + strlen(placeholder))
         used += (size_t)snprintf(*file + used, capacity - used, "%.*s%" PRId64, (int)(at - pattern), pattern,
@@ -65,6 +67,7 @@ static spmx_status find_type(const spmx_function *function, const char *name, sp
 
 spmx_status spmx_cli_check_outputs(spmx_cli_run_state *run) {
     batch b = {0};
+    spmx_cli_note_activity("checking the files to write", "");
     spmx_status status = select_targets(run, BOTH, run->step, &b);
     for (int i = 0; status == SPMX_OK && run->function && i < b.count; i++)
         status = find_type(run->function, b.targets[i].name, &b.types[i]);
@@ -84,6 +87,7 @@ static spmx_status find_result(const spmx_cli_run_state *run, const char *name, 
 
 static spmx_status save(spmx_cli_run_state *run, selection which) {
     batch b = {0};
+    spmx_cli_note_activity("writing the outputs", "");
     spmx_status status = select_targets(run, which, run->step - 1, &b);
     for (int i = 0; status == SPMX_OK && i < b.count; i++)
         status = find_result(run, b.targets[i].name, &b.targets[i].tensor);

@@ -1,5 +1,6 @@
 /* From the command line to a compiled function. */
 #include "cli/job.h"
+#include "cli/watchdog.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,11 @@ static spmx_status check_output_name(const spmx_graph *graph, const char *progra
 
 spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph) {
     const spmx_cli_options *options = &job->options;
+    spmx_cli_note_activity("reading", options->operands[0]);
     spmx_status status = spmx_graph_read(options->operands[0], graph);
+    /* If rank 0 fails too, its message wins. */
+    if (status != SPMX_OK && !job->leads)
+        spmx_fail(status, "on rank %d: %s", spmx_context_rank(job->context), spmx_error_message());
     for (int i = 0; status == SPMX_OK && i < options->outputs.count; i++)
         status = check_output_name(*graph, options->operands[0], options->outputs.items[i].name);
     return spmx_context_agree(job->context, status);
@@ -42,6 +47,7 @@ static spmx_status translate(const spmx_cli_options *options, spmx_binding **bin
 
 spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request) {
     const spmx_cli_options *options = &job->options;
+    spmx_cli_note_activity("loading the sources of", options->operands[0]);
     SPMX_TRY(spmx_context_agree(job->context, translate(options, &request->bindings, &request->dimensions)));
     request->options =
         (spmx_compile_options){.struct_size = sizeof request->options,

@@ -1,5 +1,8 @@
 #include "cli/report.h"
 
+#include "cli/terminal.h"
+#include "cli/watchdog.h"
+
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -10,83 +13,117 @@
 #include <time.h>
 #include <unistd.h>
 
-static char draft[PATH_MAX + 32];
-static atomic_bool drafting;
+enum { MOST_REPORTS = 4 };
+
+typedef struct report {
+    const char *path;
+    char target[PATH_MAX];     /* `path`, with its links followed */
+    char draft[PATH_MAX + 64]; /* beside the target */
+    atomic_bool drafted;
+    bool streamed; /* to a device or a pipe, which has no older contents to keep */
+} report;
+
+static report reports[MOST_REPORTS];
+
+static void drop_draft(report *r) {
+    if (r->drafted)
+        unlink(r->draft);
+    r->drafted = false;
+}
 
 void spmx_cli_abandon_files(void) {
     spmx_abandon_saves();
-    if (drafting)
-        unlink(draft);
+    for (int i = 0; i < MOST_REPORTS; i++)
+        drop_draft(&reports[i]);
 }
 
 static spmx_status refuse(const char *path) {
     return spmx_fail(SPMX_IO_ERROR, "%s: cannot write: %s", path, strerror(errno));
 }
 
-static void drop_draft(void) {
-    if (drafting)
-        unlink(draft);
-    drafting = false;
+/* An option is known by its text's address. */
+static report *report_for(const char *path) {
+    report *r = reports;
+    while (r->path && r->path != path)
+        r++;
+    r->path = path;
+    return r;
 }
 
-/* Opens a draft beside `target`, which is `path` with its links followed. A device or a pipe has no older
- * contents to keep, and is opened itself. */
-static spmx_status open_draft(const char *path, char *target, FILE **file) {
+/* As /dev/stdout is, when the shell has sent that to a file. */
+static bool is_own_output(const struct stat *file) {
+    struct stat output;
+    return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
+           output.st_ino == file->st_ino;
+}
+
+static spmx_status open_draft(report *r, FILE **file) {
     char folder[PATH_MAX];
     struct stat older;
-    bool exists = stat(path, &older) == 0;
-    if ((!exists && errno != ENOENT) || (exists && access(path, W_OK) != 0))
-        return refuse(path);
-    if (exists && !S_ISREG(older.st_mode))
-        return (*file = fopen(path, "ae")) ? SPMX_OK : refuse(path);
-    if (!realpath(path, target))
-        snprintf(target, PATH_MAX, "%s", path);
-    snprintf(folder, sizeof folder, "%s", target);
-    snprintf(draft, sizeof draft, "%s/.spmx-%d-%lx.new", dirname(folder), (int)getpid(),
-             (unsigned long)time(NULL));
-    drafting = true;
-    if (!(*file = fopen(draft, "wxe")))
-        return refuse(path);
+    bool exists = stat(r->path, &older) == 0;
+    if ((!exists && errno != ENOENT) || (exists && access(r->path, W_OK) != 0))
+        return refuse(r->path);
+    if (exists && (!S_ISREG(older.st_mode) || is_own_output(&older)))
+        return (*file = fopen(r->path, "ae")) ? SPMX_OK : refuse(r->path);
+    if (!realpath(r->path, r->target))
+        snprintf(r->target, sizeof r->target, "%s", r->path);
+    snprintf(folder, sizeof folder, "%s", r->target);
+    snprintf(r->draft, sizeof r->draft, "%s/.spmx-%d-%lx-%d.new", dirname(folder), (int)getpid(),
+             (unsigned long)time(NULL), (int)(r - reports));
+    r->drafted = true;
+    if (!(*file = fopen(r->draft, "wxe")))
+        return refuse(r->path);
     if (exists)
         fchmod(fileno(*file), older.st_mode & 0777);
     return SPMX_OK;
 }
 
-spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path) {
-    if (!path)
-        return SPMX_OK;
-    char target[PATH_MAX];
+static spmx_status rehearse(report *r) {
     struct stat older;
     FILE *file = NULL;
-    spmx_status status = SPMX_OK;
     /* Closing a pipe would tell its reader that all has been said. */
-    if (job->leads && !(stat(path, &older) == 0 && S_ISFIFO(older.st_mode)))
-        status = open_draft(path, target, &file);
+    if (stat(r->path, &older) == 0 && S_ISFIFO(older.st_mode))
+        return SPMX_OK;
+    spmx_status status = open_draft(r, &file);
     if (file)
         fclose(file);
-    drop_draft();
-    return spmx_context_agree(job->context, status);
+    drop_draft(r);
+    return status;
 }
 
-static spmx_status write_whole(const char *path, bool (*write)(FILE *file, const void *content),
+spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path) {
+    return path ? spmx_context_agree(job->context, job->leads ? rehearse(report_for(path)) : SPMX_OK)
+                : SPMX_OK;
+}
+
+static spmx_status write_draft(report *r, bool (*write)(FILE *file, const void *content),
                                const void *content) {
-    char target[PATH_MAX];
     FILE *file = NULL;
-    SPMX_TRY(open_draft(path, target, &file));
-    bool written = write(file, content) && fflush(file) == 0 && (!drafting || fsync(fileno(file)) == 0);
-    spmx_status status = written ? SPMX_OK : refuse(path);
-    if (fclose(file) != 0 && written)
-        return refuse(path);
-    return written && drafting && rename(draft, target) != 0 ? refuse(path) : status;
+    if (r->streamed)
+        return SPMX_OK;
+    drop_draft(r);
+    SPMX_TRY(spmx_cli_flush_output()); /* The report may be going there too. */
+    SPMX_TRY(open_draft(r, &file));
+    r->streamed = !r->drafted;
+    bool written = write(file, content) && fflush(file) == 0 && (r->streamed || fsync(fileno(file)) == 0);
+    spmx_status status = written ? SPMX_OK : refuse(r->path);
+    return fclose(file) != 0 && written ? refuse(r->path) : status;
 }
 
 spmx_status spmx_cli_write_report(spmx_cli_job *job, const char *path,
                                   bool (*write)(FILE *file, const void *content), const void *content) {
     if (!path)
         return SPMX_OK;
-    spmx_status status = job->leads ? write_whole(path, write, content) : SPMX_OK;
-    drop_draft();
-    return spmx_context_agree(job->context, status);
+    spmx_cli_note_activity("writing", path);
+    return spmx_context_agree(job->context,
+                              job->leads ? write_draft(report_for(path), write, content) : SPMX_OK);
+}
+
+spmx_status spmx_cli_publish_reports(spmx_status status) {
+    for (report *r = reports; r < reports + MOST_REPORTS; drop_draft(r++))
+        if (status == SPMX_OK && r->drafted && rename(r->draft, r->target) != 0)
+            status = refuse(r->path);
+    return status;
 }
 
 spmx_status spmx_cli_open_text(spmx_cli_job *job, const char *path, spmx_cli_text *text) {

@@ -5,10 +5,13 @@
 #include "cli/job.h"
 
 /* Both are collective, and do nothing if `path` is NULL. `write` runs on rank 0 only, and returns whether it
- * could; if not, errno says why. */
+ * could; if not, errno says why. It writes a draft, which a later call for the same option replaces. */
 spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path);
 spmx_status spmx_cli_write_report(spmx_cli_job *job, const char *path,
                                   bool (*write)(FILE *file, const void *content), const void *content);
+
+/* At the end of a command, given how it went: gives the drafts their names, or removes them. */
+spmx_status spmx_cli_publish_reports(spmx_status status);
 
 /* A report that the library writes, kept in memory until it is complete. Starts as all zeros. */
 typedef struct spmx_cli_text {

@@ -3,6 +3,7 @@
 
 #include "cli/report.h"
 #include "cli/terminal.h"
+#include "cli/watchdog.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -56,6 +57,7 @@ static spmx_status take_steps(spmx_cli_run_state *run) {
     bool all = options->steps == SPMX_CLI_ALL_STEPS, found = true;
     bool loads = all || any_per_step(&options->sources), saves = any_per_step(&options->outputs);
     while (all || run->step < options->steps) {
+        spmx_cli_note_activity("a step of", options->operands[0]);
         if (loads)
             SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, all ? &found : NULL)));
         if (!found)
@@ -86,20 +88,31 @@ static spmx_status write_trace(spmx_cli_run_state *run) {
     return status;
 }
 
-static spmx_status work(spmx_cli_run_state *run) {
+static spmx_status print_results(spmx_cli_run_state *run) {
     bool summarised = false;
-    SPMX_TRY(prepare(run));
-    SPMX_TRY(take_steps(run));
-    spmx_cli_warn_if_finished(run);
+    spmx_cli_note_activity("writing to standard output", "");
     SPMX_TRY(spmx_cli_summarise(run, &summarised));
     if (summarised)
         SPMX_TRY(spmx_cli_print_stats(run));
-    SPMX_TRY(spmx_cli_save_last(run));
-    SPMX_TRY(spmx_cli_save_checkpoint(run, true));
-    SPMX_TRY(spmx_cli_write_stats(run));
     if (run->job->options.profile)
         SPMX_TRY(spmx_instance_write_profile(run->instance, stdout));
-    return run->job->options.trace ? write_trace(run) : SPMX_OK;
+    return spmx_context_agree(run->job->context, spmx_cli_flush_output());
+}
+
+/* Reports are drafted before the outputs replace older files, so that they cannot fail the run after that.
+ * The figures are then written again, in the room of their draft, since saving may have raised the peak
+ * memory. */
+static spmx_status work(spmx_cli_run_state *run) {
+    SPMX_TRY(prepare(run));
+    SPMX_TRY(take_steps(run));
+    spmx_cli_warn_if_finished(run);
+    SPMX_TRY(print_results(run));
+    if (run->job->options.trace)
+        SPMX_TRY(write_trace(run));
+    SPMX_TRY(spmx_cli_write_stats(run));
+    SPMX_TRY(spmx_cli_save_last(run));
+    SPMX_TRY(spmx_cli_save_checkpoint(run, true));
+    return spmx_cli_write_stats(run);
 }
 
 spmx_status spmx_cli_run(spmx_cli_job *job) {

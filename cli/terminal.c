@@ -1,7 +1,7 @@
 #include "cli/terminal.h"
 
+#include <errno.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +12,12 @@ enum { LINE_WIDTH = 79, MESSAGE_SIZE = 2048 };
 
 static const double redraw_seconds = 0.25;
 static bool showing;
+
+spmx_status spmx_cli_flush_output(void) {
+    bool lost = (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE;
+    clearerr(stdout);
+    return lost ? spmx_fail(SPMX_IO_ERROR, "cannot write to standard output: %s", strerror(errno)) : SPMX_OK;
+}
 
 /* mpirun hands its ranks a pipe, and copies what they write to its own standard error. */
 static bool reaches_terminal(void) {

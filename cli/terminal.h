@@ -1,7 +1,11 @@
-/* Standard error: messages, and a line of progress if it is a terminal. Only the rank that prints calls
- * these. */
+/* Standard output, and standard error: messages, and a line of progress if it is a terminal. */
 #ifndef SPMX_CLI_TERMINAL_H
 #define SPMX_CLI_TERMINAL_H
+
+#include "spmx/types.h"
+
+/* Fails if standard output has lost anything, unless its reader has left, as head does. */
+spmx_status spmx_cli_flush_output(void);
 
 /* One line, after "spmx: ". */
 void spmx_cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
