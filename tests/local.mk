@@ -28,3 +28,5 @@ include tests/programs/local.mk
 include tests/property/local.mk
 include tests/install/local.mk
 include tests/docs/local.mk
+include tests/runtime/local.mk
+include tests/cli/local.mk
