@@ -139,13 +139,14 @@ spmx_status spmx_draws_add(spmx_draws *draws, const int64_t *coords) {
         SPMX_TRY(make_room(draws, 2 * draws->capacity));
     for (int d = 0; d < entries->rank; d++)
         entries->coords[entries->count * entries->rank + d] = coords[d];
-    entries->count++;
+    if (++entries->count % PROGRESS_ELEMENTS == 0)
+        spmx_source_progress(draws->source, (double)entries->count / (double)draws->capacity);
     return SPMX_OK;
 }
 
 spmx_status spmx_generate_sparse(spmx_source *source, spmx_share_maker *make, double expected,
                                  const spmx_type *type, const spmx_layout *layout, spmx_tensor **tensor) {
-    spmx_draws draws = {.entries = {.dtype = type->dtype, .rank = type->rank}};
+    spmx_draws draws = {.entries = {.dtype = type->dtype, .rank = type->rank}, .source = source};
     spmx_status status = SPMX_OK;
     double share = expected / source->mesh->size;
     double entry_bytes = (double)((size_t)type->rank * sizeof(int64_t) + spmx_dtype_size(type->dtype));

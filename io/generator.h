@@ -34,6 +34,7 @@ typedef struct spmx_draws {
     spmx_entries entries;
     int64_t capacity;
     spmx_buffer coords, values;
+    const spmx_source *source; /* to tell of progress */
 } spmx_draws;
 
 /* Adds an entry whose value, at index `entries.count - 1`, is the caller's to set. */

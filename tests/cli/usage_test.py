@@ -128,11 +128,11 @@ class Usage(CommandTest):
 
     def test_progress_shows_on_a_terminal(self):
         Path("p.spmx").write_text("var n: i64[]\nupdate n += 1\n")
+        Path("q.spmx").write_text("const a: sparse f32[2097152, 2097152]\n")
         for ranks, arguments, line in (
             (2, f"run p.spmx --steps {2**60}", rb"^\rstep \d+ of 1152921504606846976"),
             (1, "run q.spmx a=rmat:", rb"^\r +\d+% of rmat:"),
         ):
-            Path("q.spmx").write_text("const a: sparse f32[2097152, 2097152]\n")
             reader, terminal = os.openpty()
             job = self.start(on_ranks(ranks, arguments), stderr=terminal)
             os.close(terminal)
