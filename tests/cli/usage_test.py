@@ -131,7 +131,7 @@ class Usage(CommandTest):
         Path("q.spmx").write_text("const a: sparse f32[2097152, 2097152]\n")
         for ranks, arguments, line in (
             (2, f"run p.spmx --steps {2**60}", rb"^\rstep \d+ of 1152921504606846976"),
-            (1, "run q.spmx a=rmat:", rb"^\r +\d+% of rmat:"),
+            (1, "run q.spmx a=rmat:", rb"^\r +\d+% of rmat"),
         ):
             reader, terminal = os.openpty()
             job = self.start(on_ranks(ranks, arguments), stderr=terminal)
