@@ -4,6 +4,9 @@
 
 #include "expanders/dense.h"
 
+/* The width of a split that states none. Billions of them side by side still fit in a size. */
+#define SPMX_NOMINAL_WIDTH (INT64_C(1) << 31)
+
 /* A new sparse value with a pattern of its own, of about `entries`. */
 spmx_status spmx_new_sparse(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
                             double entries, spmx_value **value);

@@ -34,7 +34,10 @@ spmx_status spmx_emit_dense_form(spmx_expansion *e, spmx_value **value) {
     spmx_value *sparse = *value;
     spmx_type type = sparse->type;
     type.sparse = false;
-    SPMX_TRY(spmx_new_value(e, &type, &sparse->layout, value));
+    spmx_status status = spmx_new_value(e, &type, &sparse->layout, value);
+    if (status == SPMX_NO_MEMORY && type.shape[type.rank - 1] == SPMX_NOMINAL_WIDTH)
+        return spmx_fail(status, "%s; if it comes from split, give that a width", spmx_error_message());
+    SPMX_TRY(status);
     return SPMX_EMIT_PLAIN(e, &kind, value, sparse);
 }
 

@@ -9,9 +9,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* The width of a split that states none. Billions of them side by side still fit in a size. */
-#define SPMX_NOMINAL_WIDTH (INT64_C(1) << 31)
-
 /* What a node does to strings, as the parameters of a step. */
 typedef struct spmx_string_recipe {
     uint64_t buckets, reciprocal; /* 0 if nothing is hashed */

@@ -132,10 +132,13 @@ class SparseTest(JobTest):
         for expression, words in {
             "1 - ids": "pattern.*to_dense",
             "concat(ids, to_dense(ids))": "pattern.*to_dense",
+            "maximum(ids, 0)": "pattern.*to_dense",
+            "embedding_bag(to_dense(eye(1)), hash_bucket(split(s), 1000))": "outside the table",
             "ids % 0": "zero",
             'cast(ids, "u8")': "300",
             "hash_bucket(s, 0)": "buckets must be at least 1",
             'hash_bucket(s, 5, hash="md5")': "md5",
+            f"to_dense(split(concat({', '.join('s' * 500)})))": "memory.*width",
             'split(s, sep="")': "sep must not be empty",
             "hash_bucket(split(s, width=2), 5)": "string 1 .* 3 pieces",
         }.items():
