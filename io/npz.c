@@ -62,7 +62,7 @@ static spmx_status read_shape(npz *z, spmx_type *type) {
     SPMX_TRY(spmx_zip_load(z->reader, &shape, SPMX_I64, &everywhere, &tensor));
     memcpy(type->shape, tensor->block.values, (size_t)type->rank * sizeof *type->shape);
     spmx_tensor_release(tensor);
-    return spmx_type_check(type);
+    return spmx_type_check(type) == SPMX_OK ? SPMX_OK : refuse_matrix("its shape has a negative size");
 }
 
 static spmx_status find_indices(npz *z, const spmx_type *type) {
