@@ -34,15 +34,18 @@ def run(folder: Path, program: str, *arguments: str) -> tuple[float, int]:
     return stats["load_seconds"], sum(stats["peak_rss_bytes"])
 
 
-def measure_sparse(folder: Path, entries: int) -> tuple[float, int]:
+def write_sparse(folder: Path, entries: int) -> None:
     rows = entries // ENTRIES_IN_ROW
     source = f"a=random:density={ENTRIES_IN_ROW / rows}"
-    run(folder, SPARSE + "output a", source, "x=random:", f"--dim=n={rows}", "-oa=a.mtx", "-oy=wanted.npy")
-    seconds, memory = run(folder, SPARSE, "a=a.mtx", "x=random:", "-oy=y.npy")
-    np.testing.assert_allclose(np.load(folder / "y.npy"), np.load(folder / "wanted.npy"), atol=1e-12)
-    size = (folder / "a.mtx").stat().st_size
+    outputs = [f"-oa={entries}.mtx", f"-oy={entries}.npy"]
+    run(folder, SPARSE + "output a", source, "x=random:", f"--dim=n={rows}", *outputs)
+
+
+def measure_sparse(folder: Path, entries: int) -> tuple[float, int]:
+    seconds, memory = min(run(folder, SPARSE, f"a={entries}.mtx", "x=random:", "-oy=y.npy") for _ in range(2))
+    np.testing.assert_allclose(np.load(folder / "y.npy"), np.load(folder / f"{entries}.npy"), atol=1e-12)
+    size = (folder / f"{entries}.mtx").stat().st_size
     assert entries < ENTRIES or size > 2**31
-    (folder / "a.mtx").unlink()
     print(f".mtx of {entries:11,} entries {size:14,} {seconds:9.2f} {memory / 1e6:12.0f}", flush=True)
     return seconds, memory
 
@@ -75,7 +78,10 @@ def main() -> int:
     print("on two ranks                         bytes  load (s)  memory (MB)")
     with tempfile.TemporaryDirectory(dir="build/bench") as name:
         for extension in formats:
-            if extension != "mtx":
+            if extension == "mtx":
+                write_sparse(Path(name), ENTRIES // 10)
+                write_sparse(Path(name), ENTRIES)
+            else:
                 check_dense(Path(name), f"a.{extension}")
         return 0 if "mtx" not in formats or compare_sizes(Path(name)) else 1
 

@@ -22,7 +22,7 @@ static void put_padded(const sample *s, size_t start, size_t size) {
     char *text = malloc(head + size), *padding = mempcpy(text, s->content, head);
     memset(padding, ' ', size);
     padding[start - 1] = '\n';
-    memcpy(padding + start, body, strlen(body));
+    memcpy(padding + start, body, (size_t)(strchr(body, 0) - body));
     put_text(s->source, text, head + size);
     free(text);
 }
@@ -59,6 +59,17 @@ static void a_line_may_span_reads_and_ranks_up_to_the_limit(void **state) {
     s = (sample){"a.tns", NULL, "1 1 1\n|", "a.tns:2: this line is longer than the limit of 64.0 MiB"};
     put_padded(&s, SPMX_LONGEST_RECORD + 1, SPMX_LONGEST_RECORD + 1);
     assert_result(&s);
+}
+
+static void a_row_has_a_limit_of_cells(void **state) {
+    (void)state;
+    enum { MOST_CELLS = 1 << 24 };
+    if (world->size != 1)
+        return;
+    char *commas = memset(malloc(MOST_CELLS), ',', MOST_CELLS);
+    put_text("a.csv", commas, MOST_CELLS);
+    free(commas);
+    assert_result(&(sample){"a.csv", .result = "a.csv: this row has more than the limit of 16777216 cells"});
 }
 
 static void damaged_compression_is_refused(void **state) {
@@ -143,6 +154,7 @@ int main(void) {
         test_in_folder(ranks_may_cut_at_any_byte),
         test_in_folder(reads_may_end_at_any_byte),
         test_in_folder(a_line_may_span_reads_and_ranks_up_to_the_limit),
+        test_in_folder(a_row_has_a_limit_of_cells),
         test_in_folder(damaged_compression_is_refused),
         test_in_folder(what_any_layout_writes_reads_back_exactly),
         test_in_folder(compressed_text_of_many_pieces_reads_back),
