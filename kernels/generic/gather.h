@@ -7,7 +7,7 @@
 #define SPMX_KERNELS_GENERIC_GATHER_H
 
 /* A row of this many entries counts as long. */
-enum { LONG_ROW = 16 };
+enum { LONG_ROW = 16, TARGETS_AHEAD = 4 };
 
 /* Panels come in every size up to PANEL_VECTORS, and with enough registers also in WIDEST_VECTORS. */
 enum { PANEL_VECTORS = 8, WIDEST_VECTORS = VECTOR_REGISTERS / 2, PROBED_ROWS = 1024 };
@@ -18,6 +18,14 @@ typedef struct panel {
         prefetch_end; /* entries before this one may be looked at ahead of time; 0 turns prefetching off */
     bool streams;
 } panel;
+
+/* What a panel's code is specialised for. */
+typedef struct panel_kind {
+    enum reduction how;
+    spmx_dtype stored;
+    int vectors; /* 0: less than one */
+    bool lean;   /* has `start`, and does not prefetch, stream or accumulate */
+} panel_kind;
 
 typedef void panel_kernel(const spmx_gather *, const panel *);
 
@@ -114,9 +122,10 @@ typedef struct F(cursor) {
 } F(cursor);
 
 /* Takes in the next entry. */
-INLINE void F(panel_add)(enum reduction how, spmx_dtype stored, int vectors, V *sums, F(cursor) * at) {
-    const int64_t bytes = (vectors + !vectors) * LANES * (stored == DTYPE ? (int64_t)sizeof(T) : 2);
-    if (at->source < at->prefetch_end) {
+INLINE void F(panel_add)(panel_kind kind, V *sums, F(cursor) * at) {
+    const int count = kind.vectors + !kind.vectors;
+    const int64_t bytes = count * LANES * (kind.stored == DTYPE ? (int64_t)sizeof(T) : 2);
+    if (!kind.lean && at->source < at->prefetch_end) {
         const char *coming = at->from + at->source[rows_ahead(bytes)] * at->stride;
         UNROLL
         for (int line = 0; line * CACHE_LINE < bytes; line++)
@@ -125,63 +134,80 @@ INLINE void F(panel_add)(enum reduction how, spmx_dtype stored, int vectors, V *
     const char *row = at->from + *at->source * at->stride;
     V weight = F(splat)(*at->weight);
     UNROLL
-    for (int v = 0; v < vectors + !vectors; v++) {
-        V x = F(panel_load)(stored, row, v, vectors, at->width);
-        sums[v] = how == SUM ? F(fma)(weight, x, sums[v]) : F(maximum)(x, sums[v]);
+    for (int v = 0; v < count; v++) {
+        V x = F(panel_load)(kind.stored, row, v, kind.vectors, at->width);
+        sums[v] = kind.how == SUM ? F(fma)(weight, x, sums[v]) : F(maximum)(x, sums[v]);
     }
     at->source++;
     at->weight += at->weight_step;
 }
 
+INLINE bool F(is_narrow_sum)(panel_kind kind) {
+    return IS_FLOAT && kind.stored == DTYPE && kind.how == SUM && kind.vectors <= 4;
+}
+
 /* A narrow panel has too few sums to hide the latency of adding, so a long row gets a second set. */
-INLINE void F(panel_row)(enum reduction how, spmx_dtype stored, int vectors, V *sums, F(cursor) * at,
-                         const uint32_t *end) {
-    if (IS_FLOAT && stored == DTYPE && how == SUM && vectors <= 4 && end - at->source >= LONG_ROW) {
+INLINE void F(panel_row)(panel_kind kind, V *sums, F(cursor) * at, const uint32_t *end) {
+    if (F(is_narrow_sum)(kind) && end - at->source >= LONG_ROW) {
         V others[WIDEST_VECTORS];
         UNROLL
-        for (int v = 0; v < vectors + !vectors; v++)
+        for (int v = 0; v < kind.vectors + !kind.vectors; v++)
             others[v] = (V){0};
         while (at->source < end - 1) {
-            F(panel_add)(how, stored, vectors, sums, at);
-            F(panel_add)(how, stored, vectors, others, at);
+            F(panel_add)(kind, sums, at);
+            F(panel_add)(kind, others, at);
         }
         UNROLL
-        for (int v = 0; v < vectors + !vectors; v++)
+        for (int v = 0; v < kind.vectors + !kind.vectors; v++)
             sums[v] += others[v];
     }
     while (at->source < end)
-        F(panel_add)(how, stored, vectors, sums, at);
+        F(panel_add)(kind, sums, at);
+}
+
+INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind kind) {
+    static const T one = 1;
+    const spmx_gather g = *work;
+    const int count = kind.vectors + !kind.vectors;
+    const int64_t size = kind.stored == DTYPE ? sizeof(T) : 2, first = row_start(g.start, p->first);
+    const bool streams = !kind.lean && p->streams, accumulate = !kind.lean && g.accumulate;
+    F(cursor)
+    at = {
+        .source = g.source + first,
+        .prefetch_end = g.source + spmx_max(p->prefetch_end - rows_ahead(count * LANES * size), 0),
+        .weight = g.weights ? (const T *)g.weights + first : &one,
+        .weight_step = g.weights != NULL,
+        .from = (const char *)g.from + p->column * size,
+        .stride = g.from_stride * size,
+        .width = p->width,
+    };
+    T *const columns = (T *)g.to + p->column;
+    for (int64_t r = p->first, last = p->last; r < last; r++) {
+        T *to = columns + (g.target ? g.target[r] : r) * g.to_stride;
+        V sums[WIDEST_VECTORS];
+        UNROLL
+        for (int v = 0; v < count; v++)
+            sums[v] = F(splat)(kind.how == SUM ? 0 : F(least));
+        if (accumulate) {
+            if (r + TARGETS_AHEAD < g.last)
+                prefetch_bytes(columns + (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
+                               count * VECTOR_BYTES);
+            UNROLL
+            for (int v = 0; v < count; v++)
+                sums[v] = F(panel_load)(DTYPE, to, v, kind.vectors, at.width);
+        }
+        F(panel_row)(kind, sums, &at, g.source + (kind.lean || g.start ? g.start[r + 1] : r + 1));
+        F(panel_store)(to, sums, kind.vectors, at.width, streams);
+    }
 }
 
 INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction how, spmx_dtype stored,
                             int vectors) {
-    static const T one = 1;
-    const int64_t size = stored == DTYPE ? sizeof(T) : 2, first = row_start(g->start, p->first);
-    F(cursor)
-    at = {
-        .source = g->source + first,
-        .prefetch_end =
-            g->source + spmx_max(p->prefetch_end - rows_ahead((vectors + !vectors) * LANES * size), 0),
-        .weight = g->weights ? (const T *)g->weights + first : &one,
-        .weight_step = g->weights != NULL,
-        .from = (const char *)g->from + p->column * size,
-        .stride = g->from_stride * size,
-        .width = p->width,
-    };
-    for (int64_t r = p->first; r < p->last; r++) {
-        T *to = (T *)g->to + (g->target ? g->target[r] : r) * g->to_stride + p->column;
-        V sums[WIDEST_VECTORS];
-        UNROLL
-        for (int v = 0; v < vectors + !vectors; v++)
-            sums[v] = F(splat)(how == SUM ? 0 : F(least));
-        if (g->accumulate) {
-            UNROLL
-            for (int v = 0; v < vectors + !vectors; v++)
-                sums[v] = F(panel_load)(DTYPE, to, v, vectors, at.width);
-        }
-        F(panel_row)(how, stored, vectors, sums, &at, g->source + row_start(g->start, r + 1));
-        F(panel_store)(to, sums, vectors, at.width, p->streams);
-    }
+    const panel_kind kind = {how, stored, vectors, false};
+    if (F(is_narrow_sum)(kind) && !p->prefetch_end && !p->streams && !g->accumulate && g->start)
+        F(panel_rows)(g, p, (panel_kind){how, stored, vectors, true});
+    else
+        F(panel_rows)(g, p, kind);
 }
 
 #if IS_FLOAT

@@ -1,56 +1,95 @@
 /* Template: the gather-sum of one column, a sparse matrix times a vector.
  *
- * The products are made first, in a loop that ignores rows. A row is then summed with whole vectors, so all
- * rows up to a vector's length take the same branches. */
+ * Gather instructions are no faster than single loads, and on many processors slower. */
 
-INLINE void F(gather_products)(T *products, const spmx_gather *g, int64_t first, int64_t count,
-                               int64_t stride) {
-    typedef T quad __attribute__((vector_size(16)));
-    enum { STEP = sizeof(quad) / sizeof(T) };
-    const uint32_t *source = g->source + first;
-    const T *from = g->from, *weights = g->weights ? (const T *)g->weights + first : NULL;
-    int64_t i = 0;
-    UNROLL_TWICE
-    for (; i < count / STEP * STEP; i += STEP) {
-        quad x = {0}, weight;
-        UNROLL
-        for (int lane = 0; lane < STEP; lane++)
-            x[lane] = from[source[i + lane] * stride];
-        if (weights) {
-            memcpy(&weight, weights + i, sizeof weight);
-            x *= weight;
-        }
-        memcpy(products + i, &x, sizeof x);
+typedef T F(quad) __attribute__((vector_size(4 * sizeof(T))));
+
+/* Loads are what this kernel runs out of, so each brings two sources. */
+INLINE void F(add_quad)(const spmx_gather *g, bool weighted, int64_t entry, F(quad) * sum) {
+    const int first = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : 32, second = 32 - first;
+    const T *from = g->from;
+    const int64_t stride = g->from_stride;
+    uint64_t a, b;
+    memcpy(&a, g->source + entry, sizeof a);
+    memcpy(&b, g->source + entry + 2, sizeof b);
+    F(quad)
+    x = {from[(uint32_t)(a >> first) * stride], from[(uint32_t)(a >> second) * stride],
+         from[(uint32_t)(b >> first) * stride], from[(uint32_t)(b >> second) * stride]};
+    if (weighted) {
+        F(quad) weight;
+        memcpy(&weight, (const T *)g->weights + entry, sizeof weight);
+        x *= weight;
     }
-    for (; i < count; i++)
-        products[i] = from[source[i] * stride] * (weights ? weights[i] : 1);
-    F(store)(products + count, (V){0});
+    *sum += x;
 }
 
-OUTLINE void F(gather_column)(const spmx_gather *work) {
-    enum { CAPACITY = 512 };
-    const spmx_gather g = *work;
-    _Alignas(V) T products[CAPACITY + F(lanes)];
-    int64_t e = g.start[g.first], base = e, filled = e;
-    F(store)(products, (V){0});
-    for (int64_t r = g.first; r < g.last; r++) {
-        const int64_t end = g.start[r + 1];
-        V sum = {0};
-        while (__builtin_expect(end > filled, 0)) {
-            for (; e + LANES <= filled; e += LANES)
-                sum += F(load)(products + (e - base));
-            base = e;
-            filled = spmx_min(e + CAPACITY, g.start[g.last]);
-            if (g.from_stride == 1)
-                F(gather_products)(products, work, base, filled - base, 1);
-            else
-                F(gather_products)(products, work, base, filled - base, g.from_stride);
+INLINE T F(add_term)(const spmx_gather *g, bool weighted, int64_t entry, T total) {
+    T x = ((const T *)g->from)[g->source[entry] * g->from_stride];
+    return weighted ? F(scalar_fma)(((const T *)g->weights)[entry], x, total) : total + x;
+}
+
+INLINE T *F(column_target)(const spmx_gather *g, int64_t row) {
+    return (T *)g->to + (g->target ? g->target[row] : row) * g->to_stride;
+}
+
+INLINE void F(column_row)(const spmx_gather *g, bool weighted, int64_t row) {
+    const int64_t end = g->start[row + 1];
+    int64_t e = g->start[row];
+    T *to = F(column_target)(g, row), total = g->accumulate ? *to : 0;
+    if (end - e >= LONG_ROW) {
+        F(quad) even = {0}, odd = {0};
+        for (; e + 8 <= end; e += 8) {
+            F(add_quad)(g, weighted, e, &even);
+            F(add_quad)(g, weighted, e + 4, &odd);
         }
-        for (; e + LANES < end; e += LANES)
-            sum += F(load)(products + (e - base));
-        sum += F(keep_first)(F(load)(products + (e - base)), end - e, 0);
-        e = end;
-        T *to = (T *)g.to + (g.target ? g.target[r] : r) * g.to_stride, total = F(across)(SUM, sum)[0];
-        *to = g.accumulate ? *to + total : total;
+        even += odd;
+        total += (even[0] + even[2]) + (even[1] + even[3]);
     }
+    for (; e < end; e++)
+        total = F(add_term)(g, weighted, e, total);
+    *to = total;
+}
+
+/* Short rows of one length share a loop, and get the bits that each would get alone. */
+INLINE bool F(equal_rows)(const spmx_gather *g, bool weighted, int64_t row) {
+    const int64_t *start = g->start + row, length = start[1] - start[0];
+    if (length >= LONG_ROW || ((start[2] - start[1]) ^ length) | ((start[3] - start[2]) ^ length) |
+                                  ((start[4] - start[3]) ^ length))
+        return false;
+    T totals[4];
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        totals[i] = g->accumulate ? *F(column_target)(g, row + i) : 0;
+    for (int64_t e = start[0]; e < start[1]; e++) {
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            totals[i] = F(add_term)(g, weighted, e + i * length, totals[i]);
+    }
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        *F(column_target)(g, row + i) = totals[i];
+    return true;
+}
+
+INLINE void F(column_rows)(const spmx_gather *work, bool weighted, bool plain) {
+    spmx_gather g = *work;
+    if (plain) {
+        g.from_stride = g.to_stride = 1;
+        g.accumulate = false;
+    }
+    for (int64_t r = g.first; r < g.last;) {
+        while (r + 4 <= g.last && F(equal_rows)(&g, weighted, r))
+            r += 4;
+        for (int64_t end = spmx_min(r + 16, g.last); r < end; r++)
+            F(column_row)(&g, weighted, r);
+    }
+}
+
+OUTLINE void F(gather_column)(const spmx_gather *g) {
+    if (g->from_stride != 1 || g->to_stride != 1 || g->accumulate)
+        F(column_rows)(g, g->weights != NULL, false);
+    else if (g->weights)
+        F(column_rows)(g, true, true);
+    else
+        F(column_rows)(g, false, true);
 }
