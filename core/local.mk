@@ -16,3 +16,4 @@ libinternal_la_SOURCES += core/cover.c core/cover.h core/sums.c core/sums.h
 libinternal_la_SOURCES += core/fibers.c core/fibers.h core/ledger.h
 libinternal_la_SOURCES += core/options.c core/options.h
 libinternal_la_SOURCES += core/node.c core/node.h
+libinternal_la_SOURCES += core/arrangement.c core/arrangement.h

@@ -184,7 +184,8 @@ spmx_status spmx_emit_gathered(spmx_expansion *e, const spmx_gathering *g, spmx_
                         .offset = offsetof(spmx_route, near),
                         .weights = g->route_weights,
                         .width = width_of(g),
-                        .max = g->max};
+                        .max = g->max,
+                        .has_start = g->leading < g->names->type.rank};
     if (g->served) {
         spmx_value *near = NULL, *like = *result;
         SPMX_TRY(like->local

@@ -1,5 +1,6 @@
 #include "expanders/sums.h"
 
+#include "core/arrangement.h"
 #include "expanders/elementwise.h"
 
 #include <string.h>
@@ -8,12 +9,13 @@ typedef struct summing_params {
     spmx_epilogue epilogue;
     int64_t width, offset;
     int8_t from, lists, weights, divisors; /* among the inputs, or -1 */
-    bool max, adds;
+    bool max, adds, arranged;
 } summing_params;
 
 typedef struct job {
     const spmx_call *call;
     const spmx_sums *sums;
+    const spmx_arrangement *arrangement; /* NULL, or what `sums` is part of */
     spmx_gather gather;
     spmx_dtype from_dtype;
     int64_t rows, tasks;
@@ -56,6 +58,31 @@ static void divide_rows(const job *j, int64_t first, int64_t last) {
             memset(to + row * stride * size, 0, (size_t)(width * size));
 }
 
+static void finish_rows(const job *j, int64_t first, int64_t last) {
+    if (j->divisors)
+        divide_rows(j, first, last);
+    if (j->has_epilogue)
+        spmx_epilogue_run(j->call, first * j->gather.width, last * j->gather.width);
+}
+
+static void run_band(void *context, int64_t task, int thread) {
+    const job *j = context;
+    const spmx_band *band = &j->arrangement->bands[task];
+    void (*sum)(const spmx_gather *) = j->call->kernels->gather_sum[j->from_dtype];
+    spmx_gather g = j->gather;
+    (void)thread;
+    g.first = band->first;
+    g.last = band->further;
+    g.to_rows = band->further < band[1].first ? 0 : g.to_rows;
+    sum(&g);
+    g.first = band->further;
+    g.last = band[1].first;
+    g.accumulate = true;
+    g.from_rows = 0; /* A panel is cached. */
+    sum(&g);
+    finish_rows(j, band->first_row, spmx_min(band[1].first_row, j->rows));
+}
+
 static void run_task(void *context, int64_t task, int thread) {
     const job *j = context;
     (void)thread;
@@ -64,10 +91,13 @@ static void run_task(void *context, int64_t task, int thread) {
     int64_t first = spmx_sums_find(j->sums, first_row), last = spmx_sums_find(j->sums, last_row);
     if (first < last)
         gather_range(j, first, last);
-    if (j->divisors)
-        divide_rows(j, first_row, last_row);
-    if (j->has_epilogue)
-        spmx_epilogue_run(j->call, first_row * j->gather.width, last_row * j->gather.width);
+    finish_rows(j, first_row, last_row);
+}
+
+static const void *weights_of(const spmx_sums *sums, const spmx_block *weights) {
+    if (!weights || !weights->values)
+        return NULL;
+    return (const char *)weights->values + (size_t)sums->first_weight * spmx_dtype_size(weights->dtype);
 }
 
 static job job_of(const spmx_call *call, const spmx_sums *sums, const spmx_block *from,
@@ -75,6 +105,7 @@ static job job_of(const spmx_call *call, const spmx_sums *sums, const spmx_block
     job j = {call, sums, .from_dtype = from->dtype, .rows = call->out->count / width, .max = max};
     j.gather = (spmx_gather){.start = sums->start,
                              .source = sums->source,
+                             .weights = weights_of(sums, weights),
                              .target = sums->target,
                              .from = from->values,
                              .to = call->out->values,
@@ -82,9 +113,6 @@ static job job_of(const spmx_call *call, const spmx_sums *sums, const spmx_block
                              .to_stride = call->step->output->home ? call->out_stride : width,
                              .width = width,
                              .from_rows = from->count / width};
-    if (weights && weights->values)
-        j.gather.weights =
-            (char *)weights->values + (size_t)sums->first_weight * spmx_dtype_size(weights->dtype);
     return j;
 }
 
@@ -93,10 +121,15 @@ static void run_job(spmx_call *call, job *j) {
     if (!finishes && !j->sums->count)
         return;
     j->gather.to_rows = finishes ? 0 : j->rows;
+    call->flops += 2 * (double)j->sums->terms * (double)j->gather.width;
+    if (j->arrangement) {
+        j->gather.weights = j->arrangement->weights;
+        spmx_call_parallel(call, j->arrangement->band_count, run_band, j);
+        return;
+    }
     j->tasks = finishes || call->threads > 1 || (call->round && call->round->under_way)
                    ? spmx_sums_tasks(j->sums, j->rows, j->gather.width)
                    : 1;
-    call->flops += 2 * (double)j->sums->terms * (double)j->gather.width;
     spmx_call_parallel(call, j->tasks, run_task, j);
 }
 
@@ -117,11 +150,49 @@ static spmx_status run_sums(spmx_call *call) {
         return SPMX_OK;
     job j =
         job_of(call, sums, call->in[p->from], p->weights < 0 ? NULL : call->in[p->weights], p->width, p->max);
+    j.arrangement = p->arranged ? call->in[p->lists]->values : NULL;
     j.gather.accumulate = p->adds;
     j.divisors = p->divisors < 0 ? NULL : call->in[p->divisors]->values;
     j.has_epilogue = p->epilogue.sweep.chain.length > 0;
     run_job(call, &j);
     return SPMX_OK;
+}
+
+typedef struct arranging {
+    spmx_summed_rows rows;
+    int64_t offset;
+} arranging;
+
+static void release_arrangement(void *arrangement) {
+    spmx_arrangement_release(arrangement);
+}
+
+/* Inputs: the lists, and any weights. */
+static spmx_status arrange(spmx_call *call) {
+    const arranging *how = call->params;
+    const spmx_sums *sums = (const void *)((const char *)call->in[0]->values + how->offset);
+    const spmx_block *weights = call->input_count > 1 ? call->in[1] : NULL;
+    spmx_arrangement *made = NULL;
+    SPMX_TRY(spmx_block_reserve_object(call->out, &made, sizeof *made, release_arrangement));
+    return spmx_arrange(made, sums, weights_of(sums, weights), weights ? weights->dtype : SPMX_F32, how->rows,
+                        call->scratch);
+}
+
+static bool is_worth_arranging(const spmx_summing *how, const spmx_value *result) {
+    return how->has_start && !how->max && !result->grows && !how->from->constant && how->lists->constant &&
+           (!how->weights || how->weights->constant);
+}
+
+/* Replaces the lists and the weights. */
+static spmx_status emit_arrangement(spmx_expansion *e, spmx_summing *how) {
+    static const spmx_step_kind kind = {"arrange sums", arrange, SPMX_SHARED};
+    arranging params = {{how->width, how->width * (int64_t)spmx_dtype_size(how->from->type.dtype)},
+                        (int64_t)how->offset};
+    spmx_value *inputs[] = {how->lists, how->weights};
+    how->offset = offsetof(spmx_arrangement, sums);
+    how->weights = NULL;
+    SPMX_TRY(spmx_new_object(e, &how->lists));
+    return spmx_emit(e, &kind, &params, sizeof params, inputs, inputs[1] ? 2 : 1, &how->lists);
 }
 
 typedef struct inputs {
@@ -156,8 +227,13 @@ spmx_status spmx_emit_sums(spmx_expansion *e, const spmx_summing *how, spmx_valu
          {"add rows", run_sums, SPMX_UPDATES | SPMX_STRIDES}}};
     summing_params p;
     inputs in = {0};
+    spmx_summing used = *how;
+    bool arranged = is_worth_arranging(how, *result);
+    if (arranged)
+        SPMX_TRY(emit_arrangement(e, &used));
     add_input(&in, how->onto);
-    describe(how, &p, &in);
+    describe(&used, &p, &in);
+    p.arranged = arranged;
     return spmx_emit(e, &kinds[p.adds][e->source->placed], &p, sizeof p, in.values, in.count, result);
 }
 

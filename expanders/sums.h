@@ -10,7 +10,8 @@ typedef struct spmx_summing {
     spmx_value *lists; /* an object that has an spmx_sums at `offset` */
     size_t offset;
     int64_t width;
-    bool max; /* in place of the sum */
+    bool max;       /* in place of the sum */
+    bool has_start; /* is known of the lists, which may then be rearranged if they are constant */
     /* Each may be NULL. */
     spmx_value *weights;
     spmx_value *onto; /* what the result starts from */

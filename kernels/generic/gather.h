@@ -190,7 +190,8 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
             sums[v] = F(splat)(kind.how == SUM ? 0 : F(least));
         if (accumulate) {
             if (r + TARGETS_AHEAD < g.last)
-                prefetch_bytes(columns + (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
+                prefetch_bytes(columns +
+                                   (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
                                count * VECTOR_BYTES);
             UNROLL
             for (int v = 0; v < count; v++)

@@ -11,9 +11,19 @@ static int64_t next_width(int64_t width) {
     return width + (width < 40 || (width + 1) % 16 < 2 ? 1 : width % 16 == 1 ? 7 : 15 - width % 16);
 }
 
+/* Runs of equally long rows, as in a matrix that has been sorted. */
+static int64_t *starts_in_runs(int64_t rows) {
+    int64_t *start = guarded_starts(rows);
+    for (int64_t r = 0, length = 0; r < rows; r++) {
+        length = r == 0 || pick(8) == 0 ? pick(20) : length;
+        start[r + 1] = start[r] + length;
+    }
+    return start;
+}
+
 static spmx_gather random_gather(spmx_dtype stored, int64_t rows, int64_t width, bool exact) {
     spmx_gather g = {.last = rows, .width = width, .accumulate = pick(3) == 0};
-    g.start = pick(5) ? guarded_starts(rows) : NULL;
+    g.start = pick(5) ? (pick(3) ? guarded_starts : starts_in_runs)(rows) : NULL;
     int64_t entries = g.start ? g.start[rows] : rows;
     g.source = guarded_indices(entries, FROM_ROWS);
     g.weights = pick(3) ? guarded_numbers(result_dtype(stored), entries, exact) : NULL;
@@ -69,13 +79,13 @@ void test_gather(void **state) {
 void test_gather_cuts(void **state) {
     (void)state;
     enum { ROWS = 40 };
-    for (int64_t width = 1; width <= 160; width = next_width(width)) {
+    for (int64_t width = 1, trial = 0; width <= 160; width = ++trial < 40 ? 1 : next_width(width)) {
         spmx_gather g = random_gather(SPMX_F32, ROWS, width, false), part = g;
         int64_t count = span(ROWS, g.to_stride, width);
         part.to = guarded_copy(g.to, count, sizeof(float));
         kernels->gather_sum[SPMX_F32](&g);
         for (part.first = 0; part.first < ROWS; part.first = part.last) {
-            part.last = spmx_min(ROWS, part.first + pick(9));
+            part.last = spmx_min(ROWS, part.first + pick(19));
             part.from_rows = pick(2) ? FROM_ROWS : 1 << 30;
             kernels->gather_sum[SPMX_F32](&part);
         }
