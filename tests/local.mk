@@ -30,3 +30,4 @@ include tests/install/local.mk
 include tests/docs/local.mk
 include tests/runtime/local.mk
 include tests/cli/local.mk
+include tests/plugin/local.mk

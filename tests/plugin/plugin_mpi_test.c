@@ -1,0 +1,31 @@
+#include "tests/plugin/probe.h"
+
+int main(void) {
+    const struct CMUnitTest plugins[] = {
+        cmocka_unit_test(refuses_bad_registrations),
+        cmocka_unit_test(refuses_bad_files),
+        cmocka_unit_test(loads_on_all_ranks_or_none),
+        test_with_context(neighbour_max_is_right_on_every_layout),
+        test_with_context(diagonal_matmul_takes_only_diagonals),
+        test_with_context(momentum_is_right_on_every_layout),
+        test_with_context(threads_lock_in_opposite_orders),
+        test_with_context(expanders_emit_ops_and_ask_for_layouts),
+        test_with_context(results_can_be_partial),
+        test_with_context(expanders_are_checked),
+        test_with_context(expanders_build_on_those_they_outrank),
+        test_with_context(dense_form_takes_what_is_declined),
+        test_with_context(kernels_find_inputs_and_attributes),
+        test_with_context(kernels_forward_without_a_copy),
+        test_with_context(kernels_make_sparse_and_string_results),
+        test_with_context(kernels_keep_temporaries),
+        test_with_context(kernels_fail_on_every_rank),
+        test_with_context(constant_kernels_run_once),
+        test_with_context(writes_follow_the_program),
+        test_with_context(writes_wait_for_success),
+        test_with_context(writes_are_checked),
+        test_with_context(steady_steps_allocate_nothing),
+        test_with_context(opaque_values_add_up),
+        test_with_context(opaque_values_are_checked),
+    };
+    return run_on_ranks(plugins);
+}
