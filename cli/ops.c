@@ -49,7 +49,7 @@ static void print_markdown(void *listener, const spmx_listing *entry) {
     printer *last = listener;
     bool first_of_kind = last->kind != (int)entry->kind;
     if (entry->kind == SPMX_LISTS_OP) {
-        printf("\n## %s\n\n```\n%s(%s)\n```\n", entry->name, entry->name, entry->signature);
+        printf("\n## %s\n\n```text\n%s(%s)\n```\n", entry->name, entry->name, entry->signature);
         print_paragraph("", entry->summary);
         print_paragraph("With sparse operands: ", entry->sparse_summary);
     } else if (entry->kind == SPMX_LISTS_EXPANDER) {
