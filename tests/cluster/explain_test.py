@@ -2,10 +2,12 @@
 """spmx explain against real runs; --profile and --trace."""
 
 import json
+import math
 import os
 import re
 import resource
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -65,7 +67,7 @@ class ExplainTest(CommandTest):
         self.spmx("run", program, arguments, ranks)
         measured = self.json()
         text = self.spmx("explain", program, f"{arguments} --ranks {ranks}")
-        self.assertEqual(self.json()["bytes_exchanged"], measured["bytes_exchanged"], text)
+        self.assertEqual(self.json()["bytes_exchanged"], measured["bytes_exchanged"])
         listed = re.findall(r"^  exchange .*?: (\d+) bytes|^  (\d+) of them", text, re.MULTILINE)
         self.assertEqual(sum(int(a or b) for a, b in listed), measured["bytes_exchanged"])
         self.assertEqual(len(self.json()["peak_bytes"]), ranks)
@@ -82,6 +84,22 @@ class ExplainTest(CommandTest):
             with self.subTest(ranks=ranks, options=options):
                 text = self.compare(CONSTANT, f"{CONSTANT_SOURCES} {options}", ranks)
                 self.assertFalse(self.json()["estimate"], text)
+
+    def test_random_programs_are_predicted_from_their_first_inputs(self):
+        sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "property"))
+        from property_test import EXCHANGES, MESHES, write_job
+        from rules import random_program
+
+        for seed in range(int(os.environ.get("SPMX_TEST_PROGRAMS", 2))):
+            mesh = MESHES[seed % len(MESHES)]
+            program, _ = random_program(seed, list(mesh), False)
+            first = program.evaluate()[0]
+            program.narrow(program.outputs)
+            sources = [word for word in write_job(self.folder, program, first) if re.match(r"\w+=(?!out/)", word)]
+            options = f" --exchange {EXCHANGES[seed % len(EXCHANGES)] or 'auto'} --mesh "
+            options += ",".join(f"{axis}={size}" for axis, size in mesh.items())
+            with self.subTest(seed=seed):
+                self.compare(program.text(first), " ".join(sources) + options, math.prod(mesh.values()))
 
     def test_real_ranks_explain_as_imitated_ones_do(self):
         real = self.spmx("explain", CONSTANT, CONSTANT_SOURCES, ranks=3)
