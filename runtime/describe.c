@@ -1,5 +1,6 @@
 /* A plan and its forecast as text. */
 #include "plan/step.h"
+#include "registry/registry.h"
 #include "runtime/forecast.h"
 
 #include <string.h>
@@ -12,16 +13,22 @@ static const char *const basis_notes[] = {
     [SPMX_FROM_SHAPES] = ", a rough estimate from shapes alone",
 };
 
-spmx_label spmx_value_text(const spmx_mesh *mesh, const spmx_value *value) {
-    spmx_label label = spmx_type_text(&value->type);
+static spmx_label layout_text(const spmx_mesh *mesh, const spmx_value *value) {
+    spmx_label label = {""};
     bool uneven = false;
     for (int d = 0; d < value->type.rank; d++)
         uneven |= value->layout.dim[d].bounds != NULL;
-    spmx_label_add(&label, " on [%s]%s", spmx_layout_text(mesh, &value->layout, value->type.rank).text,
+    spmx_label_add(&label, "[%s]%s", spmx_layout_text(mesh, &value->layout, value->type.rank).text,
                    uneven ? " cut unevenly" : "");
     for (int a = 0, named = 0; a < mesh->axis_count; a++)
         if (value->layout.partial >> a & 1)
             spmx_label_add(&label, "%s%s", named++ ? "." : ", to be summed over ", mesh->axes[a].name);
+    return label;
+}
+
+spmx_label spmx_value_text(const spmx_mesh *mesh, const spmx_value *value) {
+    spmx_label label = spmx_type_text(&value->type);
+    spmx_label_add(&label, " on %s", layout_text(mesh, value).text);
     return label;
 }
 
@@ -53,9 +60,9 @@ static void describe_declarations(const spmx_function *function, FILE *file) {
 
 static void describe_exchange(const spmx_plan *plan, const spmx_step *step, const spmx_traffic *traffic,
                               FILE *file) {
-    const spmx_step *feeder = step->inputs[0]->maker;
+    const spmx_value *sent = step->inputs[step->input_count - 1];
     fprintf(file, "  exchange  round %d (%s): %" PRId64 " bytes", step->level + 1,
-            (feeder ? feeder : step)->kind->name, traffic->bytes);
+            sent->local && sent->maker ? sent->maker->kind->name : "blocks", traffic->bytes);
     if (traffic->basis != SPMX_FROM_SHAPES)
         fprintf(file, " in %" PRId64 " message%s", traffic->messages, plural(traffic->messages));
     fprintf(file, "%s\n", basis_notes[traffic->basis]);
@@ -70,9 +77,8 @@ static void describe_steps(const spmx_plan *plan, const spmx_forecast *forecast,
     for (int s = 0; s < plan->step_count; s++) {
         const spmx_value *made = plan->steps[s]->output;
         if (plan->steps[s]->source == node && made->original != made)
-            fprintf(file, "  relayout  %s to [%s]%s\n", spmx_value_text(plan->mesh, made->original).text,
-                    spmx_layout_text(plan->mesh, &made->layout, made->type.rank).text,
-                    made->constant ? ", once" : "");
+            fprintf(file, "  relayout  %s to %s%s\n", spmx_value_text(plan->mesh, made->original).text,
+                    layout_text(plan->mesh, made).text, made->constant ? ", once" : "");
     }
     for (int at = 0; at < plan->order_count; at++)
         if (plan->order[at]->source == node && spmx_step_exchanges(plan->order[at]))
@@ -81,7 +87,12 @@ static void describe_steps(const spmx_plan *plan, const spmx_forecast *forecast,
 
 static void describe_choice(const spmx_plan *plan, const spmx_choice *choice, FILE *file) {
     const char *hint = choice->node->op->fallback_hint;
-    fprintf(file, "  expander  %s%s%s\n", choice->expander, *choice->reason ? ": " : "", choice->reason);
+    bool sparse = spmx_node_has_sparse_operand(choice->node);
+    const char *usual = sparse ? "the first, by priority, to take these operands" : "no operand is sparse";
+    for (const spmx_sparse_expander *x = NULL;
+         sparse && (x = spmx_next_sparse_expander(choice->node->op->name, x)) && x->name != choice->expander;)
+        fprintf(file, "  declined  %s\n", x->name);
+    fprintf(file, "  expander  %s: %s\n", choice->expander, *choice->reason ? choice->reason : usual);
     if (choice->densified_bytes >= 0)
         fprintf(file,
                 "  fallback  no sparse form takes these operands, so they are made dense: %.0f bytes%s%s\n",
