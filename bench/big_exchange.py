@@ -25,14 +25,23 @@ def main() -> int:
         random = np.random.default_rng(0)
         for chunk in chunks:
             sent[chunk] = random.integers(256, size=sent[chunk].size, dtype=np.uint8)
-        command = ["mpirun", "--oversubscribe", "-n", "2", str(Path("build/spmx").resolve()), "run", "send.spmx"]
+        command = [
+            "mpirun",
+            "--oversubscribe",
+            "-n",
+            "2",
+            str(Path("build/spmx").resolve()),
+            "run",
+            "send.spmx",
+        ]
         command += ["row=sent.npy", "-o", "everywhere=received.npy", "--steps=2", "--stats=stats.json"]
         subprocess.run(command, check=True, cwd=folder)
         stats = json.loads((folder / "stats.json").read_text())
         received = np.load(folder / "received.npy", mmap_mode="r")
         same = received.shape == sent.shape and all(np.array_equal(received[c], sent[c]) for c in chunks)
     exchanged, seconds, peaks = stats["bytes_exchanged"], stats["step_seconds"][-1], stats["peak_rss_bytes"]
-    print(f"{exchanged} bytes exchanged in {seconds:.2f} s; what arrived {'equals' if same else 'DIFFERS FROM'} the file")
+    print(f"{exchanged} bytes exchanged in {seconds:.2f} s")
+    print(f"what arrived {'equals' if same else 'DIFFERS FROM'} what was sent")
     print(f"peak memory by rank: {', '.join(f'{peak / 2**30:.2f}' for peak in peaks)} GiB")
     rank_0_received = peaks[0] < 1.5 * COUNT < peaks[1]
     return 0 if same and exchanged >= COUNT and rank_0_received else 1

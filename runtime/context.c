@@ -79,6 +79,8 @@ static spmx_status set_up(spmx_context *context) {
     SPMX_TRY(share_memory_count(mesh));
     SPMX_TRY(spmx_cores_survey(mesh, &context->cores));
     options->threads = options->threads ? options->threads : context->cores.share;
+    if (options->scheduling == SPMX_SCHEDULE_INLINE)
+        options->threads = 1;
     spmx_quiet_openblas(options->single_threaded);
     spmx_cores_pin(&context->cores, options->affinity, options->threads);
     return SPMX_OK;

@@ -63,7 +63,7 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->rounds, plan->stage_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->inputs, plan->order_count + plan->commit_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->transfers, plan->order_count));
-    if (frame->threads > 1 && context->options.scheduling == SPMX_SCHEDULE_AUTO)
+    if (frame->threads > 1)
         SPMX_TRY(SPMX_POOL_NEW(pool, frame->costs, plan->order_count));
     if (profile)
         SPMX_TRY(SPMX_POOL_NEW(pool, frame->counters, plan->order_count));

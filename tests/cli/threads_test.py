@@ -68,7 +68,7 @@ class Threads(CommandTest):
         large = "run large.spmx a=random:"
         [alone] = self.threads_of(f"{large} --threads 1")  # the calling thread, and MPI's own
         self.assertEqual(self.threads_of(f"{large} --threads 3"), [alone + 2 * [CORES]])
-        self.assertEqual(self.threads_of(f"{large} --threads 3 --schedule inline"), [alone])
+        self.assertEqual(self.threads_of(f"{RUN} --threads 3 --schedule inline"), [alone])
         self.assertEqual(self.threads_of("run tiny.spmx a=random: --threads 3"), [alone])
         [pinned] = self.threads_of(f"{large} --threads 2 --affinity order")
         self.assertEqual([cores for cores in pinned if cores != CORES], [CORES[:1], CORES[1:]])

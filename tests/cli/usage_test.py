@@ -103,7 +103,9 @@ class Usage(CommandTest):
         scipy.io.mmwrite("a.mtx", scipy.sparse.coo_matrix([[0, 4.0], [-2, 0]]))
         run = on_ranks(3, "run p.spmx a=a.mtx --layout a=_,_ --stats s.json")
         output, errors = self.finish(self.start(run, env=dict(QUICK, SPMX_ISA="portable")), 0)
-        self.assertIn("a: sparse f32[2, 2], 2 entries, min -2, max 4, mean 1\n  [0, 1] 4, [1, 0] -2\n", output)
+        self.assertIn(
+            "a: sparse f32[2, 2], 2 entries, min -2, max 4, mean 1\n  [0, 1] 4, [1, 0] -2\n", output
+        )
         self.assertIn("b: f32[2, 2], min 1, max 4, mean 1.75\n  1, 4, 1, 1\n", output)
         self.assertIn("1 step on 3 ranks (portable)", output)
         self.assertEqual(len(re.findall(r"^spmx: warning: p.spmx:2: maximum .* 16 bytes$", errors, re.M)), 1)
@@ -142,7 +144,9 @@ class Usage(CommandTest):
                 job.wait()
 
     def test_demo(self):
-        Path("my graph.mtx").write_text("%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 -1\n3 3 0\n")
+        Path("my graph.mtx").write_text(
+            "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 -1\n3 3 0\n"
+        )
         for arguments, nodes in ([], 32768), (["my graph.mtx"], 3):
             demo = self.start([SOURCE / "scripts/demo", *arguments], env=dict(QUICK, SPMX=SPMX))
             output = self.finish(demo, 0)[0]
