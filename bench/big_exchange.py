@@ -20,7 +20,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir="build") as name:
         folder = Path(name)
         (folder / "send.spmx").write_text(PROGRAM)
-        sent = np.lib.format.open_memmap(folder / "sent.npy", "w+", np.uint8, (1, COUNT))
+        np.save(folder / "sent.npy", np.zeros((1, COUNT), np.uint8))
+        sent = np.load(folder / "sent.npy", mmap_mode="r+")
         chunks = [np.s_[0, start : start + CHUNK] for start in range(0, COUNT, CHUNK)]
         random = np.random.default_rng(0)
         for chunk in chunks:

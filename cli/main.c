@@ -64,7 +64,7 @@ static void print_help(const spmx_cli_command *only) {
 }
 
 static void end_by_signal(int number) {
-    spmx_cli_abandon_files();
+    spmx_cli_abandon_files(); // NOLINT(bugprone-signal-handler): it only unlinks
     signal(number, SIG_DFL);
     raise(number);
 }

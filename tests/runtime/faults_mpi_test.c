@@ -18,7 +18,6 @@ static bool strikes(fault *f) {
     return ++f->calls >= f->first && f->calls <= f->last;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 int __real_posix_memalign(void **memory, size_t alignment, size_t size);
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size);
 ssize_t __real_pwrite(int descriptor, const void *bytes, size_t size, off_t offset);
@@ -31,7 +30,6 @@ int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
 ssize_t __wrap_pwrite(int descriptor, const void *bytes, size_t size, off_t offset) {
     return strikes(&full_disk) ? (errno = ENOSPC, -1) : __real_pwrite(descriptor, bytes, size, offset);
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 /* Whether the fault has struck on any rank. */
 static bool disarm(fault *f) {
@@ -86,10 +84,10 @@ static spmx_status use_arrays_and_variables(void) {
     SPMX_TRY_DONE(spmx_tensor_copy(rows, OPTIONS(tensor, .layout = "_,_"), &whole));
     status = spmx_tensor_summary(whole, summary, sizeof summary);
 done:
+    spmx_variable_release(variable);
     spmx_tensor *tensors[] = {rows, dense, snapshot, whole};
     for (int t = 0; t < 4; t++)
         spmx_tensor_release(tensors[t]);
-    spmx_variable_release(variable);
     spmx_context_destroy(own);
     return status;
 }

@@ -8,7 +8,6 @@
 
 enum { MIB = 1 << 20 };
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 FILE *__real_fopen(const char *path, const char *mode);
 FILE *__wrap_fopen(const char *path, const char *mode);
 
@@ -22,7 +21,6 @@ FILE *__wrap_fopen(const char *path, const char *mode) {
             return fmemopen((char *)files[i][1], strlen(files[i][1]), "r");
     return strstr(path, "/sys/fs/cgroup") ? NULL : __real_fopen(path, mode);
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 static void work_must_fit_the_cgroup_with_all_its_ranks(void **state) {
     (void)state;

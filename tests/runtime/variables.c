@@ -128,7 +128,7 @@ void variables_of_strings_own_their_bytes(void **state) {
     spmx_tensor *words = NULL;
     assert_ok(spmx_tensor_from_dense(context, &(spmx_type){SPMX_STR, false, 1, {world->size}}, 1,
                                      &(spmx_string){word, 5}, OPTIONS(tensor, .wrap = false), &words));
-    memcpy(word, "later", 5);
+    memcpy(word, "later", sizeof word);
     program p = start_program("input s: str[n]\nvar last: str[n] on [_]\nupdate last = s\noutput last",
                               BINDINGS({"s", .tensor = words}));
     spmx_tensor_release(words);
