@@ -36,6 +36,7 @@ include expanders/local.mk
 include plugin/local.mk
 include runtime/local.mk
 include io/local.mk
+include embedding/local.mk
 include cli/local.mk
 include scripts/scaling/local.mk
 include tests/local.mk

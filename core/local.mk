@@ -17,3 +17,4 @@ libinternal_la_SOURCES += core/fibers.c core/fibers.h core/ledger.h
 libinternal_la_SOURCES += core/options.c core/options.h
 libinternal_la_SOURCES += core/node.c core/node.h
 libinternal_la_SOURCES += core/arrangement.c core/arrangement.h
+libinternal_la_SOURCES += core/bucket.h core/fingerprint.cpp core/fingerprint.h

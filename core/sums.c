@@ -144,6 +144,20 @@ spmx_status spmx_number_ids(const int64_t *ids, int64_t count, int64_t limit, sp
     return spmx_check_local_rows(numbering->count);
 }
 
+spmx_status spmx_sums_group_touched(spmx_sums *sums, const uint32_t *rows, int64_t count, int64_t extent,
+                                    spmx_scratch *scratch) {
+    int64_t *ids = NULL;
+    spmx_numbering touched;
+    SPMX_TRY(SPMX_TAKE(scratch, ids, count));
+    for (int64_t i = 0; i < count; i++)
+        ids[i] = rows[i];
+    SPMX_TRY(spmx_number_ids(ids, count, extent, scratch, &touched));
+    SPMX_TRY(spmx_sums_group(sums, touched.count, touched.numbers, count, SPMX_WITH_TARGET));
+    for (int64_t s = 0; s < touched.count; s++)
+        sums->target[s] = (uint32_t)touched.ids[s];
+    return SPMX_OK;
+}
+
 spmx_status spmx_check_ids(const void *ids, spmx_dtype dtype, int64_t count, int64_t rows) {
     for (int64_t i = 0; i < count; i++) {
         int64_t id = spmx_id_at(ids, dtype, i);

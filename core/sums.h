@@ -27,6 +27,9 @@ void spmx_sums_release(spmx_sums *sums);
 /* Makes sum s, of `count`, that of the places i at which numbers[i] is s, in ascending order. */
 spmx_status spmx_sums_group(spmx_sums *sums, int64_t count, const uint32_t *numbers, int64_t places,
                             unsigned arrays);
+/* The same for `rows` below `extent`, with a sum, whose target it is, for each row that occurs. */
+spmx_status spmx_sums_group_touched(spmx_sums *sums, const uint32_t *rows, int64_t count, int64_t extent,
+                                    spmx_scratch *scratch);
 
 static inline int64_t spmx_sums_start(const spmx_sums *sums, int64_t sum) {
     return sums->start ? sums->start[sum] : sum;

@@ -8,7 +8,6 @@ libinternal_la_SOURCES += expanders/attributes.c expanders/attributes.h expander
 # Sparse tensors and strings.
 BUILTINS += expanders/sparse_convert.c expanders/sparse_elementwise.c expanders/sparse_reduce.c
 BUILTINS += expanders/sparse_concat.c expanders/sparse_shape.c expanders/spgemm.c expanders/strings.c
-libinternal_la_SOURCES += expanders/fingerprint.cpp expanders/fingerprint.h
 libinternal_la_SOURCES += expanders/sparse.c expanders/sparse.h expanders/sparse_merge.c expanders/sparse_merge.h
 libinternal_la_SOURCES += expanders/spgemm.h expanders/spgemm_fetch.c expanders/spgemm_local.c
 

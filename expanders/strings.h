@@ -2,12 +2,10 @@
 #ifndef SPMX_EXPANDERS_STRINGS_H
 #define SPMX_EXPANDERS_STRINGS_H
 
-#include "expanders/fingerprint.h"
+#include "core/bucket.h"
 #include "expanders/sparse.h"
 
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 /* What a node does to strings, as the parameters of a step. */
 typedef struct spmx_string_recipe {
@@ -33,12 +31,9 @@ static inline spmx_string spmx_string_in_turn(const spmx_string *strings, int64_
     return strings[i];
 }
 
-/* For a string that is not empty. The reciprocal gives a quotient that is at most 1 short. */
+/* For a string that is not empty. */
 static inline uint64_t spmx_bucket_of(const spmx_string_recipe *r, spmx_string s) {
-    size_t size = (size_t)s.size;
-    uint64_t hash = r->farmhash ? spmx_fingerprint64(s.bytes, size) : XXH3_64bits(s.bytes, size);
-    uint64_t rest = hash - (uint64_t)((__uint128_t)hash * r->reciprocal >> 64) * r->buckets;
-    return rest < r->buckets ? rest : rest - r->buckets;
+    return spmx_hash_to_bucket(s, r->farmhash, r->buckets, r->reciprocal);
 }
 
 /* Takes the first piece that is not empty off `rest`; false if there is none. */

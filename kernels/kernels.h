@@ -37,6 +37,25 @@ typedef struct spmx_sample {
     void *values;
 } spmx_sample;
 
+typedef enum spmx_rule { SPMX_SGD, SPMX_ADAGRAD, SPMX_ROWWISE_ADAGRAD, SPMX_ADAM } spmx_rule;
+
+/* One step of an optimizer on the distinct rows target[r], r < rows, of `weights` and its slots:
+ *
+ *     SGD      w -= rate g
+ *     Adagrad  first += g^2, or row-wise the mean of g^2;  w -= rate g / (sqrt(first) + epsilon)
+ *     Adam     first and second move towards g and g^2;  w -= rate first / (sqrt(second) + epsilon)
+ *
+ * Gradients and slots have the dtype of the weights, or f32 if that is f16 or bf16. */
+typedef struct spmx_update {
+    spmx_rule rule;
+    int64_t rows, known_rows; /* `target` goes on for later calls, whose rows are prefetched */
+    const uint32_t *target;
+    void *weights, *first, *second; /* rows of `width`; a row-wise slot has one number for each */
+    const void *gradients;          /* [rows, gradient_width], of which the weights' start at `column` */
+    int64_t width, gradient_width, column;
+    double rate, epsilon, beta1, beta2;
+} spmx_update;
+
 typedef enum spmx_operator {
     SPMX_NEG,
     SPMX_RELU, /* keeps NaN */
@@ -134,6 +153,9 @@ typedef struct spmx_kernels {
      * [offset, offset + count); the rows of those that did not are unspecified. */
     bool (*local_rows[SPMX_DTYPE_COUNT])(uint32_t *rows, const void *ids, int64_t n, int64_t offset,
                                          int64_t count);
+
+    /* By the dtype of the weights: f32, f64, f16, bf16. */
+    void (*update[SPMX_DTYPE_COUNT])(const spmx_update *);
 
     /* Returns false if an integer SPMX_FLOORMOD met a zero divisor, which leaves `to` unspecified. */
     bool (*map[SPMX_OPERATOR_COUNT][SPMX_DTYPE_COUNT])(const spmx_map *);

@@ -5,6 +5,7 @@ libinternal_la_SOURCES += \
   kernels/generic/copy.h \
   kernels/generic/gather.h kernels/generic/gather_column.h kernels/generic/gather_stored.h \
   kernels/generic/lanes.h \
+  kernels/generic/optimize.h \
   kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h \
   kernels/generic/matmul.h kernels/generic/tiles.h \
   kernels/generic/reduce.h kernels/generic/softmax.h \

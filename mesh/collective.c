@@ -84,6 +84,14 @@ spmx_status spmx_check_same(spmx_mesh *mesh, uint64_t digest, const char *what) 
     return extremes[0] == ~extremes[1] ? SPMX_OK : spmx_fail(SPMX_INVALID, "%s differs between ranks", what);
 }
 
+spmx_status spmx_memory_share(spmx_mesh *mesh, int64_t *bytes) {
+    int64_t ranks = 1;
+    SPMX_TRY(spmx_agree(mesh, SPMX_OK));
+    mesh->transport->ops->sum_on_node(mesh->transport, &ranks, 1);
+    *bytes = spmx_memory_limit() / ranks;
+    return SPMX_OK;
+}
+
 spmx_status spmx_check_memory(spmx_mesh *mesh, double bytes) {
     SPMX_TRY(spmx_agree(mesh, SPMX_OK));
     const double most = 0x1p50; /* keeps the sum within 64 bits */

@@ -44,20 +44,6 @@ static const uint32_t *notice_at(const spmx_mail *inbox, int parcel) {
     return (const void *)((const char *)inbox->bytes.data + inbox->manifest.parcels[parcel].first);
 }
 
-static spmx_status group_touched(spmx_sums *sums, const uint32_t *rows, int64_t count, int64_t extent,
-                                 spmx_scratch *scratch) {
-    int64_t *ids = NULL;
-    spmx_numbering touched;
-    SPMX_TRY(SPMX_TAKE(scratch, ids, count));
-    for (int64_t i = 0; i < count; i++)
-        ids[i] = rows[i];
-    SPMX_TRY(spmx_number_ids(ids, count, extent, scratch, &touched));
-    SPMX_TRY(spmx_sums_group(sums, touched.count, touched.numbers, count, SPMX_WITH_TARGET));
-    for (int64_t s = 0; s < touched.count; s++)
-        sums->target[s] = (uint32_t)touched.ids[s];
-    return SPMX_OK;
-}
-
 spmx_status spmx_receipt_plan(spmx_receipt *receipt, const spmx_deposit *deposit, const spmx_mail *inbox,
                               int64_t extent, bool every_row, spmx_scratch *scratch) {
     spmx_manifest *rows_in = &receipt->rows.receives;
@@ -71,7 +57,7 @@ spmx_status spmx_receipt_plan(spmx_receipt *receipt, const spmx_deposit *deposit
         spmx_row_set_read(rows + rows_in->parcels[p].first, notice_at(inbox, p) + 1,
                           rows_in->parcels[p].count, extent);
     return every_row ? spmx_sums_group(&receipt->sums, extent, rows, rows_in->end, 0)
-                     : group_touched(&receipt->sums, rows, rows_in->end, extent, scratch);
+                     : spmx_sums_group_touched(&receipt->sums, rows, rows_in->end, extent, scratch);
 }
 
 void spmx_receipt_release(spmx_receipt *receipt) {

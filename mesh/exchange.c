@@ -57,23 +57,35 @@ static spmx_status size_inbox(spmx_transfer *transfer, const int64_t *sizes, int
     return spmx_buffer_reserve(&transfer->inbox->bytes, &transfer->to, manifest->end, 1);
 }
 
+void spmx_inbox_sizes_write(int64_t *sizes, const spmx_mesh *mesh, const spmx_transfer *transfers,
+                            int count) {
+    int64_t inboxes = count_inboxes(transfers, count);
+    memset(sizes, 0, (size_t)(mesh->size * inboxes) * sizeof *sizes);
+    for (int t = 0, column = 0; t < count; column += transfers[t++].inbox != NULL) {
+        const spmx_manifest *sends = transfers[t].inbox ? transfers[t].sends : NULL;
+        for (int p = 0; sends && p < sends->count; p++)
+            sizes[sends->parcels[p].peer * inboxes + column] = sends->parcels[p].count;
+    }
+}
+
+spmx_status spmx_inbox_sizes_read(const int64_t *sizes, const spmx_mesh *mesh, spmx_transfer *transfers,
+                                  int count) {
+    int64_t inboxes = count_inboxes(transfers, count);
+    for (int t = 0; t < count; t++)
+        if (transfers[t].inbox)
+            SPMX_TRY(size_inbox(&transfers[t], sizes++, inboxes, mesh->size));
+    return SPMX_OK;
+}
+
 spmx_status spmx_round_announce(spmx_round *round, spmx_mesh *mesh, spmx_transfer *transfers, int count) {
     int64_t inboxes = count_inboxes(transfers, count);
     if (inboxes == 0)
         return SPMX_OK;
     int64_t *out = round->sizes.data, *in = out + mesh->size * inboxes;
-    memset(out, 0, (size_t)(mesh->size * inboxes) * sizeof *out);
-    for (int t = 0, column = 0; t < count; column += transfers[t++].inbox != NULL) {
-        const spmx_manifest *sends = transfers[t].inbox ? transfers[t].sends : NULL;
-        for (int p = 0; sends && p < sends->count; p++)
-            out[sends->parcels[p].peer * inboxes + column] = sends->parcels[p].count;
-    }
+    spmx_inbox_sizes_write(out, mesh, transfers, count);
     mesh->transport->ops->all_to_all(mesh->transport, out, in, (int)inboxes);
     mesh->bytes_sent += (mesh->size - 1) * inboxes * (int64_t)sizeof *out;
-    for (int t = 0; t < count; t++)
-        if (transfers[t].inbox)
-            SPMX_TRY(size_inbox(&transfers[t], in++, inboxes, mesh->size));
-    return SPMX_OK;
+    return spmx_inbox_sizes_read(in, mesh, transfers, count);
 }
 
 /* A span of a transfer's buffer; the round's messages take these in order. */

@@ -66,6 +66,10 @@ typedef struct spmx_round {
 spmx_status spmx_round_reserve(spmx_round *round, const spmx_mesh *mesh, int inboxes);
 /* Collective, with no agreement before or after: sizes every inbox. NULL `sends` announces nothing. */
 spmx_status spmx_round_announce(spmx_round *round, spmx_mesh *mesh, spmx_transfer *transfers, int count);
+/* Its two local halves, around an exchange of `sizes`, which is [ranks][inboxes]. */
+void spmx_inbox_sizes_write(int64_t *sizes, const spmx_mesh *mesh, const spmx_transfer *transfers, int count);
+spmx_status spmx_inbox_sizes_read(const int64_t *sizes, const spmx_mesh *mesh, spmx_transfer *transfers,
+                                  int count);
 /* Local: lays out the messages. The result holds for as long as the manifests stay the same. */
 spmx_status spmx_round_plan(spmx_round *round, const spmx_mesh *mesh, const spmx_transfer *transfers,
                             int count);

@@ -67,6 +67,8 @@ spmx_status spmx_gather_all(spmx_mesh *mesh, const void *mine, void *all, size_t
 spmx_status spmx_prefix_sum(spmx_mesh *mesh, int64_t value, int64_t *before, int64_t *total);
 /* Collective: fails with "WHAT differs between ranks" unless all bring the same `digest`. */
 spmx_status spmx_check_same(spmx_mesh *mesh, uint64_t digest, const char *what);
+/* Collective: an even share of the node's memory, for each of its ranks. */
+spmx_status spmx_memory_share(spmx_mesh *mesh, int64_t *bytes);
 /* Collective: refuses unless every node has room for what its ranks hold and the `bytes` each is about to
  * take. */
 spmx_status spmx_check_memory(spmx_mesh *mesh, double bytes);

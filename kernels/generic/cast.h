@@ -3,13 +3,6 @@
 
 enum { CAST_TILE = 256 };
 
-INLINE vhalf narrow_halves(spmx_dtype dtype, vf32 x) {
-    if (dtype == SPMX_F16)
-        return narrow_f16(x);
-    vu32 bits = (vu32)x, nan = (vu32)(x != x);
-    return narrow_u16(((nan & (bits | 0x400000)) | (~nan & (bits + 0x7fff + (bits >> 16 & 1)))) >> 16);
-}
-
 OUTLINE void floats_to_halves(spmx_dtype dtype, uint16_t *to, const float *from, int64_t n) {
     int64_t i = 0;
     for (; i + WORDS <= n; i += WORDS) {

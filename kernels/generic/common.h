@@ -54,3 +54,10 @@ INLINE vhalf load_some_halves(const uint16_t *from, int64_t count) {
 INLINE vf32 widen_halves(spmx_dtype dtype, vhalf x) {
     return dtype == SPMX_F16 ? widen_f16(x) : (vf32)(widen_u16(x) << 16);
 }
+
+INLINE vhalf narrow_halves(spmx_dtype dtype, vf32 x) {
+    if (dtype == SPMX_F16)
+        return narrow_f16(x);
+    vu32 bits = (vu32)x, nan = (vu32)(x != x);
+    return narrow_u16(((nan & (bits | 0x400000)) | (~nan & (bits + 0x7fff + (bits >> 16 & 1)))) >> 16);
+}

@@ -58,6 +58,7 @@ const spmx_kernels JOIN(spmx_kernels_, ISA) = {
     .sample = {NUMBERS(sample)},
     .copy_rows = copy_rows,
     .local_rows = {INTEGERS(local_rows)},
+    .update = {FLOATS(update), HALVES(update)},
     .map =
         {
             [SPMX_NEG] = {NUMBERS(map_neg)},

@@ -13,6 +13,7 @@
 #include "kernels/generic/reduce.h"
 
 #if IS_FLOAT
+#include "kernels/generic/optimize.h"
 #include "kernels/generic/softmax.h"
 #endif
 

@@ -1,4 +1,4 @@
-#include "expanders/fingerprint.h"
+#include "core/fingerprint.h"
 
 #include <farmhash.h>
 

@@ -1,6 +1,6 @@
 /* FarmHash, whose library is C++ only. */
-#ifndef SPMX_EXPANDERS_FINGERPRINT_H
-#define SPMX_EXPANDERS_FINGERPRINT_H
+#ifndef SPMX_CORE_FINGERPRINT_H
+#define SPMX_CORE_FINGERPRINT_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,0 +1,80 @@
+/* A batch that the engine holds: for each table, the routes of its ids. A table's bags are the samples of its
+ * first feature, then those of its second, and so on. */
+#ifndef SPMX_EMBEDDING_BATCH_H
+#define SPMX_EMBEDDING_BATCH_H
+
+#include "embedding/table.h"
+#include "mesh/courier.h"
+#include "mesh/route.h"
+
+/* What one thread needs for a while. Starts as all zeros. */
+typedef struct spmx_workspace {
+    spmx_scratch scratch;
+    spmx_sums by_sample;
+    spmx_buffer tile;
+} spmx_workspace;
+
+/* Checks what a batch has besides its features. */
+spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_count);
+/* Checks the table's features, all but the range of the ids, and makes their bags from the workspace's
+ * scratch. The weights, NULL if all are 1, include the combiners' divisors. */
+spmx_status spmx_batch_bags(const spmx_embedding_batch *batch, const spmx_table *table, spmx_workspace *space,
+                            spmx_bags *bags, void **weights);
+
+typedef struct spmx_leg {
+    spmx_route route;
+    void *weights; /* in the route's order, or NULL */
+    spmx_buffer weight_memory;
+} spmx_leg;
+
+/* One table's portion of a batch. Starts as all zeros; its memory only grows. */
+typedef struct spmx_portion {
+    spmx_leg requested;     /* rows come along this, and gradients go back */
+    spmx_leg own;           /* rows come along this instead if the table is replicated */
+    spmx_manifest everyone; /* where all ranks hold each row, they all get the one request */
+    spmx_mail inbox;
+    spmx_service service;
+} spmx_portion;
+
+/* Local: plans the routes, and describes the delivery of their requests. */
+spmx_status spmx_portion_plan(spmx_portion *portion, const spmx_embedding_batch *batch,
+                              const spmx_table *table, const spmx_context *context, spmx_workspace *space,
+                              spmx_transfer *requests);
+void spmx_portion_release(spmx_portion *portion);
+
+/* Which columns of each requested row pass between a rank and one holder. */
+typedef enum spmx_columns { SPMX_ALL_COLUMNS, SPMX_HOLDERS_COLUMNS } spmx_columns;
+
+typedef struct spmx_slice {
+    int64_t first, width;
+} spmx_slice;
+
+static inline spmx_slice spmx_slice_for(const spmx_table *table, spmx_columns columns, int holder) {
+    const spmx_embedding_shard *shard = &table->shards[holder];
+    return columns == SPMX_ALL_COLUMNS ? (spmx_slice){0, table->config.width}
+                                       : (spmx_slice){shard->first_column, shard->columns};
+}
+
+/* The slices of holders 0 up to this many make up a row. */
+static inline int spmx_slice_count(const spmx_table *table, spmx_columns columns, int ranks) {
+    return columns == SPMX_HOLDERS_COLUMNS && table->way == SPMX_SHARD_COLUMNS ? ranks : 1;
+}
+
+/* Lays out that traffic, in elements. `lent` is the holder's side, by requester. `borrowed` is the
+ * requester's, with the rows in the route's order: whole, or one holder's columns of all of them after
+ * another's. */
+spmx_status spmx_portion_traffic(const spmx_portion *portion, const spmx_table *table, const spmx_mesh *mesh,
+                                 spmx_columns columns, spmx_manifest *lent, spmx_manifest *borrowed);
+
+typedef struct spmx_held_batch {
+    enum { SPMX_BATCH_FREE, SPMX_BATCH_ENQUEUED, SPMX_BATCH_AWAITS_GRADIENTS } state;
+    int64_t number, samples;
+    bool inference;
+    spmx_portion *portions;  /* by table */
+    spmx_transfer *requests; /* by table */
+    spmx_delivery delivery;
+    spmx_status status; /* on this rank */
+    char message[SPMX_MESSAGE_SIZE];
+} spmx_held_batch;
+
+#endif
