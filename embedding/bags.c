@@ -37,7 +37,7 @@ static spmx_status check_list(const spmx_embedding_list *list, const char *name,
     return list->arrays || !list->count ? SPMX_OK : spmx_fail(SPMX_INVALID, "the list of %s is NULL", name);
 }
 
-spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_count) {
+spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_count, int64_t *ids) {
     if (!batch->state)
         return spmx_fail(SPMX_INVALID, "it has no batch state");
     if (batch->state->count != feature_count)
@@ -49,6 +49,9 @@ spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_coun
     SPMX_TRY(spmx_check_local_rows(batch->samples));
     SPMX_TRY(check_list(&batch->sample_indices, "sample indices", feature_count, true));
     SPMX_TRY(check_list(&batch->embedding_indices, "embedding indices", feature_count, false));
+    *ids = 0;
+    for (int f = 0; f < feature_count; f++)
+        *ids += spmx_clamp(batch->embedding_indices.arrays[f].count, 0, UINT32_MAX);
     return check_list(&batch->aggregation_weights, "aggregation weights", feature_count, true);
 }
 

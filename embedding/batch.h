@@ -14,8 +14,8 @@ typedef struct spmx_workspace {
     spmx_buffer tile;
 } spmx_workspace;
 
-/* Checks what a batch has besides its features. */
-spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_count);
+/* Checks what a batch has besides its features, and counts its ids. */
+spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_count, int64_t *ids);
 /* Checks the table's features, all but the range of the ids, and makes their bags from the workspace's
  * scratch. The weights, NULL if all are 1, include the combiners' divisors. */
 spmx_status spmx_batch_bags(const spmx_embedding_batch *batch, const spmx_table *table, spmx_workspace *space,
@@ -68,7 +68,7 @@ spmx_status spmx_portion_traffic(const spmx_portion *portion, const spmx_table *
 
 typedef struct spmx_held_batch {
     enum { SPMX_BATCH_FREE, SPMX_BATCH_ENQUEUED, SPMX_BATCH_AWAITS_GRADIENTS } state;
-    int64_t number, samples;
+    int64_t number, samples, ids;
     bool inference;
     spmx_portion *portions;  /* by table */
     spmx_transfer *requests; /* by table */

@@ -122,7 +122,7 @@ static spmx_status prepare(spmx_embedding *engine, const sending *s, int64_t sam
     uint64_t digest = s->rates ? XXH3_64bits(s->rates, (size_t)engine->table_count * sizeof *s->rates) : 0;
     int64_t tile_bytes = TILE_BYTES;
     SPMX_TRY(spmx_engine_agree(engine, check_call(engine, s, samples, count), digest));
-    SPMX_TRY(spmx_for_each_table(engine, plan_gradients, s));
+    SPMX_TRY(spmx_for_each_table(engine, s->batch, plan_gradients, s));
     for (int t = 0; t < engine->table_count; t++)
         tile_bytes =
             spmx_max(tile_bytes, engine->tables[t].config.width * (int64_t)engine->transfers[t].unit);

@@ -18,10 +18,10 @@ static spmx_status take_batch(spmx_embedding *engine, const spmx_embedding_batch
                               spmx_held_batch *batch) {
     enqueueing e = {.batch = batch};
     SPMX_TRY(spmx_read_options(&e.given, sizeof e.given, given));
-    SPMX_TRY(spmx_batch_check(&e.given, engine->feature_count));
+    SPMX_TRY(spmx_batch_check(&e.given, engine->feature_count, &batch->ids));
     batch->samples = e.given.samples;
     batch->inference = e.given.inference;
-    return spmx_for_each_table(engine, plan_portion, &e);
+    return spmx_for_each_table(engine, batch, plan_portion, &e);
 }
 
 spmx_status spmx_embedding_enqueue(spmx_embedding *engine, const spmx_embedding_batch *batch) {
@@ -54,7 +54,8 @@ static int64_t row_bytes(const spmx_table *table) {
     return table->config.width * (int64_t)spmx_dtype_size(spmx_table_real(table));
 }
 
-static spmx_status plan_rows(spmx_embedding *engine, int t, spmx_workspace *space, const void *argument) {
+/* Lays out the table's transfer, and packs the rows that others have asked for. */
+static spmx_status lend_rows(spmx_embedding *engine, int t, spmx_workspace *space, const void *argument) {
     const receiving *r = argument;
     const spmx_table *table = &engine->tables[t];
     spmx_portion *portion = &r->batch->portions[t];
@@ -73,6 +74,11 @@ static spmx_status plan_rows(spmx_embedding *engine, int t, spmx_workspace *spac
     SPMX_TRY(spmx_buffer_reserve(&work->borrowed_memory, NULL, work->borrowed.end, (size_t)size));
     engine->transfers[t] = (spmx_transfer){
         &work->lent, &work->borrowed, work->bags + staged, work->borrowed_memory.data, (size_t)size, NULL};
+    if (work->lent.end)
+        engine->context->kernels->copy_rows(work->bags + staged, NULL,
+                                            spmx_part_values(table, SPMX_PART_WEIGHTS),
+                                            portion->service.copies.source, portion->service.copies.count,
+                                            (size_t)(table->shards[engine->mesh->rank].columns * size));
     if (table->feature_count == 1)
         work->bags = r->activations[table->features[0]];
     return SPMX_OK;
@@ -103,26 +109,9 @@ static spmx_status prepare(spmx_embedding *engine, const receiving *r, int64_t s
     spmx_status status =
         spmx_check_arrays(engine, batch, "activations", samples, (const void *const *)r->activations, count);
     if (status == SPMX_OK)
-        status = spmx_for_each_table(engine, plan_rows, r);
+        status = spmx_for_each_table(engine, batch, lend_rows, r);
     SPMX_TRY(spmx_fail_at_batch(status, engine, batch));
     return spmx_round_plan(&engine->round, engine->mesh, engine->transfers, engine->table_count);
-}
-
-typedef struct lending {
-    const spmx_embedding *engine;
-    const spmx_held_batch *batch;
-} lending;
-
-static void lend_rows(void *context, int64_t t, int thread) {
-    const spmx_embedding *engine = ((const lending *)context)->engine;
-    const spmx_sums *copies = &((const lending *)context)->batch->portions[t].service.copies;
-    const spmx_table *table = &engine->tables[t];
-    (void)thread;
-    if (engine->work[t].lent.end)
-        engine->context->kernels->copy_rows(
-            (void *)engine->transfers[t].from, NULL, spmx_part_values(table, SPMX_PART_WEIGHTS),
-            copies->source, copies->count,
-            (size_t)table->shards[engine->mesh->rank].columns * engine->transfers[t].unit);
 }
 
 /* Writes every bag, so one with no rows here starts at zero. */
@@ -157,8 +146,6 @@ static void add_borrowed_rows(spmx_embedding *engine, int t, const spmx_leg *leg
 
 static void look_up(spmx_embedding *engine, const receiving *r) {
     const spmx_held_batch *batch = r->batch;
-    if (engine->mesh->size > 1)
-        spmx_share_out(engine, engine->table_count, lend_rows, &(lending){engine, batch});
     spmx_round_start(&engine->round, engine->mesh, engine->transfers);
     for (int t = 0; t < engine->table_count; t++)
         sum_own_rows(engine, t, &batch->portions[t]);

@@ -1,5 +1,7 @@
 #include "embedding/step.h"
 
+enum { FEW_IDS = 1 << 14 }; /* take less time than waking threads for them */
+
 typedef struct table_job {
     spmx_embedding *engine;
     spmx_table_task *task;
@@ -12,8 +14,9 @@ static void do_table(void *context, int64_t table, int thread) {
         job->task(job->engine, (int)table, &job->engine->spaces[thread], job->argument);
 }
 
-spmx_status spmx_for_each_table(spmx_embedding *engine, spmx_table_task *task, const void *argument) {
-    spmx_parallel(engine->context->options.threads, engine->table_count, do_table,
+spmx_status spmx_for_each_table(spmx_embedding *engine, const spmx_held_batch *batch, spmx_table_task *task,
+                                const void *argument) {
+    spmx_parallel(batch->ids < FEW_IDS ? 1 : engine->context->options.threads, engine->table_count, do_table,
                   &(table_job){engine, task, argument});
     /* A message stays with its thread, so this one has to meet the failure itself. */
     for (int t = 0; t < engine->table_count; t++)

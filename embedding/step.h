@@ -7,8 +7,10 @@
 
 typedef spmx_status spmx_table_task(spmx_embedding *engine, int table, spmx_workspace *space,
                                     const void *argument);
-/* Does each table on one of the threads, and reports the first that fails. A task must bear repeating. */
-spmx_status spmx_for_each_table(spmx_embedding *engine, spmx_table_task *task, const void *argument);
+/* Does each table, on one of the threads unless the batch is small, and reports the first that fails. A task
+ * must bear repeating. */
+spmx_status spmx_for_each_table(spmx_embedding *engine, const spmx_held_batch *batch, spmx_table_task *task,
+                                const void *argument);
 
 /* Checks the caller's arrays of activations or gradients against the batch that they are for. */
 spmx_status spmx_check_arrays(const spmx_embedding *engine, const spmx_held_batch *batch, const char *what,

@@ -7,3 +7,4 @@ check_LTLIBRARIES += $(EXAMPLE_PLUGINS)
 examples_plugins_diagonal_la_LDFLAGS = $(AS_PLUGIN)
 examples_plugins_momentum_la_LDFLAGS = $(AS_PLUGIN)
 examples_plugins_neighbour_max_la_LDFLAGS = $(AS_PLUGIN)
+check_PROGRAMS += examples/movielens

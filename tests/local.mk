@@ -31,3 +31,4 @@ include tests/docs/local.mk
 include tests/runtime/local.mk
 include tests/cli/local.mk
 include tests/plugin/local.mk
+include tests/embedding/local.mk

@@ -43,6 +43,7 @@ void assert_same_numbers(spmx_dtype dtype, const void *got, const void *expected
 
 void test_gather(void **state);
 void test_gather_cuts(void **state);
+void test_update(void **state);
 void test_sample(void **state);
 void test_copy_rows(void **state);
 void test_concat(void **state);

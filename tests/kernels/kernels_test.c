@@ -33,6 +33,7 @@ static int test_variant(const spmx_kernels *variant) {
         cmocka_unit_test(test_reductions),    cmocka_unit_test(test_long_sums),
         cmocka_unit_test(test_softmax),       cmocka_unit_test(test_segments),
         cmocka_unit_test(test_matmul),        cmocka_unit_test(test_matmul_cuts),
+        cmocka_unit_test(test_update),
 #ifndef WITHOUT_OPENBLAS
         cmocka_unit_test(test_matmul_run),
 #endif

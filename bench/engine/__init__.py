@@ -1,0 +1,1 @@
+"""What bench/embedding.py is made of."""
