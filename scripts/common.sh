@@ -34,6 +34,16 @@ install_packages() {
     quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
 }
 
+# What the tests need beyond the build. This also sets up their environment.
+install_test_packages() {
+    install_packages "${test_packages[@]}"
+    # shellcheck source=../tests/environment.sh
+    source "$root/tests/environment.sh"
+    cmp -s scripts/test-requirements.txt "$SPMX_TEST_PACKAGES/complete" && return
+    quietly /usr/bin/python3 -m pip install --upgrade --target "$SPMX_TEST_PACKAGES" -r scripts/test-requirements.txt
+    cp scripts/test-requirements.txt "$SPMX_TEST_PACKAGES/complete"
+}
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
     local output
