@@ -63,13 +63,18 @@ def difference(reference: c.CDLL, name: str, combiner: int) -> float:
 
 
 def run() -> bool:
+    torch.sparse.check_sparse_tensor_invariants.disable()  # as by default, but without a warning
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/reference.so"
-        subprocess.run(["cc", "-shared", "-fPIC", "-I.", "tests/embedding/reference.c", "-lm", "-o", library], check=True)
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "-I.", "tests/embedding/reference.c", "-lm", "-o", library], check=True
+        )
         reference = c.CDLL(library)
     agrees = True
     for name in OPTIMIZERS:
         sums, means = difference(reference, name, SUM), difference(reference, name, MEAN)
-        print(f"reference against PyTorch's {name}, {STEPS} steps: weighted sums within {sums:.1e}, means {means:.1e}")
+        print(
+            f"reference against PyTorch's {name}, {STEPS} steps: weighted sums within {sums:.1e}, means {means:.1e}"
+        )
         agrees &= sums <= LIMIT and means <= LIMIT
     return agrees

@@ -36,7 +36,9 @@ def pytorch(engine: Engine, gradients: Floats) -> Contender:
     options = {"freeze": False, "mode": "sum", "sparse": True, "include_last_offset": True}
     tables = [torch.from_numpy(engine.weights(t)) for t in range(TABLES)]
     bags = [torch.nn.EmbeddingBag.from_pretrained(table, **options) for table in tables]
-    optimizer = torch.optim.Adagrad([bag.weight for bag in bags], lr=RATE, initial_accumulator_value=ACCUMULATOR)
+    optimizer = torch.optim.Adagrad(
+        [bag.weight for bag in bags], lr=RATE, initial_accumulator_value=ACCUMULATOR
+    )
 
     def step(ids: NDArray[np.int64]) -> Floats:
         sums = [bag(torch.from_numpy(i), torch.from_numpy(OFFSETS)) for bag, i in zip(bags, ids, strict=True)]
@@ -51,11 +53,16 @@ def pytorch(engine: Engine, gradients: Floats) -> Contender:
 def fbgemm(engine: Engine, gradients: Floats) -> Contender:
     tbe = importlib.import_module("fbgemm_gpu.split_table_batched_embeddings_ops_training")
     specs = [(ROWS, WIDTH, tbe.EmbeddingLocation.HOST, tbe.ComputeDevice.CPU)] * TABLES
-    tables = tbe.SplitTableBatchedEmbeddingBagsCodegen(specs, optimizer=tbe.OptimType.EXACT_ADAGRAD, learning_rate=RATE, eps=1e-10)
+    tables = tbe.SplitTableBatchedEmbeddingBagsCodegen(
+        specs, optimizer=tbe.OptimType.EXACT_ADAGRAD, learning_rate=RATE, eps=1e-10
+    )
     for t, weights in enumerate(tables.split_embedding_weights()):
         weights.copy_(torch.from_numpy(engine.weights(t)))
         tables.split_optimizer_states()[t][0].fill_(ACCUMULATOR)
-    offsets, side_by_side = torch.arange(TABLES * SAMPLES + 1) * BAG, torch.from_numpy(np.hstack(list(gradients)))
+    offsets, side_by_side = (
+        torch.arange(TABLES * SAMPLES + 1) * BAG,
+        torch.from_numpy(np.hstack(list(gradients))),
+    )
 
     def step(ids: NDArray[np.int64]) -> Floats:
         sums = tables(torch.from_numpy(ids.ravel()), offsets)
@@ -70,7 +77,9 @@ def run() -> bool:
     popularity, places = np.cumsum(np.arange(1, ROWS + 1) ** -ALPHA), random.permutation(ROWS)
     gradients = torch.randn(TABLES, SAMPLES, WIDTH, generator=torch.Generator().manual_seed(0)).numpy()
     engine = Engine(TABLES, ROWS, WIDTH, RATE, ACCUMULATOR)
-    makers = {"spmx": spmx, "PyTorch": pytorch} | ({"FBGEMM": fbgemm} if importlib.util.find_spec("fbgemm_gpu") else {})
+    makers = {"spmx": spmx, "PyTorch": pytorch} | (
+        {"FBGEMM": fbgemm} if importlib.util.find_spec("fbgemm_gpu") else {}
+    )
     contenders = {name: make(engine, gradients) for name, make in makers.items()}
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     results = {}
@@ -81,11 +90,17 @@ def run() -> bool:
             results[name] = step(ids)
             seconds[name].append(time.perf_counter() - start)
     medians = {name: statistics.median(times[WARM_STEPS:]) for name, times in seconds.items()}
-    print(f"{TABLES} tables of {ROWS} by {WIDTH}, {SAMPLES} bags of {BAG} Zipf ids; torch {torch.__version__}")
+    print(
+        f"{TABLES} tables of {ROWS} by {WIDTH}, {SAMPLES} bags of {BAG} Zipf ids; torch {torch.__version__}"
+    )
     print(f"spmx: {1e3 * medians['spmx']:.1f} ms a step")
     right, table = True, engine.weights(TABLES - 1)
     for name in list(contenders)[1:]:
-        same = np.allclose(contenders[name][1](), table, atol=1e-4) and np.allclose(results[name], results["spmx"], atol=1e-3)
-        print(f"{name}: {1e3 * medians[name]:.1f} ms, {medians[name] / medians['spmx']:.1f} times as long, with {'the same' if same else 'ANOTHER'} result")
+        same = np.allclose(contenders[name][1](), table, atol=1e-4) and np.allclose(
+            results[name], results["spmx"], atol=1e-3
+        )
+        print(
+            f"{name}: {1e3 * medians[name]:.1f} ms, {medians[name] / medians['spmx']:.1f} times as long, with {'the same' if same else 'ANOTHER'} result"
+        )
         right &= same
     return right and medians["PyTorch"] >= TARGET * medians["spmx"]

@@ -76,7 +76,9 @@ class CheckpointTest(unittest.TestCase):
         (self.folder / "count.spmx").write_text(COUNTING)
 
     def spmx(self, ranks, arguments, status=0):
-        job = subprocess.run(command(ranks, arguments), cwd=self.folder, capture_output=True, text=True, check=False)
+        job = subprocess.run(
+            command(ranks, arguments), cwd=self.folder, capture_output=True, text=True, check=False
+        )
         self.assertEqual(job.returncode, status, job.stderr)
         return job.stderr
 
@@ -96,7 +98,9 @@ class CheckpointTest(unittest.TestCase):
         np.testing.assert_allclose(saved["w"], w, rtol=1e-5)
         np.testing.assert_allclose(np.load(self.folder / "moved.npy"), w, rtol=1e-5)
 
-        self.assertIn("has taken 20 steps already", self.spmx(1, f"{run} --steps 20 -o w=w.npy -o moved=no.npy"))
+        self.assertIn(
+            "has taken 20 steps already", self.spmx(1, f"{run} --steps 20 -o w=w.npy -o moved=no.npy")
+        )
         np.testing.assert_array_equal(np.load(self.folder / "w.npy"), saved["w"])
         self.assertFalse((self.folder / "no.npy").exists())
 
@@ -141,7 +145,9 @@ class CheckpointTest(unittest.TestCase):
                     children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
                     period = self.wait_for_save(job, drafts) - began
                     time.sleep(random.random() * min(period, 0.05))
-                    for victim in random.permutation(children if ranks > 1 else [job.pid])[: random.integers(1, 4)]:
+                    for victim in random.permutation(children if ranks > 1 else [job.pid])[
+                        : random.integers(1, 4)
+                    ]:
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(int(victim), signal.SIGKILL)
                     job.wait(100)

@@ -4,3 +4,4 @@ tests_embedding_training_test_SOURCES = \
   tests/embedding/training_test.c \
   tests/embedding/reference.c tests/embedding/reference.h \
   tests/embedding/trial.c tests/embedding/trial.h
+dist_check_SCRIPTS += tests/embedding/example_test.py
