@@ -19,7 +19,7 @@ class Builder:
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.axes = axes
-        self.program = Program(steps=self.random.randint(1, 3))
+        self.program = Program(steps=self.random.choice([1, 2, 3, 3]))
         self.tensors: dict[str, Tensor] = {}
         self.hidden: set[str] = set()
         # Few sizes, so that shapes often match.
@@ -93,6 +93,10 @@ class Builder:
             raise Unfit
         if sparse and dtype == "str":
             return self.assign("to_sparse", self.declare(dtype, shape))
+        if sparse and dtype in ("f32", "f64") and not kind and BATCHES[0] not in shape and self.chance(0.25):
+            # A constant pattern with changing values takes paths of its own.
+            pattern = self.declare(dtype, shape, True, kind="const")
+            return self.assign("mul", pattern, self.declare(dtype, [], among=[-1, 1, 2], kind="input"))
         kind = kind or ("input" if BATCHES[0] in shape or self.chance(0.67) else "const")
         steps = range(self.program.steps if kind == "input" else 1)
         data = [self.data(dtype, shape_at(step, shape), sparse, among) for step in steps]

@@ -91,11 +91,14 @@ def product(sparse_left: bool, sparse_right: bool, masked: bool, b: Builder) -> 
             left = b.assign("transpose", left)
         else:
             options["transpose_a"] = True
-    result = b.assign("matmul", left, right, **options)
-    if masked:
-        mask = b.exactly(x.dtype, b.tensors[result].shape, b.chance(0.9))
-        b.assign("sampled_matmul", mask, left, right, **options)
-        b.assign("mul", *b.random.sample([mask, result], 2))
+    if not masked:
+        b.assign("matmul", left, right, **options)
+        return
+    shape = [*np.broadcast_shapes(batch, x.shape[:-2]), rows, columns]
+    mask = b.exactly(x.dtype, shape, True) if b.chance(0.8) else b.exactly(x.dtype, smaller(b, shape))
+    b.assign("sampled_matmul", mask, left, right, **options)
+    with b.private():
+        b.assign("mul", *b.random.sample([mask, b.assign("matmul", left, right, **options)], 2))
 
 
 def einsum(b: Builder) -> None:
@@ -188,7 +191,7 @@ def embeddings(b: Builder) -> None:
     batch, results = b.shape(b.random.choice([0, 1, 1, 1, 2, 3])), []
     dtypes = b.random.choice([["f32", "f32", "f16", "bf16"], ["f32"], ["f64"]])
     for _ in range(b.random.randint(1, 3)):
-        table = b.some(dtypes, False, [2])
+        table = b.some(dtypes, b.may_fall_back() and b.chance(0.3), [2])
         rows = b.tensors[table].shape[0]
         b.afford(*batch, b.tensors[table].shape[1])
         if b.chance(0.3):
@@ -202,10 +205,13 @@ def embeddings(b: Builder) -> None:
 
 
 def scatter_add(b: Builder, name: str = "") -> str:
-    name = name or b.some(COMPUTING, False, [2])
-    x, count = b.tensors[name], b.size()
-    ids = ids_below(b, x.shape[0], [count], False)
-    return b.assign("scatter_add", name, ids, b.exactly(x.dtype, [count, x.shape[1]]))
+    name = name or b.some(COMPUTING, False, [1, 2, 2, 2, 3])
+    x, batch = b.tensors[name], b.shape(b.random.choice([0, 1, 1, 1, 2]))
+    ids = ids_below(b, x.shape[0], batch, False)
+    rows = [*batch, *x.shape[1:]]
+    return b.assign(
+        "scatter_add", name, ids, b.exactly(x.dtype, rows, len(rows) > 1 and b.may_fall_back(x.dtype))
+    )
 
 
 def strings(b: Builder) -> None:
@@ -224,7 +230,7 @@ def strings(b: Builder) -> None:
 
 def update(b: Builder, name: str) -> None:
     x = b.tensors[name]
-    if len(x.shape) == 2 and b.chance(0.6):
+    if x.shape and b.chance(0.6):
         b.program.updates[name] = scatter_add(b, name)
     else:
         other = b.exactly(x.dtype, x.shape)
@@ -239,7 +245,8 @@ RULES: list[Callable[[Builder], object]] = [
     *(partial(binary, op) for op in ("add", "sub", "mul", "div", "floormod", "maximum") + ("add", "mul") * 2),
     *(partial(product, left, right, False) for left in (False, True) for right in (False, True)),
     partial(product, True, False, False),
-    partial(product, False, False, True),
+    *(partial(product, False, False, True) for _ in range(2)),
+    lambda b: product(b.chance(0.5), b.chance(0.5), True, b),
     *(partial(along_axis, op, REAL) for op in ("softmax", "log_softmax")),
     partial(along_axis, "argmax", COMPUTING),
     *(partial(reduction, op) for op in ("reduce_sum", "reduce_sum", "reduce_mean", "reduce_max")),
