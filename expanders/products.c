@@ -6,7 +6,7 @@
 
 /* A task has about TASK_WORK multiplications. Each reads, or packs, all of `b`, so it needs enough rows to
  * pay for that; a product with fewer than CHEAP_ROWS takes as long as one with that many. */
-enum { TASK_WORK = 1 << 21, LEAST_ROWS = 128, CHEAP_ROWS = 8 };
+enum { TASK_WORK = 1 << 21, LEAST_ROWS = 128, LEAST_OPENBLAS_ROWS = 512, CHEAP_ROWS = 8 };
 
 typedef struct product_params {
     spmx_epilogue epilogue;
@@ -119,6 +119,22 @@ static void simplify(spmx_products *shape) {
     }
 }
 
+/* Our own kernel gives the same bits however its rows are cut, so there the number of threads may count. */
+static void cut_into_tasks(const spmx_plan *plan, spmx_dtype dtype, product_params *params) {
+    const spmx_products *shape = &params->shape;
+    spmx_matmul p = describe(shape);
+    p.packed_b = params->packed ? params : NULL;
+    bool own = !spmx_matmul_uses_openblas(plan->kernels, dtype, &p);
+    int64_t row_work = spmx_max(spmx_product((int64_t[]){p.k, p.n}, 2), 1), rows = TASK_WORK / row_work;
+    params->row_tasks = spmx_max(p.m / spmx_max(rows, own ? LEAST_ROWS : LEAST_OPENBLAS_ROWS), 1);
+    if (own && spmx_product(shape->batch, (int)shape->batch_rank) < plan->threads) {
+        int64_t for_all_threads = spmx_divide_up(params->row_tasks, plan->threads) * plan->threads;
+        params->row_tasks =
+            spmx_max(spmx_min(for_all_threads, p.m / spmx_max(rows / 2, CHEAP_ROWS)), params->row_tasks);
+    }
+    params->task_products = params->row_tasks > 1 ? 1 : spmx_max(rows / spmx_max(p.m, CHEAP_ROWS), 1);
+}
+
 spmx_status spmx_emit_products(spmx_expansion *e, spmx_products shape, spmx_value *a, spmx_value *b,
                                bool one_b, spmx_value **result) {
     static const spmx_step_kind kind = {"product", run_products, SPMX_TAKES_EPILOGUE};
@@ -126,12 +142,8 @@ spmx_status spmx_emit_products(spmx_expansion *e, spmx_products shape, spmx_valu
     memset(&params, 0, sizeof params);
     simplify(&shape);
     params.shape = shape;
-    int64_t row_work = spmx_max(spmx_product((int64_t[]){shape.k, shape.n}, 2), 1);
-    int64_t rows = spmx_max(TASK_WORK / row_work, LEAST_ROWS);
-    params.row_tasks = spmx_max(shape.m / rows, 1);
-    params.task_products =
-        params.row_tasks > 1 ? 1 : spmx_max(TASK_WORK / row_work / spmx_max(shape.m, CHEAP_ROWS), 1);
     if (one_b && b->constant && !a->constant && e->plan->kernels->pack_b[b->type.dtype])
         SPMX_TRY(pack(e, &params, &b));
+    cut_into_tasks(e->plan, a->type.dtype, &params);
     return SPMX_EMIT(e, &kind, &params, result, a, b);
 }

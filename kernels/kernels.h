@@ -201,6 +201,9 @@ spmx_status spmx_kernels_choose(unsigned available, const spmx_kernels **kernels
  * computes on the calling thread: its thread count, which the whole process shares, is set to 1 before each
  * use. */
 void spmx_matmul_run(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
+/* Whether that would be OpenBLAS. Reads only the sizes, strides and transposes, and whether `packed_b` is
+ * set. */
+bool spmx_matmul_uses_openblas(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
 /* The size of a packed `b`, or 0 if packing would gain nothing. Reads only k and n. */
 int64_t spmx_matmul_packed_bytes(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
 

@@ -53,9 +53,12 @@ static void run_openblas(spmx_dtype dtype, const spmx_matmul *p) {
     }
 }
 
+bool spmx_matmul_uses_openblas(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product) {
+    return openblas_is_faster(kernels, product) && openblas_can(dtype, product);
+}
+
 void spmx_matmul_run(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product) {
-    if (product->first < product->last && openblas_can(dtype, product) &&
-        openblas_is_faster(kernels, product))
+    if (product->first < product->last && spmx_matmul_uses_openblas(kernels, dtype, product))
         run_openblas(dtype, product);
     else
         kernels->matmul[dtype](product);

@@ -122,6 +122,11 @@ INLINE bool F(map_rows)(const spmx_map *work, spmx_operator operation, const div
             b = same_b;
         }
         const T *end = to + (m.width - tail);
+#if IS_FLOAT
+        int64_t done = operation == SPMX_SIGMOID && a_step ? F(leading_sigmoids)(to, a, m.width) : 0;
+        to += done;
+        a += done;
+#endif
         for (; in_groups && end - to >= GROUP * LANES;
              to += GROUP * LANES, a += GROUP * a_step, b += GROUP * b_step) {
             V results[GROUP];

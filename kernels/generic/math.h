@@ -1,4 +1,4 @@
-/* Template: exp, log and sigmoid of a vector of floats. docs/kernels.md gives their errors. */
+/* Template: exp, log and sigmoid of a vector of floats. docs/performance.md gives their errors. */
 
 #if BITS == 32
 #define FRACTION_BITS 23
@@ -77,15 +77,49 @@ INLINE V F(exp)(V x) {
            (V)((exponent - half) << FRACTION_BITS);
 }
 
+/* From 40 on a sigmoid rounds to 1. */
+INLINE V F(begin_sigmoid)(V x, VU *exponent) {
+    V r = F(exp_split)(F(greater)(F(splat)(EXP_LOW), F(lesser)(F(splat)(40), x)), 64, false, exponent);
+    *exponent <<= FRACTION_BITS;
+    return r;
+}
+
 /* With p = r coth(r / 2), exp(r) is (p + r) / (p - r), so one division serves both it and the sigmoid. Both
- * sides of that are 2^64 times too large, which keeps them normal. From 40 on the result rounds to 1. */
+ * sides of that are 2^64 times too large, which keeps them normal. */
+INLINE V F(end_sigmoid)(V r, VU exponent) {
+    V p = F(polynomial)(r * r, F(coth_terms), sizeof F(coth_terms) / sizeof(T), 1);
+    V top = (V)((VU)(p + r) + exponent);
+    return top / F(fma)(p - r, F(splat)(0x1p64F), top);
+}
+
 INLINE V F(sigmoid)(V x) {
     VU exponent;
-    V r = F(exp_split)(F(greater)(F(splat)(EXP_LOW), F(lesser)(F(splat)(40), x)), EXPONENT_BIAS + 64, false,
-                       &exponent);
-    V p = F(polynomial)(r * r, F(coth_terms), sizeof F(coth_terms) / sizeof(T), 1);
-    V top = (p + r) * (V)(exponent << FRACTION_BITS);
-    return top / F(fma)(p - r, F(splat)(0x1p64F), top);
+    V r = F(begin_sigmoid)(x, &exponent);
+    return F(end_sigmoid)(r, exponent);
+}
+
+/* Does all whole groups of vectors but the last, and returns how many elements that was. A sigmoid is too
+ * long a chain for the processor to overlap enough of them, so each group begins while the one before it
+ * ends. */
+INLINE int64_t F(leading_sigmoids)(T *to, const T *from, int64_t count) {
+    enum { GROUP = 4 };
+    V begun[GROUP];
+    VU exponents[GROUP];
+    int64_t i = 0;
+    if (count < 2 * GROUP * LANES)
+        return 0;
+    UNROLL
+    for (int v = 0; v < GROUP; v++)
+        begun[v] = F(begin_sigmoid)(F(load)(from + v * LANES), &exponents[v]);
+    for (; i + 2 * GROUP * LANES <= count; i += GROUP * LANES) {
+
+        UNROLL
+        for (int v = 0; v < GROUP; v++) {
+            F(store)(to + i + v * LANES, F(end_sigmoid)(begun[v], exponents[v]));
+            begun[v] = F(begin_sigmoid)(F(load)(from + i + (GROUP + v) * LANES), &exponents[v]);
+        }
+    }
+    return i;
 }
 
 /* With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) is 2 atanh(s). Its series is arranged as f less a

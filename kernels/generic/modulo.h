@@ -4,9 +4,11 @@
 typedef struct divisors {
     vi64 value;
     vf64 real, inverse, offset;
-    bool large; /* whether one is too large for the doubles to serve */
-    /* Only if one divisor serves all lanes: 2^64 over its magnitude, rounded down. Otherwise 0. */
-    uint64_t reciprocal;
+    /* The rest only if one divisor serves all lanes. */
+    bool large;          /* too large for the doubles to serve */
+    uint64_t reciprocal; /* 2^64 over its magnitude, rounded down */
+    vf64 fold;           /* 2^48 modulo it */
+    vu64 base;           /* ROUNDERS, and a number that is -2^63 modulo it */
 } divisors;
 
 /* Adding this to a double below 2^51 rounds it to an integer, which then sits in the low bits of the sum. */
@@ -20,16 +22,13 @@ INLINE bool any_large(vi64 x) {
     return any((vu32)(((vu64)x + (1ULL << 50)) >> 51));
 }
 
-INLINE divisors divisors_of(vi64 value) {
-    vf64 real = plus_rounders(value) - ROUNDERS, inverse = 1 / real;
-    return (divisors){value, real, inverse, 0.5 * (vf64)((vu64)inverse & INT64_MAX) - 0.5, any_large(value),
-                      0};
+INLINE vf64 magnitudes(vf64 x) {
+    return (vf64)((vu64)x & INT64_MAX);
 }
 
-INLINE divisors one_divisor(int64_t value) {
-    divisors d = divisors_of(value - (vi64){0});
-    d.reciprocal = UINT64_MAX / (value < 0 ? -(uint64_t)value : (uint64_t)value);
-    return d;
+INLINE divisors divisors_of(vi64 value) {
+    vf64 real = plus_rounders(value) - ROUNDERS, inverse = 1 / real;
+    return (divisors){value, real, inverse, .offset = 0.5 * magnitudes(inverse) - 0.5};
 }
 
 /* Takes x + ROUNDERS. The floor of x / d is the integer nearest to x / d + 1 / |2 d| - 1 / 2, which lies at
@@ -39,6 +38,7 @@ INLINE vu64 real_floormod(vf64 shifted, const divisors *d) {
     return (vu64)fma_f64(ROUNDERS - quotient, d->real, shifted) - (vu64)ROUNDERS;
 }
 
+/* `reciprocal` may be 0, and then this divides. */
 INLINE uint64_t scalar_floormod(int64_t x, int64_t divisor, uint64_t reciprocal) {
     uint64_t top = (uint64_t)(x < 0 ? ~x : x), bottom = divisor < 0 ? -(uint64_t)divisor : (uint64_t)divisor;
     uint64_t r =
@@ -54,20 +54,38 @@ OUTLINE vu64 slow_floormod(vu64 x, vi64 divisor, uint64_t reciprocal) {
     return x;
 }
 
-/* The upper half of a large number is reduced first, by any quotient that is nearly right. */
-INLINE vu64 floormod_by_i64(vu64 x, const divisors *d) {
-    if (__builtin_expect(!VECTOR_FUSES || d->large, !VECTOR_FUSES))
-        return slow_floormod(x, d->value, d->reciprocal);
-
+/* The upper half of `x` is reduced first, by any quotient that is nearly right. */
+INLINE vu64 floormod_i64(vu64 x, vu64 by) {
+    const divisors d = divisors_of((vi64)by);
+    if (__builtin_expect(!VECTOR_FUSES || any_large((vi64)by), !VECTOR_FUSES))
+        return slow_floormod(x, (vi64)by, 0);
     const vf64 high_unit = 0x1p84 + 0x1p63 - (vf64){0};
     vf64 high = (vf64)(x >> 32 ^ (vu64)high_unit) - high_unit,
          low = (vf64)((x & UINT32_MAX) | (vu64)ROUNDERS);
-    return real_floormod(fma_f64(-trunc_f64(high * d->inverse), d->real, high) + low, d);
+    return real_floormod(fma_f64(-trunc_f64(high * d.inverse), d.real, high) + low, &d);
 }
 
-INLINE vu64 floormod_i64(vu64 a, vu64 b) {
-    divisors d = divisors_of((vi64)b);
-    return floormod_by_i64(a, &d);
+INLINE divisors one_divisor(int64_t value) {
+    const uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    divisors d = divisors_of(value - (vi64){0});
+    d.large = magnitude >> 33;
+    d.reciprocal = UINT64_MAX / magnitude;
+    uint64_t fold = scalar_floormod(1LL << 48, value, d.reciprocal);
+    d.fold = (double)(int64_t)fold - (vf64){0};
+    d.base = (vu64)ROUNDERS + scalar_floormod(INT64_MIN, value, d.reciprocal) +
+             (value < 0 ? fold - (1ULL << 48) : 0);
+    return d;
+}
+
+/* The top 16 bits of x + 2^63 are folded into the others. With the base, that makes a number below 2^50 which
+ * has the remainder of `x` and the divisor's sign, so that truncating finds the floor of its quotient. */
+INLINE vu64 floormod_by_i64(vu64 x, const divisors *d) {
+    if (!VECTOR_FUSES || d->large)
+        return slow_floormod(x, d->value, d->reciprocal);
+    vf64 top = (vf64)(x >> 48 ^ ((vu64)ROUNDERS | 0x8000)) - ROUNDERS;
+    vf64 shifted = fma_f64(top, d->fold, (vf64)((x & UINT64_MAX >> 16) + d->base));
+    vf64 quotient = trunc_f64(fma_f64(shifted - ROUNDERS, d->inverse, 0.5 * magnitudes(d->inverse)));
+    return (vu64)fma_f64(-quotient, d->real, shifted) - (vu64)ROUNDERS;
 }
 
 /* The low or the high word of each 64-bit lane, with its sign. */

@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-/* The bounds in docs/kernels.md. All other operators must round correctly. */
+/* The bounds in docs/performance.md. All other operators must round correctly. */
 static const double allowed_ulps[SPMX_OPERATOR_COUNT] = {
     [SPMX_RSQRT] = 1.5, [SPMX_SIGMOID] = 3, [SPMX_EXP] = 1.5, [SPMX_LOG] = 1};
 
@@ -48,8 +48,18 @@ static int64_t integer_result(spmx_operator operation, int64_t a, int64_t b) {
 static void *hard_numbers(spmx_dtype dtype, int64_t count, bool tame) {
     static const double reals[] = {0,       -0.0,    1,     -1,     3,      NAN,     INFINITY, -INFINITY,
                                    FLT_MAX, DBL_MAX, 1e-44, -3e-45, 1e-320, -0x1p23, 0x1p52};
-    static const int64_t integers[] = {
-        1, -1, 2, INT32_MIN, INT32_MAX, INT64_MIN, INT64_MAX, (1LL << 50) - 1, -(1LL << 50), 1LL << 50};
+    static const int64_t integers[] = {1,
+                                       -1,
+                                       2,
+                                       INT32_MIN,
+                                       INT32_MAX,
+                                       INT64_MIN,
+                                       INT64_MAX,
+                                       (1LL << 33) - 1,
+                                       1 - (1LL << 33),
+                                       (1LL << 50) - 1,
+                                       -(1LL << 50),
+                                       1LL << 50};
     void *array = guarded(count, spmx_dtype_size(dtype));
     for (int64_t i = 0; i < count; i++) {
         bool special = !tame && pick(4) == 0;
