@@ -143,22 +143,29 @@ static spmx_layout layout_like(const spmx_value *compiled, const spmx_type *type
 static spmx_status open_sources(spmx_instance *instance, int64_t step, bool *found, spmx_sizing *sizing,
                                 spmx_source **sources) {
     const spmx_function *function = instance->function;
-    bool any_files = false;
-    for (int s = 0; s < function->graph->statement_count && (!found || *found); s++) {
+    const char *present = NULL, *absent = NULL; /* sources that name a file for each step */
+    for (int s = 0; s < function->graph->statement_count; s++) {
         const spmx_slot *slot = &function->slots[s];
         const spmx_value *compiled = function->plan.declared[s];
         const spmx_argument_state *argument =
             compiled && compiled->origin == SPMX_OF_ARGUMENT ? &instance->arguments[slot->port] : NULL;
-        if (found && !any_files && spmx_source_steps(slot->source))
-            SPMX_TRY(spmx_source_names_file(slot->source, &any_files));
+        bool is_file = false, exists = true;
+        if (found && spmx_source_steps(slot->source))
+            SPMX_TRY(spmx_source_names_file(slot->source, &is_file));
         if (argument && spmx_source_steps(slot->source) && argument->step != step)
-            SPMX_TRY(spmx_open_bound_source(function, instance->mesh, s, step, found, &sources[s]));
+            SPMX_TRY(spmx_open_bound_source(function, instance->mesh, s, step, found ? &exists : NULL,
+                                            &sources[s]));
         else if (compiled)
             SPMX_TRY(spmx_sizing_take(
                 sizing, s, argument && argument->tensor ? &argument->tensor->type : &compiled->type, NULL));
+        if (is_file)
+            *(exists ? &present : &absent) = slot->source;
     }
-    if (found && !any_files)
-        *found = step == 0;
+    if (present && absent)
+        spmx_context_warn(function->context, "step %" PRId64 " has a file for %s, but none for %s", step,
+                          present, absent);
+    if (found)
+        *found = !absent && (present || step == 0);
     return SPMX_OK;
 }
 
@@ -169,7 +176,7 @@ static spmx_status load(spmx_instance *instance, int64_t step, bool *found, spmx
     SPMX_TRY(open_sources(instance, step, found, &sizing, sources));
     if (found && !*found)
         return SPMX_OK;
-    SPMX_TRY(spmx_fail_at(spmx_sizing_finish(&sizing, sources), "step %" PRId64, step));
+    SPMX_TRY(spmx_sizing_finish(&sizing, sources));
     for (int s = 0; s < function->graph->statement_count; s++) {
         if (!sources[s])
             continue;

@@ -95,6 +95,10 @@ class Usage(CommandTest):
 
         self.fails(on_ranks(1, f"{run} --steps 3"), r"in2\.csv:2.*--missing.*in step 2")
         self.fails(on_ranks(1, f"{run} --steps 4 --missing 0"), r"in3\.csv.*in step 3")
+        Path("q.spmx").write_text("input a: f64[n, 2]\ninput b: f64[n, 2]\n")
+        np.save("z0.npy", np.load("y0.npy"))
+        uneven = self.start(on_ranks(1, "run q.spmx a=z{step}.npy b=y{step}.npy --steps all"))
+        self.assertRegex(self.finish(uneven, 0)[1], "warning: step 1 has a file for y.*, but none for z")
         no_files = "run p.spmx w=w.npy rows=random:seed={step} --dim batch=2 --steps all"
         self.assertIn("1 step on 1 rank", self.succeeds(no_files))
 
