@@ -48,6 +48,7 @@ static void sweep(fault *f, int victim, spmx_status (*attempt)(void), void (*che
         if (!disarm(f)) {
             assert_ok(status);
             assert_true(n > 1);
+            print_message("%s: %" PRId64 " calls failed in turn on rank %d\n", f->words, n - 1, victim);
             return;
         }
         assert_fails(status, f->words);
@@ -61,7 +62,9 @@ static void sweep(fault *f, int victim, spmx_status (*attempt)(void), void (*che
 static void sweep_two_ranks(fault *f, spmx_status (*attempt)(void), void (*check_failure)(void)) {
     if (world->size != 3)
         return;
+#ifndef __SANITIZE_ADDRESS__ /* which unwinds the stack at every allocation */
     sweep(f, 0, attempt, check_failure);
+#endif
     sweep(f, 1, attempt, check_failure);
 }
 
