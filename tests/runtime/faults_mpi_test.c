@@ -62,7 +62,7 @@ static void sweep(fault *f, int victim, spmx_status (*attempt)(void), void (*che
 static void sweep_two_ranks(fault *f, spmx_status (*attempt)(void), void (*check_failure)(void)) {
     if (world->size != 3)
         return;
-#ifndef __SANITIZE_ADDRESS__ /* which unwinds the stack at every allocation */
+#ifndef __SANITIZE_ADDRESS__ /* under which one sweep takes as long as two */
     sweep(f, 0, attempt, check_failure);
 #endif
     sweep(f, 1, attempt, check_failure);
