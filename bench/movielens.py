@@ -1,4 +1,4 @@
-"""The error of examples/movielens.c on the ratings.csv that is given: on 1 and 4 ranks, and with biases alone."""
+"""The error of examples/movielens.c on a given ratings.csv: on 1 and 4 ranks, and with biases alone."""
 
 import argparse
 import subprocess

@@ -73,8 +73,6 @@ def run() -> bool:
     agrees = True
     for name in OPTIMIZERS:
         sums, means = difference(reference, name, SUM), difference(reference, name, MEAN)
-        print(
-            f"reference against PyTorch's {name}, {STEPS} steps: weighted sums within {sums:.1e}, means {means:.1e}"
-        )
+        print(f"the reference is within {sums:.1e} of PyTorch's {name} for sums, and {means:.1e} for means")
         agrees &= sums <= LIMIT and means <= LIMIT
     return agrees

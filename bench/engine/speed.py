@@ -99,8 +99,7 @@ def run() -> bool:
         same = np.allclose(contenders[name][1](), table, atol=1e-4) and np.allclose(
             results[name], results["spmx"], atol=1e-3
         )
-        print(
-            f"{name}: {1e3 * medians[name]:.1f} ms, {medians[name] / medians['spmx']:.1f} times as long, with {'the same' if same else 'ANOTHER'} result"
-        )
+        ratio, verdict = medians[name] / medians["spmx"], "the same" if same else "ANOTHER"
+        print(f"{name}: {1e3 * medians[name]:.1f} ms, {ratio:.1f} times as long, with {verdict} result")
         right &= same
     return right and medians["PyTorch"] >= TARGET * medians["spmx"]

@@ -137,9 +137,10 @@ class CheckpointTest(unittest.TestCase):
         random, run = np.random.default_rng(5), "count.spmx --layout a=x,_ --layout b=x --checkpoint c"
         self.spmx(1, run)
         last, interrupted, drafts = 1, 0, set()
+        quick = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # A killed job needs no slow unwinder.
         for ranks in [1, 2, 1, 1, 3] * 10:
             arguments = command(ranks, f"{run} --checkpoint-every 1 --steps 100000")
-            with subprocess.Popen(arguments, cwd=self.folder, stderr=subprocess.DEVNULL) as job:
+            with subprocess.Popen(arguments, cwd=self.folder, env=quick, stderr=subprocess.DEVNULL) as job:
                 try:
                     began = self.wait_for_save(job, drafts)
                     children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()

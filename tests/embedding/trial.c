@@ -125,7 +125,8 @@ static void draw_id(feature *f, int64_t i, const spmx_embedding_table *table, ui
     int64_t id = random_below(seed, 8)
                      ? random_below(seed, random_below(seed, 2) ? table->rows : spmx_min(table->rows, 3))
                      : -1;
-    size_t size = (size_t)snprintf(f->text[i], sizeof f->text[i], id < 0 ? "" : "s%d", (int)id % 1000);
+    f->text[i][0] = 0;
+    size_t size = (size_t)(id < 0 ? 0 : snprintf(f->text[i], sizeof f->text[i], "s%d", (int)id % 1000));
     uint64_t hash = table->hash == SPMX_HASH_FARMHASH ? spmx_fingerprint64(f->text[i], size)
                                                       : XXH3_64bits(f->text[i], size);
     f->id[i] = f->strings && id >= 0 ? (int64_t)(hash % (uint64_t)table->rows) : id;
