@@ -62,9 +62,10 @@ static inline int spmx_slice_count(const spmx_table *table, spmx_columns columns
 
 /* Lays out that traffic, in elements. `lent` is the holder's side, by requester. `borrowed` is the
  * requester's, with the rows in the route's order: whole, or one holder's columns of all of them after
- * another's. */
+ * another's. Requesters may share a copy of the rows, but each has a place of its own for `gradients`. */
 spmx_status spmx_portion_traffic(const spmx_portion *portion, const spmx_table *table, const spmx_mesh *mesh,
-                                 spmx_columns columns, spmx_manifest *lent, spmx_manifest *borrowed);
+                                 spmx_columns columns, bool gradients, spmx_manifest *lent,
+                                 spmx_manifest *borrowed);
 
 typedef struct spmx_held_batch {
     enum { SPMX_BATCH_FREE, SPMX_BATCH_ENQUEUED, SPMX_BATCH_AWAITS_GRADIENTS } state;

@@ -63,21 +63,35 @@ static spmx_status reverse(spmx_weighted_sums *to, const spmx_sums *forward, con
     return SPMX_OK;
 }
 
+/* The table's row for each term of the rank's own bags, and then for each gradient that arrives. */
+static spmx_status list_rows(const spmx_portion *portion, spmx_scratch *scratch, uint32_t **rows,
+                             int64_t *count) {
+    const spmx_sums *near = &portion->requested.route.near;
+    const spmx_manifest *lent = &portion->service.rows.sends;
+    *rows = near->source;
+    *count = near->terms;
+    if (lent->count == 0)
+        return SPMX_OK;
+    for (int p = 0; p < lent->count; p++)
+        *count += lent->parcels[p].count;
+    SPMX_TRY(SPMX_TAKE(scratch, *rows, *count));
+    uint32_t *next = mempcpy(*rows, near->source, (size_t)near->terms * sizeof *next);
+    for (int p = 0; p < lent->count; p++)
+        next = mempcpy(next, portion->service.copies.source + lent->parcels[p].first,
+                       (size_t)lent->parcels[p].count * sizeof *next);
+    return SPMX_OK;
+}
+
 static spmx_status plan_sums(spmx_table_work *work, const spmx_portion *portion, spmx_dtype real,
                              spmx_scratch *scratch) {
     const spmx_route *route = &portion->requested.route;
-    const spmx_sums *copies = &portion->service.copies;
-    uint32_t *rows = route->near.source;
+    uint32_t *rows = NULL;
+    int64_t count = 0;
     SPMX_TRY(
         spmx_sums_group(&work->outgoing.sums, route->rows_in.end, route->far.source, route->far.terms, 0));
     SPMX_TRY(reverse(&work->outgoing, &route->far, portion->requested.weights, real, scratch));
-    if (copies->count) {
-        SPMX_TRY(SPMX_TAKE(scratch, rows, route->near.terms + copies->count));
-        memcpy(mempcpy(rows, route->near.source, (size_t)route->near.terms * sizeof *rows), copies->source,
-               (size_t)copies->count * sizeof *rows);
-    }
-    SPMX_TRY(spmx_sums_group_touched(&work->incoming.sums, rows, route->near.terms + copies->count,
-                                     route->extent, scratch));
+    SPMX_TRY(list_rows(portion, scratch, &rows, &count));
+    SPMX_TRY(spmx_sums_group_touched(&work->incoming.sums, rows, count, route->extent, scratch));
     return reverse(&work->incoming, &route->near, portion->requested.weights, real, scratch);
 }
 
@@ -91,7 +105,7 @@ static spmx_status plan_gradients(spmx_embedding *engine, int t, spmx_workspace 
             bytes = s->batch->samples * table->config.width * size;
     space->scratch.used = 0;
     SPMX_TRY(plan_sums(work, portion, spmx_table_real(table), &space->scratch));
-    SPMX_TRY(spmx_portion_traffic(portion, table, engine->mesh, columns_sent(table), &work->lent,
+    SPMX_TRY(spmx_portion_traffic(portion, table, engine->mesh, columns_sent(table), true, &work->lent,
                                   &work->borrowed));
     /* One gather reads one array. */
     bool stages = table->feature_count != 1 || (portion->requested.route.near.terms && work->lent.end);
@@ -214,7 +228,7 @@ static void train(spmx_embedding *engine, int t, const sending *s) {
                     spmx_sums_tasks(sums, sums->count, slice.width)};
     job.gather.target = NULL;
     job.gather.from = near->terms ? work->bags : engine->transfers[t].to;
-    job.gather.from_rows = (near->terms ? near->count : 0) + portion->service.copies.count;
+    job.gather.from_rows = (near->terms ? near->count : 0) + sums->terms - near->terms;
     job.update.width = shard->columns;
     job.update.gradient_width = slice.width;
     job.update.column = shard->first_column - slice.first;

@@ -68,7 +68,7 @@ static spmx_status lend_rows(spmx_embedding *engine, int t, spmx_workspace *spac
     spmx_manifest_clear(&work->lent);
     spmx_manifest_clear(&work->borrowed);
     if (table->way != SPMX_SHARD_REPLICATED)
-        SPMX_TRY(spmx_portion_traffic(portion, table, engine->mesh, SPMX_HOLDERS_COLUMNS, &work->lent,
+        SPMX_TRY(spmx_portion_traffic(portion, table, engine->mesh, SPMX_HOLDERS_COLUMNS, false, &work->lent,
                                       &work->borrowed));
     SPMX_TRY(spmx_buffer_reserve(&work->held_memory, &work->bags, staged + work->lent.end * size, 1));
     SPMX_TRY(spmx_buffer_reserve(&work->borrowed_memory, NULL, work->borrowed.end, (size_t)size));

@@ -80,21 +80,26 @@ void spmx_portion_release(spmx_portion *portion) {
     spmx_service_release(&portion->service);
 }
 
-static spmx_status in_elements(spmx_manifest *elements, const spmx_manifest *rows, int64_t width) {
-    for (int p = 0; p < rows->count; p++)
-        SPMX_TRY(spmx_manifest_append(elements, rows->parcels[p].peer, rows->parcels[p].count * width));
+static spmx_status in_elements(spmx_manifest *elements, const spmx_manifest *rows, int64_t width,
+                               bool apart) {
+    for (int p = 0; p < rows->count; p++) {
+        spmx_parcel parcel = rows->parcels[p];
+        SPMX_TRY(spmx_manifest_add(elements, parcel.peer, apart ? elements->end : parcel.first * width,
+                                   parcel.count * width));
+    }
     return SPMX_OK;
 }
 
 spmx_status spmx_portion_traffic(const spmx_portion *portion, const spmx_table *table, const spmx_mesh *mesh,
-                                 spmx_columns columns, spmx_manifest *lent, spmx_manifest *borrowed) {
+                                 spmx_columns columns, bool gradients, spmx_manifest *lent,
+                                 spmx_manifest *borrowed) {
     const spmx_manifest *rows_in = &portion->requested.route.rows_in;
     spmx_manifest_clear(lent);
     spmx_manifest_clear(borrowed);
-    SPMX_TRY(
-        in_elements(lent, &portion->service.rows.sends, spmx_slice_for(table, columns, mesh->rank).width));
+    SPMX_TRY(in_elements(lent, &portion->service.rows.sends, spmx_slice_for(table, columns, mesh->rank).width,
+                         gradients));
     if (table->way == SPMX_SHARD_ROWS)
-        return in_elements(borrowed, rows_in, table->config.width);
+        return in_elements(borrowed, rows_in, table->config.width, false);
     for (int peer = 0; peer < mesh->size; peer++) {
         spmx_slice slice = spmx_slice_for(table, columns, peer);
         SPMX_TRY(spmx_manifest_add(borrowed, peer, rows_in->end * slice.first, rows_in->end * slice.width));
