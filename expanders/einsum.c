@@ -1,94 +1,20 @@
 /* einsum: diagonals are taken, what only one operand has is summed, and the rest is a batch of products. */
 #include "expanders/along.h"
+#include "expanders/equation.h"
 #include "expanders/sweep.h"
 
 #include <string.h>
 
 SPMX_BUILTIN(einsum);
 
-enum { OUTPUT = 2 };
-
-/* The factors of both operands' dimensions, and of the output's. Those of size 1 have none. */
-typedef struct equation {
-    char letters[SPMX_MAX_FACTORS + 1]; /* by factor */
-    int64_t sizes[SPMX_MAX_FACTORS];
-    spmx_factor_map maps[OUTPUT + 1];
-    int ranks[OUTPUT + 1];
-} equation;
-
-static spmx_status read_term(const char **text, char term[SPMX_MAX_RANK + 1]) {
-    int length = 0;
-    for (; **text == ' ' || (**text >= 'a' && **text <= 'z') || (**text >= 'A' && **text <= 'Z'); ++*text) {
-        if (**text != ' ' && length == SPMX_MAX_RANK)
-            return spmx_fail(SPMX_INVALID, "a term has %d letters at most", SPMX_MAX_RANK);
-        if (**text != ' ')
-            term[length++] = **text;
-    }
-    term[length] = '\0';
-    return SPMX_OK;
-}
-
-static spmx_status add_operand(equation *q, int side, const char *term, const spmx_type *type) {
-    if ((int)strlen(term) != type->rank)
-        return spmx_fail(SPMX_INVALID, "'%s' must have a letter for each dimension of %s", term,
-                         spmx_type_text(type).text);
-    q->ranks[side] = type->rank;
-    for (int d = 0; d < type->rank; d++) {
-        size_t factor = strcspn(q->letters, (char[]){term[d], '\0'});
-        int64_t size = type->shape[d], on_diagonal = type->shape[strchr(term, term[d]) - term];
-        q->sizes[factor] = q->letters[factor] ? q->sizes[factor] : size;
-        q->letters[factor] = term[d];
-        if (!spmx_broadcast_size(&q->sizes[factor], size) || size != on_diagonal)
-            return spmx_fail(SPMX_INVALID, "%c stands for both %" PRId64 " and %" PRId64, term[d],
-                             size != on_diagonal ? on_diagonal : q->sizes[factor], size);
-        q->maps[side].of[d] = (int8_t)(size == 1 ? SPMX_WHOLE : (int)factor);
-    }
-    return SPMX_OK;
-}
-
-static spmx_status add_output(equation *q, const char *term) {
-    q->ranks[OUTPUT] = (int)strlen(term);
-    for (int d = 0; term[d]; d++) {
-        const char *letter = strchr(q->letters, term[d]);
-        if (!letter || strchr(term + d + 1, term[d]))
-            return spmx_fail(SPMX_INVALID, "the output has %c %s", term[d],
-                             letter ? "twice" : "though no operand does");
-        q->maps[OUTPUT].of[d] =
-            (int8_t)(q->sizes[letter - q->letters] == 1 ? SPMX_WHOLE : letter - q->letters);
-    }
-    return SPMX_OK;
-}
-
-static spmx_status read_equation(const spmx_node *node, equation *q) {
-    const spmx_literal *given = spmx_node_attribute(node, "equation");
-    const char *text = given->text;
-    char terms[OUTPUT + 1][SPMX_MAX_RANK + 1];
-    bool well_formed = true;
-    *q = (equation){0};
-    for (int side = 0; side < node->operand_count && well_formed; side++) {
-        const char *mark = side + 1 < node->operand_count ? "," : "->";
-        SPMX_TRY(read_term(&text, terms[side]));
-        well_formed = strncmp(text, mark, strlen(mark)) == 0;
-        text += well_formed ? strlen(mark) : 0;
-    }
-    SPMX_TRY(read_term(&text, terms[OUTPUT]));
-    if (!well_formed || text != given->text + given->count)
-        return spmx_fail(
-            SPMX_INVALID,
-            "\"%s\" must be letters for each of the %d operands and for the output, as in \"%s\"",
-            given->text, node->operand_count, node->operand_count == 1 ? "ij->j" : "ij,jk->ik");
-    for (int side = 0; side < node->operand_count; side++)
-        SPMX_TRY(add_operand(q, side, terms[side], &node->operands[side]->type));
-    return add_output(q, terms[OUTPUT]);
-}
-
 static spmx_status type_einsum(const spmx_node *node, spmx_type *result) {
-    equation q;
+    spmx_equation q;
     SPMX_TRY(spmx_check_computes(node, false));
-    SPMX_TRY(read_equation(node, &q));
-    *result = (spmx_type){.dtype = node->operands[0]->type.dtype, .rank = q.ranks[OUTPUT]};
+    SPMX_TRY(spmx_read_equation(node, &q));
+    *result = (spmx_type){.dtype = node->operands[0]->type.dtype, .rank = q.ranks[SPMX_OUTPUT_TERM]};
     for (int d = 0; d < result->rank; d++)
-        result->shape[d] = q.maps[OUTPUT].of[d] == SPMX_WHOLE ? 1 : q.sizes[q.maps[OUTPUT].of[d]];
+        result->shape[d] =
+            q.maps[SPMX_OUTPUT_TERM].of[d] == SPMX_WHOLE ? 1 : q.sizes[q.maps[SPMX_OUTPUT_TERM].of[d]];
     return SPMX_OK;
 }
 
@@ -272,10 +198,11 @@ static spmx_status multiply_matrices(const contraction *c, term terms[2], bool n
 }
 
 static spmx_status expand_einsum(spmx_expansion *e, spmx_value **result) {
-    equation q;
-    SPMX_TRY(read_equation(e->node, &q));
-    SPMX_TRY(spmx_lay_out(e, q.maps, &q.maps[OUTPUT], result));
-    contraction c = {.e = e, .output = order_of(&q.maps[OUTPUT], q.ranks[OUTPUT]), .result = result};
+    spmx_equation q;
+    SPMX_TRY(spmx_read_equation(e->node, &q));
+    SPMX_TRY(spmx_lay_out(e, q.maps, &q.maps[SPMX_OUTPUT_TERM], result));
+    contraction c = {
+        .e = e, .output = order_of(&q.maps[SPMX_OUTPUT_TERM], q.ranks[SPMX_OUTPUT_TERM]), .result = result};
     term terms[2] = {0}, made = {0};
     for (int side = 0; side < e->node->operand_count; side++)
         terms[side] = term_of(&c, e->operands[side], &q.maps[side]);
@@ -294,5 +221,6 @@ static spmx_status expand_einsum(spmx_expansion *e, spmx_value **result) {
 SPMX_REGISTER_OP(
     einsum, "einsum", "equation: str, a, b?", .type = type_einsum, .expand = expand_einsum,
     .summary = "Products and sums of one or two operands by an equation with an explicit output, such as "
-               "\"bh,bsh->bs\". A letter that an operand has twice takes its diagonal.",
+               "\"bh,bsh->bs\". A letter that an operand has twice takes its diagonal, and `...` stands for "
+               "dimensions that broadcast.",
     .sparse_summary = "Falls back to the dense form.");

@@ -34,3 +34,4 @@ BUILTINS += expanders/opaque.c
 libinternal_la_SOURCES += expanders/strings.h
 BUILTINS += expanders/hashed_bag.c
 libinternal_la_SOURCES += expanders/column_set.c expanders/column_set.h
+libinternal_la_SOURCES += expanders/equation.c expanders/equation.h

@@ -199,6 +199,8 @@ static spmx_status expand_reshape(spmx_expansion *e, spmx_value **result) {
         SPMX_TRY(rescale(e, &before.dim[run], old->shape[from], r.flat.shape[run]));
         layout.dim[to] = before.dim[run];
         SPMX_TRY(rescale(e, &layout.dim[to], r.flat.shape[run], type->shape[to]));
+        if (old->shape[from] < spmx_split_parts(e->mesh, &layout.dim[to]))
+            layout.dim[to].bounds = NULL; /* or the ranks that have nothing would stay idle */
         after.dim[run] = layout.dim[to];
         SPMX_TRY(rescale(e, &after.dim[run], type->shape[to], r.flat.shape[run]));
     }

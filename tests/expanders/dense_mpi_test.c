@@ -88,8 +88,14 @@ static array make_matmul(trial *t) {
         l.of[side][own + transposed[side]] = side;
         l.of[side][own + !transposed[side]] = side + 1;
     }
-    say(t, "%smatmul(a, b, transpose_a=%s, transpose_b=%s)%s", finished ? "relu(" : "",
-        transposed[0] ? "true" : "false", transposed[1] ? "true" : "false", finished ? " + c)" : "");
+    say(t, finished ? "relu(" : "(");
+    if (pick(t, 4))
+        say(t, "matmul(a, b, transpose_a=%s, transpose_b=%s)", transposed[0] ? "true" : "false",
+            transposed[1] ? "true" : "false");
+    else
+        say(t, "einsum(\"...%s,...%s->...mn\", a, b)", transposed[0] ? "km" : "mk",
+            transposed[1] ? "nk" : "kn");
+    say(t, finished ? " + c)" : ")");
     array result = contract(t, &l, 2);
     array bias = new_operand(t, (spmx_type){result.type.dtype, false, 1, {l.sizes[2]}});
     for (int64_t i = 0; i < result.count && finished; i++)

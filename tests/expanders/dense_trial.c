@@ -156,7 +156,7 @@ void run_trials(array (*make)(trial *t), int count) {
     static uint64_t seed;
     for (int first = 0; first < count; first += TRIALS_PER_MESH) {
         random_mesh(&seed, world);
-        spmx_context *context = open_context(spmx_mesh_text(world).text);
+        spmx_context *context = context_on_mesh(spmx_mesh_text(world).text);
         for (int i = 0; i < TRIALS_PER_MESH; i++) {
             trial t = {.seed = random_bits(&seed) + (uint64_t)world->size};
             array expected = make(&t);

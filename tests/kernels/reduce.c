@@ -101,7 +101,8 @@ static void *logits(spmx_dtype dtype, int64_t count) {
     void *x = guarded(count, spmx_dtype_size(dtype));
     double centre = 1000 * (double)(pick(3) - 1);
     for (int64_t i = 0; i < count; i++)
-        put(dtype, x, i, centre + (double)pick(1024) / 64 + (pick(200) == 0 ? 800 : 0));
+        put(dtype, x, i,
+            centre + (double)pick(1024) / 64 + (pick(200) == 0 ? 800 : 0) - (pick(4) ? 0 : (double)pick(95)));
     sprinkle(dtype, x, count);
     return x;
 }

@@ -9,7 +9,7 @@ static spmx_context *context;
 
 static int open_rows(void **state) {
     (void)state;
-    context = open_context("x=*");
+    context = context_on_mesh("x=*");
     return 0;
 }
 
@@ -219,7 +219,8 @@ static void bad_calls_are_refused(void **state) {
                                            {"reshape(a, [4, -1])", "6 elements"},
                                            {"reshape(a, [-1, -1])", "one -1"},
                                            {"einsum(\"ij\", a)", "and for the output"},
-                                           {"einsum(\"...j->j\", a)", "must be letters"},
+                                           {"einsum(\"i2->i\", a)", "must be letters"},
+                                           {"einsum(\"...,...->...\", a, v)", "... stands for both 3 and 4"},
                                            {"einsum(\"ij,j->i\", a, v)", "j stands for both 3 and 4"},
                                            {"einsum(\"ii->i\", a)", "i stands for both 2 and 3"},
                                            {"einsum(\"i->i\", a)", "a letter for each dimension"},

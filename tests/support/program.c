@@ -4,9 +4,10 @@
 
 enum { MOST_SOURCES = 32 };
 
-spmx_context *open_context(const char *mesh) {
+spmx_context *context_on_mesh(const char *mesh) {
     spmx_context *context = NULL;
-    spmx_context_options options = {.struct_size = sizeof options, .mesh = mesh, .threads = 1};
+    spmx_context_options options = {
+        .struct_size = sizeof options, .mesh = mesh, .threads = world->size > 1 ? 1 : 2};
     assert_ok(spmx_context_create(MPI_COMM_WORLD, &options, &context));
     return context;
 }

@@ -10,8 +10,8 @@ typedef struct program {
     spmx_instance *instance;
 } program;
 
-/* On all ranks, with one thread each. */
-spmx_context *open_context(const char *mesh);
+/* On all ranks, with one thread each; a rank that is alone has two. */
+spmx_context *context_on_mesh(const char *mesh);
 
 /* `options` may be NULL. Without bindings there, each const and input is random. */
 spmx_status start_program(spmx_context *context, const char *text, const spmx_compile_options *options,
