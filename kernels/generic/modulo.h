@@ -73,7 +73,7 @@ INLINE divisors one_divisor(int64_t value) {
     uint64_t fold = scalar_floormod(1LL << 48, value, d.reciprocal);
     d.fold = (double)(int64_t)fold - (vf64){0};
     d.base = (vu64)ROUNDERS + scalar_floormod(INT64_MIN, value, d.reciprocal) +
-             (value < 0 ? fold - (1ULL << 48) : 0);
+             (value < 0 ? fold - (UINT64_C(1) << 48) : 0);
     return d;
 }
 
