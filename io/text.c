@@ -36,19 +36,17 @@ static void translate_line_ends(char *at, const char *end) {
 /* Drops what is used and reads more. The window must hold less than the longest record. */
 static spmx_status fill(spmx_text *text) {
     int64_t kept = text->filled - text->used;
-    int64_t wanted = spmx_min(spmx_max(SPMX_TEXT_PIECE, kept), SPMX_LONGEST_RECORD - kept), got = wanted;
+    int64_t wanted = spmx_min(spmx_max(SPMX_TEXT_PIECE, kept), SPMX_LONGEST_RECORD - kept);
+    int64_t unread = text->source->file.size - text->offset - text->filled;
+    int64_t got = text->packed ? wanted : spmx_clamp(unread, 0, wanted);
     char *window = NULL;
-    SPMX_TRY(SPMX_GROW(&text->window, window, kept + wanted + 1));
+    SPMX_TRY(SPMX_GROW(&text->window, window, kept + got + 1));
     memmove(window, window + text->used, (size_t)kept);
     text->offset += text->used;
     text->used = 0;
     text->filled = kept;
-    if (text->packed) {
-        SPMX_TRY(inflate_into(text->packed, window + kept, &got));
-    } else {
-        got = spmx_clamp(text->source->file.size - text->offset - kept, 0, wanted);
-        SPMX_TRY(spmx_file_read(&text->source->file, text->offset + kept, window + kept, got));
-    }
+    SPMX_TRY(text->packed ? inflate_into(text->packed, window + kept, &got)
+                          : spmx_file_read(&text->source->file, text->offset + kept, window + kept, got));
     text->filled += got;
     text->ended = got < wanted;
     if (text->ends_lines_with_cr)
