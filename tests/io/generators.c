@@ -1,4 +1,5 @@
 #include "io/generator.h"
+#include "tests/io/groups.h"
 #include "tests/support/folder.h"
 
 #include <math.h>
@@ -237,7 +238,7 @@ static void bad_parameters_are_named(void **state) {
     assert_fails(load_source("random", NULL, NULL, &tensor), "from a declaration");
 }
 
-int main(void) {
+int test_generators(void) {
     const struct CMUnitTest generators[] = {
         test_in_folder(random_is_uniform_and_never_reaches_high),
         test_in_folder(sparse_random_has_its_density_in_any_shape),

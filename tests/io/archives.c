@@ -1,4 +1,5 @@
 /* Faulty .npz files, and the limits of the binary formats. */
+#include "tests/io/groups.h"
 #include "tests/io/text.h"
 
 #include <stdio.h>
@@ -137,7 +138,7 @@ static void offsets_may_pass_32_bits(void **state) {
     assert_gives("a.safetensors", "u8[3] 1 2 3");
 }
 
-int main(void) {
+int test_archives(void) {
     const struct CMUnitTest archives[] = {
         test_in_folder(faulty_matrices_are_refused_by_cause),
         test_in_folder(damaged_archives_are_refused),

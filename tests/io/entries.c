@@ -1,4 +1,5 @@
 /* Matrix Market, .tns and edge lists: every form, and every fault with its line. */
+#include "tests/io/groups.h"
 #include "tests/io/text.h"
 
 #define BANNER "%%MatrixMarket matrix "
@@ -122,7 +123,7 @@ static void lists_take_the_smallest_shape(void **state) {
     assert_all(lists);
 }
 
-int main(void) {
+int test_entries(void) {
     const struct CMUnitTest entries[] = {
         test_in_folder(matrix_market_is_read_in_every_form),
         test_in_folder(values_and_shapes_follow_the_declaration),

@@ -1,4 +1,5 @@
 /* CSV and TSV, as programs and spreadsheets save them. */
+#include "tests/io/groups.h"
 #include "tests/io/text.h"
 
 #define MATRIX "f64[_, _]"
@@ -90,7 +91,7 @@ static void faults_are_named_with_their_line_and_column(void **state) {
     assert_all(faults);
 }
 
-int main(void) {
+int test_tables(void) {
     const struct CMUnitTest csv[] = {
         test_in_folder(saved_tables_give_the_clean_result),
         test_in_folder(columns_become_numbers_strings_and_entries),

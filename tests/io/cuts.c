@@ -1,5 +1,6 @@
 /* Text that is cut between ranks and between reads at every place, text at the limits, and text written. */
 #include "io/text.h"
+#include "tests/io/groups.h"
 #include "tests/io/text.h"
 
 #include <locale.h>
@@ -149,7 +150,7 @@ static void the_callers_locale_changes_nothing(void **state) {
     setlocale(LC_ALL, "C");
 }
 
-int main(void) {
+int test_cuts(void) {
     const struct CMUnitTest cuts[] = {
         test_in_folder(ranks_may_cut_at_any_byte),
         test_in_folder(reads_may_end_at_any_byte),

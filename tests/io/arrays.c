@@ -1,4 +1,5 @@
 /* Dense arrays in binary files, against files that the test puts together byte by byte. */
+#include "tests/io/groups.h"
 #include "tests/support/folder.h"
 
 #include <stdio.h>
@@ -192,7 +193,7 @@ static void bad_headers_are_refused_by_cause(void **state) {
     assert_fails(load_source("a.safetensors", NULL, NULL, &tensor), "not safetensors");
 }
 
-int main(void) {
+int test_arrays(void) {
     const struct CMUnitTest arrays[] = {
         test_in_folder(any_npy_loads_into_any_layout),
         test_in_folder(what_any_layout_saves_loads_again),
