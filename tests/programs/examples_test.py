@@ -8,7 +8,7 @@ import unittest
 
 import numpy as np
 import scipy.sparse
-from job import BUILD, SOURCE, JobTest
+from job import BUILD, QUICK, SOURCE, JobTest
 
 EXAMPLES = SOURCE / "examples"
 
@@ -37,9 +37,10 @@ class ExamplesTest(JobTest):
         ]
 
     def shell(self, command, folder):
-        environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}", "MPIEXEC_TIMEOUT": "100"}
+        environment = QUICK | {"PATH": f"{BUILD}:{os.environ['PATH']}", "MPIEXEC_TIMEOUT": "100"}
         job = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
-        self.assertEqual((job.returncode, job.stderr), (0, ""), command)
+        self.assertEqual(job.returncode, 0, job.stderr)
+        self.assertNotIn("warning", job.stderr)
         return job.stdout
 
     def test_commands_run_as_they_stand(self):

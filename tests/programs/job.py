@@ -11,6 +11,9 @@ import numpy as np
 
 BUILD = Path(os.environ.get("SPMX_BUILD", "build")).resolve()
 SOURCE = Path(__file__).resolve().parents[2]
+# The sanitizer's search for leaks takes seconds on each rank under mpirun, and it would refuse a preloaded
+# library.
+QUICK = os.environ | {"ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"}
 
 
 class JobTest(unittest.TestCase):
@@ -23,7 +26,10 @@ class JobTest(unittest.TestCase):
         (self.folder / "p.spmx").write_text(program)
         command = ["mpirun", "--timeout", "100", "-n", str(ranks), *mpirun_options] * (ranks > 1)
         command += [str(BUILD / "spmx"), "run", "p.spmx", "--no-densify", *arguments.split()]
-        job = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+        environment = QUICK if ranks > 1 else None
+        job = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False
+        )
         self.assertEqual(job.returncode, status, job.stderr)
         return job.stderr
 

@@ -1,14 +1,11 @@
 #!/usr/bin/python3 -B
 """What passes between ranks, as a wrapper around MPI counts it."""
 
-import os
 import unittest
 
 from job import BUILD, JobTest
 
-# The sanitizer would refuse to be loaded after the wrapper. Its search for leaks triples the time of a start.
 WRAPPED = ["-x", f"LD_PRELOAD={BUILD}/tests/programs/.libs/pmpi.so"]
-os.environ["ASAN_OPTIONS"] = "verify_asan_link_order=0:detect_leaks=0"
 
 
 class TrafficTest(JobTest):

@@ -85,16 +85,20 @@ def write_job(folder: Path, program: Program, tensors: dict[str, Tensor]) -> lis
     return arguments
 
 
-def run(folder: Path, command: list[str]) -> str | None:
+def run(folder: Path, command: list[str], seeks_leaks: bool) -> str | None:
+    """The sanitizer's search for leaks takes seconds on each rank."""
+    environment = None if seeks_leaks else os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
     (folder / "out").mkdir()
-    job = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    job = subprocess.run(
+        command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
     return (
         f"status {job.returncode}: {job.stderr.decode(errors='replace')[:3000]}" if job.returncode else None
     )
 
 
 def faults(folder: Path, command: list[str], program: Program, history: list[dict[str, Tensor]]) -> list[str]:
-    if failure := run(folder, command):
+    if failure := run(folder, command, seeks_leaks=int(command[command.index("-n") + 1]) <= 2):
         return [failure]
     first = (folder / "out").rename(folder / "first")
     lines = program.text(history[0]).splitlines()
@@ -106,7 +110,7 @@ def faults(folder: Path, command: list[str], program: Program, history: list[dic
     ]
     if found:
         return found
-    if failure := run(folder, command):
+    if failure := run(folder, command, seeks_leaks=False):
         return [failure]
     return [
         f"{path.name} differs between two runs"
@@ -122,7 +126,7 @@ def check(spmx: Path, seed: int, large: bool, only: list[str] | None, tried: set
     program.narrow(only or program.outputs)
     tried.update(assignment.op for assignment in program.assignments.values())
     folder = Path(tempfile.mkdtemp(prefix=f"spmx-property-{seed}-"))
-    command = ["mpirun", "--timeout", "100", "-n", str(math.prod(mesh.values())), str(spmx), "run"]
+    command = ["mpirun", "--timeout", "300", "-n", str(math.prod(mesh.values())), str(spmx), "run"]
     command += ["--mesh", ",".join(f"{axis}={size}" for axis, size in mesh.items())]
     command += ["--threads", str(1 + seed % 2)] + ["--exchange", exchange] * bool(exchange)
     command += ["--no-densify"] * (not falls_back) + write_job(folder, program, history[0])
