@@ -197,9 +197,9 @@ def embeddings(b: Builder) -> None:
         if b.chance(0.3):
             results.append(b.assign("embedding_lookup", table, ids_below(b, rows, batch, False)))
         else:
-            results.append(
-                bag(b, table, ids_below(b, rows, [*batch, b.size()], bool(batch) and b.chance(0.5)))
-            )
+            # A sparse table falls back to the dense form, which sparse ids cannot.
+            sparse = bool(batch) and b.chance(0.5) and not b.tensors[table].sparse
+            results.append(bag(b, table, ids_below(b, rows, [*batch, b.size()], sparse)))
     if b.chance(0.6):
         b.assign("concat", *results, axis=-1)
 
