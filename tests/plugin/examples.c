@@ -167,7 +167,11 @@ void threads_lock_in_opposite_orders(void **state) {
         assert_null(failed);
     }
     for (int t = 0; t < 2; t++) {
-        assert_elements(result_of(programs[t], 0), 2 * STEPS);
-        end_program(programs[t]);
+        spmx_tensor *count = NULL;
+        assert_ok(spmx_variable_read(t ? q : p, &count));
+        assert_elements(count, 2 * STEPS);
+        spmx_tensor_release(count);
     }
+    end_program(programs[0]);
+    end_program(programs[1]);
 }
