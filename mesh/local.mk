@@ -14,3 +14,4 @@ libinternal_la_SOURCES += mesh/deposit.c mesh/deposit.h mesh/route.c mesh/route.
 libinternal_la_SOURCES += mesh/row_set.c mesh/row_set.h
 libinternal_la_SOURCES += mesh/imitation.c mesh/imitation.h
 libinternal_la_SOURCES += mesh/courier.c mesh/courier.h
+libinternal_la_SOURCES += mesh/route_push.c

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { PROBED_IDS = 64 };
+
 typedef struct tally {
     int64_t rows, sums, terms;
 } tally;
@@ -292,17 +294,23 @@ static void start_afresh(spmx_route *route) {
     route->extent = route->entry_count = route->far.count = route->far.terms = 0;
 }
 
+static bool are_all_near(const planner *p, const spmx_kernels *kernels, int64_t count) {
+    return kernels->local_rows[p->bags->dtype](p->route->near.source, p->bags->ids, count, p->offset,
+                                               p->extent);
+}
+
 spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
                             int rank, const spmx_route_terms *terms, const spmx_kernels *kernels,
                             spmx_scratch *scratch) {
     planner p = {.route = route, .bags = bags, .cut = holders, .terms = terms, .scratch = scratch};
     int64_t count = spmx_bag_start(bags, bags->count);
-    int used = scratch->used;
+    int used = scratch->used, own = -1;
     start_afresh(route);
     SPMX_TRY(spmx_check_local_rows(bags->count));
     for (int part = 0; part < holders->parts; part++) {
         SPMX_TRY(spmx_check_local_rows(extent_of(&p, part)));
         if (holders->ranks[part] == rank) {
+            own = part;
             p.offset = holders->bounds[part];
             p.extent = route->extent = extent_of(&p, part);
         }
@@ -311,9 +319,14 @@ spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const stru
         SPMX_TRY(spmx_sums_reserve(&route->near, bags->count, count, bags->start ? SPMX_WITH_START : 0));
         if (bags->start)
             memcpy(route->near.start, bags->start, (size_t)(bags->count + 1) * sizeof *bags->start);
-        if (kernels->local_rows[bags->dtype](route->near.source, bags->ids, count, p.offset, p.extent))
+        if (are_all_near(&p, kernels, spmx_min(count, PROBED_IDS)) && are_all_near(&p, kernels, count))
             return SPMX_OK;
     }
+    bool planned = false;
+    if (terms->strategy == SPMX_EXCHANGE_AUTO && !terms->lasting && own >= 0)
+        SPMX_TRY(spmx_route_try_pushing(route, bags, holders, own, terms, scratch, &planned));
+    if (planned)
+        return SPMX_OK;
     SPMX_TRY(split_ids(&p, count));
     SPMX_TRY(find_holders(&p));
     SPMX_TRY(choose(&p, rank));

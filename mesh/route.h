@@ -56,6 +56,11 @@ typedef struct spmx_route {
 spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
                             int rank, const spmx_route_terms *terms, const spmx_kernels *kernels,
                             spmx_scratch *scratch);
+/* The part of spmx_route_plan that plans a fresh route quickly if pushing is best for every holder but `own`.
+ */
+spmx_status spmx_route_try_pushing(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
+                                   int own, const spmx_route_terms *terms, spmx_scratch *scratch,
+                                   bool *planned);
 /* Puts the weights of the ids, of a dtype that computes, in the order of `entry`. */
 void spmx_route_weigh(const spmx_route *route, spmx_dtype dtype, void *to, const void *weights);
 void spmx_route_release(spmx_route *route);
