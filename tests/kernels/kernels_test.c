@@ -3,6 +3,7 @@
 #include "tests/kernels/check.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void test_choice(void **state) {
     (void)state;
@@ -43,9 +44,12 @@ static int test_variant(const spmx_kernels *variant) {
     return cmocka_run_group_tests_name(variant->name, tests, NULL, NULL);
 }
 
-int main(void) {
+/* Given "neon", as under emulation, the portable variant is left out. */
+int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_choice)};
-    int failures = cmocka_run_group_tests(tests, NULL, NULL) + test_variant(&spmx_kernels_portable);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    if (argc < 2 || strcmp(argv[1], "neon") != 0)
+        failures += test_variant(&spmx_kernels_portable);
 #ifdef __x86_64__
     extern const spmx_kernels spmx_kernels_emulated_avx2, spmx_kernels_emulated_avx512;
     unsigned available = spmx_isa_available();
