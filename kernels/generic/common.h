@@ -16,7 +16,7 @@ enum {
     /* Rows picked from an array larger than this are prefetched. */
     CACHED_BYTES = 1 << 20,
     /* A result larger than this would leave the caches before it is read, so it bypasses them. */
-    STREAMED_BYTES = 16 << 20,
+    STREAMED_BYTES = 8 << 20,
     /* An operand larger than this comes from memory. */
     COLD_BYTES = 8 << 20,
     /* How far prefetching runs ahead. */

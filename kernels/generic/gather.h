@@ -25,6 +25,7 @@ typedef struct panel_kind {
     spmx_dtype stored;
     int vectors; /* 0: less than one */
     bool lean;   /* has `start`, and does not prefetch, stream or accumulate */
+    bool unweighted;
 } panel_kind;
 
 typedef void panel_kernel(const spmx_gather *, const panel *);
@@ -132,11 +133,12 @@ INLINE void F(panel_add)(panel_kind kind, V *sums, F(cursor) * at) {
             __builtin_prefetch(coming + line * CACHE_LINE);
     }
     const char *row = at->from + *at->source * at->stride;
-    V weight = F(splat)(*at->weight);
+    V weight = F(splat)(kind.unweighted ? 1 : *at->weight);
     UNROLL
     for (int v = 0; v < count; v++) {
         V x = F(panel_load)(kind.stored, row, v, kind.vectors, at->width);
-        sums[v] = kind.how == SUM ? F(fma)(weight, x, sums[v]) : F(maximum)(x, sums[v]);
+        sums[v] = kind.how == SUM && !kind.unweighted ? F(fma)(weight, x, sums[v])
+                                                      : F(combine)(kind.how, x, sums[v]);
     }
     at->source++;
     at->weight += at->weight_step;
@@ -204,9 +206,11 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
 
 INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction how, spmx_dtype stored,
                             int vectors) {
-    const panel_kind kind = {how, stored, vectors, false};
+    const panel_kind kind = {how, stored, vectors, .unweighted = how == MAX};
     if (F(is_narrow_sum)(kind) && !p->prefetch_end && !p->streams && !g->accumulate && g->start)
-        F(panel_rows)(g, p, (panel_kind){how, stored, vectors, true});
+        F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .lean = true});
+    else if (stored == DTYPE && vectors >= 4 && vectors % 4 == 0 && !g->weights)
+        F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .unweighted = true});
     else
         F(panel_rows)(g, p, kind);
 }
