@@ -1,10 +1,13 @@
 /* The route of long bags that serve one run. As a rule all their sums are best pushed, and both that choice
- * and the requests follow from one counting sort by holder, with no need to find the distinct ids. */
+ * and the requests follow from sorting the ids by holder, with no need to find the distinct ids. */
 #include "mesh/route.h"
 
 #include "core/sort.h"
 
 #include <string.h>
+
+/* Each part takes a pass over the ids; with more, the general planner is faster. */
+enum { MOST_PARTS = 12 };
 
 typedef struct pusher {
     spmx_route *route;
@@ -17,80 +20,55 @@ typedef struct pusher {
     /* By holder and then by bag: each id's row in its part and, if there are weights, its place. */
     uint32_t *rows;
     int64_t *entry;
-    int64_t *starts; /* [bags + 1][parts], into those */
+    int64_t *starts; /* [parts][bags + 1], into those */
     int64_t *sums;   /* by part: its bags that are not empty, and then the place of the next that arrives */
 } pusher;
 
 static int64_t start_of(const pusher *p, int64_t bag, int part) {
-    return p->starts[bag * p->cut->parts + part];
+    return p->starts[part * (p->bags->count + 1) + bag];
 }
 
 static int64_t terms_in(const pusher *p, int part) {
     return start_of(p, p->bags->count, part) - start_of(p, 0, part);
 }
 
-/* Padding goes to one more part. Says whether all ids lie in the table. */
-static inline __attribute__((always_inline)) bool find_parts(const pusher *p, spmx_dtype dtype, int *parts,
-                                                             int64_t *counts) {
-    const struct spmx_cut cut = *p->cut;
-    const void *ids = p->bags->ids;
-    const uint64_t limit = (uint64_t)cut.bounds[cut.parts];
-    for (int64_t i = 0, count = p->count; i < count; i++) {
-        int64_t id = spmx_id_at(ids, dtype, i);
-        if ((uint64_t)id >= limit && id != SPMX_PADDING)
-            return false;
-        counts[parts[i] = (uint64_t)id < limit ? spmx_cut_find(&cut, id) : cut.parts]++;
-    }
-    return true;
-}
-
-static inline __attribute__((always_inline)) void deal(const pusher *p, spmx_dtype dtype, const int *parts,
-                                                       int64_t *next) {
+/* Lists the ids of one part from `at` on, with no branch on where an id lies, and returns the end. */
+static inline __attribute__((always_inline)) int64_t sift(const pusher *p, spmx_dtype dtype, bool weighted,
+                                                          int part, int64_t at) {
     const spmx_bags bags = *p->bags;
-    const int64_t *bounds = p->cut->bounds, part_count = p->cut->parts;
+    const uint64_t offset = (uint64_t)p->cut->bounds[part],
+                   extent = (uint64_t)p->cut->bounds[part + 1] - offset;
     uint32_t *rows = p->rows;
-    int64_t *entry = p->entry, *starts = p->starts;
-    for (int64_t bag = 0, i = 0; bag <= bags.count; bag++) {
-        for (int64_t end = bags.start[bag]; i < end; i++) {
-            int64_t at = next[parts[i]]++;
-            rows[at] = (uint32_t)(spmx_id_at(bags.ids, dtype, i) - bounds[parts[i]]);
-            if (entry)
+    int64_t *entry = p->entry, *starts = p->starts + part * (bags.count + 1), sums = 0;
+    starts[0] = at;
+    for (int64_t bag = 0, i = 0; bag < bags.count; starts[++bag] = at) {
+        for (int64_t end = bags.start[bag + 1]; i < end; i++) {
+            uint64_t row = (uint64_t)spmx_id_at(bags.ids, dtype, i) - offset;
+            rows[at] = (uint32_t)row;
+            if (weighted)
                 entry[at] = i;
+            at += row < extent;
         }
-        for (int part = 0; part < part_count; part++)
-            *starts++ = next[part];
+        sums += at > starts[bag];
     }
+    p->sums[part] = sums;
+    return at;
 }
 
-static spmx_status sort_by_holder(pusher *p, bool *valid) {
-    const int part_count = p->cut->parts;
-    const bool narrow = p->bags->dtype == SPMX_I32;
-    int *parts = NULL;
-    int64_t *next = NULL;
-    SPMX_TRY(SPMX_TAKE(p->scratch, parts, p->count));
-    SPMX_TRY(SPMX_TAKE(p->scratch, next, part_count + 2));
-    SPMX_TRY(SPMX_TAKE(p->scratch, p->rows, p->count));
-    SPMX_TRY(SPMX_TAKE(p->scratch, p->starts, (p->bags->count + 1) * part_count));
-    SPMX_TRY(SPMX_TAKE(p->scratch, p->sums, part_count));
+static spmx_status sort_by_holder(pusher *p) {
+    const spmx_bags *bags = p->bags;
+    int64_t at = 0;
+    SPMX_TRY(SPMX_TAKE(p->scratch, p->rows, p->count + 1));
+    SPMX_TRY(SPMX_TAKE(p->scratch, p->starts, (bags->count + 1) * p->cut->parts));
+    SPMX_TRY(SPMX_TAKE(p->scratch, p->sums, p->cut->parts));
     if (p->terms->weighted)
-        SPMX_TRY(SPMX_TAKE(p->scratch, p->entry, p->count));
-    memset(next, 0, (size_t)(part_count + 2) * sizeof *next);
-    *valid = narrow ? find_parts(p, SPMX_I32, parts, next + 1) : find_parts(p, SPMX_I64, parts, next + 1);
-    if (!*valid)
-        return SPMX_OK;
-    for (int part = 0; part < part_count; part++)
-        next[part + 1] += next[part];
-    if (narrow)
-        deal(p, SPMX_I32, parts, next);
-    else
-        deal(p, SPMX_I64, parts, next);
-    for (int part = 0; part < part_count; part++) {
-        int64_t sums = 0;
-        for (int64_t bag = 0; bag < p->bags->count; bag++)
-            sums += start_of(p, bag + 1, part) > start_of(p, bag, part);
-        p->sums[part] = sums;
-    }
-    return SPMX_OK;
+        SPMX_TRY(SPMX_TAKE(p->scratch, p->entry, p->count + 1));
+    for (int part = 0; part < p->cut->parts; part++)
+        at = p->entry                  ? sift(p, bags->dtype, true, part, at)
+             : bags->dtype == SPMX_I32 ? sift(p, SPMX_I32, false, part, at)
+                                       : sift(p, SPMX_I64, false, part, at);
+    return at == p->count ? SPMX_OK
+                          : spmx_check_ids(bags->ids, bags->dtype, p->count, p->cut->bounds[p->cut->parts]);
 }
 
 static int64_t request_bytes(const pusher *p, int part) {
@@ -205,9 +183,10 @@ spmx_status spmx_route_try_pushing(spmx_route *route, const spmx_bags *bags, con
                                    bool *planned) {
     pusher p = {route, bags, holders, terms, scratch, spmx_bag_start(bags, bags->count), .own = own};
     const int used = scratch->used;
-    *planned = bags->start && p.count > bags->count * holders->parts && p.count < UINT32_MAX;
+    *planned = bags->start && holders->parts <= MOST_PARTS && p.count > bags->count * holders->parts &&
+               p.count < UINT32_MAX;
     if (*planned)
-        SPMX_TRY(sort_by_holder(&p, planned));
+        SPMX_TRY(sort_by_holder(&p));
     for (int part = 0; *planned && part < holders->parts; part++)
         if (part != own)
             SPMX_TRY(is_best_pushed(&p, part, planned));
