@@ -21,7 +21,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "bags.spmx").write_text(PROGRAM)
-        command = ["mpirun", "--oversubscribe", "-n", "4", str(Path("build/spmx").resolve()), "run", "bags.spmx"]
+        command = [
+            "mpirun",
+            "--oversubscribe",
+            "-n",
+            "4",
+            str(Path("build/spmx").resolve()),
+            "run",
+            "bags.spmx",
+        ]
         command += ["table=random", f"ids=random:high={ROWS}", "--steps=3", "--stats=stats.json"]
         subprocess.run([*command, "-o", "bags=bags.npy", "-o", "rows=rows.npy"], check=True, cwd=folder)
         peaks = [size / 2**30 for size in json.loads((folder / "stats.json").read_text())["peak_rss_bytes"]]

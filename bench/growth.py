@@ -7,7 +7,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-PROGRAM = "const a: sparse f32[n, n] on [x, _]\ninput b: f32[n, 16] on [x, _]\ny = a @ b on [x, _]\noutput y\n"
+PROGRAM = (
+    "const a: sparse f32[n, n] on [x, _]\ninput b: f32[n, 16] on [x, _]\ny = a @ b on [x, _]\noutput y\n"
+)
 SMALL, RUNS = 50_000, 3
 MOST = 13  # the larger matrix has left the caches
 

@@ -79,7 +79,9 @@ def main(files: list[str]) -> None:
     found = {row["case"]: row for file in files for row in json.loads(Path(file).read_text())["cases"]}
     rows = [row for row in found.values() if row["best_peer"]]
     cases = [row for row in rows if not row["case"].startswith("matrix-")]
-    by_width = {w: [row for row in rows if row not in cases and row["case"].endswith(f"-{w}")] for w in WIDTHS}
+    by_width = {
+        w: [row for row in rows if row not in cases and row["case"].endswith(f"-{w}")] for w in WIDTHS
+    }
     by_width = {width: matrices for width, matrices in by_width.items() if matrices}
     print_cases(cases)
     if by_width:

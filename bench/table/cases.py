@@ -133,7 +133,9 @@ def concats() -> Iterator[Case]:
 def elementwise() -> Iterator[Case]:
     logits = ",low=-8,high=8"
     yield Case("softmax", 1.4, "softmax", {"a": dense(64, 64, 128, limits=logits)}, "softmax(a)", DENSE_PEERS)
-    yield Case("sigmoid", 1.3, "sigmoid", {"a": dense(128, 64, 128, limits=logits)}, "sigmoid(a)", DENSE_PEERS)
+    yield Case(
+        "sigmoid", 1.3, "sigmoid", {"a": dense(128, 64, 128, limits=logits)}, "sigmoid(a)", DENSE_PEERS
+    )
     count = 10**6
     ids = dense(count, dtype="i64", limits=f",low={-(2**62)},high={2**62}")
     reals = dense(count, limits=",low=-1000,high=1000")
@@ -160,7 +162,9 @@ def programs() -> Iterator[Case]:
             "hidden = relu(scale * (adj @ first + first))",
             "second = scale * (hidden @ w2)",
         )
-        yield Case("gcn", 2, "gcn", operands, "softmax(scale * (adj @ second + second))", ("pytorch",), layers)
+        yield Case(
+            "gcn", 2, "gcn", operands, "softmax(scale * (adj @ second + second))", ("pytorch",), layers
+        )
     links = tuple(f"x{i + 1} = softmax(x{i} @ w)" for i in range(50))
     operands = {"x0": dense(4, 4), "w": dense(4, 4, seed=2, limits=",low=-8,high=8")}
     yield Case("chain", 5, "chain", operands, "x50", ("tensorflow", "tensorflow-plain"), links)

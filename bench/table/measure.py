@@ -109,7 +109,9 @@ class Bench:
     def measure(self, case: Case, peers: list[str]) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as folder:
             ours = Ours(case, Path(folder, "spmx"), self.seconds)
-            samples = self.take_turns({"spmx": ours, **{peer: self.rival(peer, case, ours) for peer in peers}})
+            samples = self.take_turns(
+                {"spmx": ours, **{peer: self.rival(peer, case, ours) for peer in peers}}
+            )
             times = {name: summary(taken) for name, taken in samples.items()}
             limit, rate, share = nearest_limit(case, ours.result, times["spmx"]["median"])
         best = min(set(peers) - {PORTABLE}, key=lambda peer: times[peer]["median"], default=None)

@@ -14,8 +14,8 @@ from .data import compact, disagreement, load, view
 from .peers import own_rows
 from .timing import Method, sample
 
-# Read when a process starts. malloc keeps what is freed and asks for huge pages, so that a peer that allocates
-# its result pays for no page faults, and has the pages that spmx has.
+# Read when a process starts. malloc keeps what is freed and asks for huge pages, so that a peer that
+# allocates its result pays for no page faults, and has the pages that spmx has.
 ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296"
     ":glibc.malloc.arena_max=1",

@@ -1,4 +1,4 @@
-"""PyTorch. The loops that are timed run in TorchScript, and write to a result made once where an op allows."""
+"""PyTorch. The loops that are timed run in TorchScript, with a result made once where an op allows."""
 
 import os
 import tempfile
