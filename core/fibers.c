@@ -5,10 +5,17 @@
 #include "core/type.h"
 
 #include <errno.h>
-#include <sanitizer/common_interface_defs.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+
+/* AddressSanitizer has to be told of a change of stack, and of frames that were never left. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define TELL_SANITIZER(call) __##call
+#else
+#define TELL_SANITIZER(call)
+#endif
 
 /* The stacks share ALL_STACKS, within limits; each has an unmapped GUARD below it. */
 enum { GUARD = 64 << 10, LEAST_STACK = 256 << 10, MOST_STACK = 8 << 20, ALL_STACKS = 1 << 30 };
@@ -18,6 +25,7 @@ typedef struct flow {
     ucontext_t registers;
     const void *stack;
     size_t stack_size;
+    void *sanitizer_state;
     spmx_ledger *ledger;
     char message[SPMX_MESSAGE_SIZE];
 } flow;
@@ -39,43 +47,32 @@ struct spmx_fibers {
 /* makecontext passes no pointers. */
 static _Thread_local spmx_fibers *starting;
 
-/* AddressSanitizer has to be told of a change of stack. */
-#pragma weak __sanitizer_start_switch_fiber
-#pragma weak __sanitizer_finish_switch_fiber
-
-static void arrive(void *sanitizer_state, flow *from) {
-    if (__sanitizer_finish_switch_fiber)
-        __sanitizer_finish_switch_fiber(sanitizer_state, &from->stack, &from->stack_size);
-}
-
 /* Not swapcontext, of which AddressSanitizer prints a warning. */
-static void switch_to(flow *from, flow *to, bool for_good) {
-    void *sanitizer_state = NULL;
+static void switch_to(flow *from, flow *to) {
     volatile bool back = false;
     memcpy(from->message, spmx_error_message(), strlen(spmx_error_message()) + 1);
     spmx_fail(SPMX_OK, "%s", to->message);
     from->ledger = spmx_ledger_switch(to->ledger);
-    if (__sanitizer_start_switch_fiber)
-        __sanitizer_start_switch_fiber(for_good ? NULL : &sanitizer_state, to->stack, to->stack_size);
+    TELL_SANITIZER(sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->stack_size));
     getcontext(&from->registers);
     if (!back) {
         back = true;
         setcontext(&to->registers);
     }
-    arrive(sanitizer_state, to);
+    TELL_SANITIZER(sanitizer_finish_switch_fiber(from->sanitizer_state, &to->stack, &to->stack_size));
 }
 
 static void enter(void) {
     spmx_fibers *fibers = starting;
     fiber *self = fibers->current;
-    arrive(NULL, &fibers->home);
+    TELL_SANITIZER(sanitizer_finish_switch_fiber(NULL, &fibers->home.stack, &fibers->home.stack_size));
     self->status = fibers->body(fibers->context, fibers, (int)(self - fibers->all));
     self->ended = true;
-    switch_to(&self->flow, &fibers->home, true);
+    switch_to(&self->flow, &fibers->home);
 }
 
 void spmx_fibers_yield(spmx_fibers *fibers) {
-    switch_to(&fibers->current->flow, &fibers->home, false);
+    switch_to(&fibers->current->flow, &fibers->home);
 }
 
 void spmx_fibers_wait(spmx_fibers *fibers, const int *pending) {
@@ -108,7 +105,7 @@ static spmx_status take_turns(spmx_fibers *fibers, int count) {
                 continue;
             starting = fibers;
             fibers->current = next;
-            switch_to(&fibers->home, &next->flow, false);
+            switch_to(&fibers->home, &next->flow);
             starting = NULL;
             left -= next->ended;
             stuck = false;
@@ -134,6 +131,7 @@ spmx_status spmx_fibers_run(int count, spmx_fiber_body *body, void *context) {
     if (status == SPMX_OK)
         status = take_turns(&fibers, count);
     spmx_free(fibers.all);
+    TELL_SANITIZER(asan_unpoison_memory_region(stacks, all));
     munmap(stacks, all);
     return status;
 }

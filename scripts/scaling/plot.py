@@ -121,12 +121,15 @@ def draw(title: str, all_series: list[Series], label: Callable[[float], str], lo
     values = [point.value for point in points]
     across = powers_of_two([point.ranks for point in points], 12)
     up = powers_of_two(values, 8) if logarithmic else from_zero(values)
+    names = list(dict.fromkeys(series.name for series in all_series))
     legend, height = draw_legend(all_series)
     parts = [f'<rect width="{WIDTH}" height="{height}" fill="white"/>']
     parts += [text(WIDTH / 2, 22, title, "middle", 'font-size="14" font-weight="bold"')]
     parts += draw_frame(across, up, label)
     for series in all_series:
-        parts += draw_series(series, across, up, label)
+        # A little apart, so that equal series do not hide each other.
+        shift = 3 * (names.index(series.name) - (len(names) - 1) / 2)
+        parts += [f'<g transform="translate({shift})">', *draw_series(series, across, up, label), "</g>"]
     size = f'width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12" role="img">'

@@ -95,7 +95,9 @@ class ExplainTest(CommandTest):
             program, _ = random_program(seed, list(mesh), False)
             first = program.evaluate()[0]
             program.narrow(program.outputs)
-            sources = [word for word in write_job(self.folder, program, first) if re.match(r"\w+=(?!out/)", word)]
+            sources = [
+                word for word in write_job(self.folder, program, first) if re.match(r"\w+=(?!out/)", word)
+            ]
             options = f" --exchange {EXCHANGES[seed % len(EXCHANGES)] or 'auto'} --mesh "
             options += ",".join(f"{axis}={size}" for axis, size in mesh.items())
             with self.subTest(seed=seed):

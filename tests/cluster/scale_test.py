@@ -67,7 +67,9 @@ class ScaleTest(unittest.TestCase):
         page = (self.folder / "out/report.html").read_text()
         self.assertNotRegex(page, "src=|href=|url\\(")
         plots = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page, re.DOTALL)]
-        points = [sorted(e.get("class") for e in plot if e.get("class") and e[0].text) for plot in plots]
+        points = [
+            sorted(e.get("class") for e in plot.iter() if e.get("class") and e[0].text) for plot in plots
+        ]
         timed, predictions = ["measured", "oversubscribed"], ["predicted"] * 2
         self.assertEqual(points, [timed, timed, timed[1:] + predictions, timed + predictions] * 2)
 
