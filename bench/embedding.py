@@ -22,7 +22,6 @@ def main() -> int:
         return subprocess.run([home / "bin/python", __file__], check=False).returncode
     os.environ["OMP_NUM_THREADS"] = "1"
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
     from bench.engine import agreement, speed
 
     return 0 if agreement.run() & speed.run() else 1

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from table.report import Row, duration, missed
+
+from bench.table.report import Row, duration, missed
 
 WIDTHS = (1, 16, 64, 256)
 MET, MISSED = "#2a6fb0", "#d1603d"

@@ -17,7 +17,15 @@ MOST = 1.5
 
 
 def measure(folder: Path, ranks: int, size: int) -> float:
-    command = ["mpirun", "-n", str(ranks), "build/spmx", "run", str(folder / "update.spmx"), f"--dim=n={size}"]
+    command = [
+        "mpirun",
+        "-n",
+        str(ranks),
+        "build/spmx",
+        "run",
+        str(folder / "update.spmx"),
+        f"--dim=n={size}",
+    ]
     command += [f"ids=random:high={size}", "rows=random", f"--steps={STEPS}", f"--stats={folder}/stats.json"]
     subprocess.run(command, check=True)
     return float(statistics.median(json.loads((folder / "stats.json").read_text())["step_seconds"]))
@@ -30,7 +38,7 @@ def main() -> int:
         for ranks in (1, 2):
             small, large = (measure(Path(name), ranks, size) for size in SIZES)
             worst = max(worst, large / small)
-            print(f"-n {ranks}: {small * 1e6:.1f} us on 10^5 rows, {large * 1e6:.1f} us on 10^7: {large / small:.2f}")
+            print(f"-n {ranks}: {small * 1e6:.1f} us, then {large * 1e6:.1f} us: {large / small:.2f} times")
     return 0 if worst <= MOST else 1
 
 

@@ -21,8 +21,17 @@ output y, a, b
 
 def run(folder: Path, options: list[str]) -> float:
     """The rows' worth of bytes that a step moves."""
-    command = ["mpirun", "--oversubscribe", "-n", str(RANKS), str(Path("build/spmx").resolve()), "run", "p.spmx"]
-    command += ["a=rmat:degree=16", "b=random", "--stats=stats.json", "-o", "y=y.npy", *options]
+    command = ["mpirun", "--oversubscribe", "-n", str(RANKS), str(Path("build/spmx").resolve())]
+    command += [
+        "run",
+        "p.spmx",
+        "a=rmat:degree=16",
+        "b=random",
+        "--stats=stats.json",
+        "-o",
+        "y=y.npy",
+        *options,
+    ]
     subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL)
     return float(json.loads((folder / "stats.json").read_text())["bytes_exchanged"]) / (4 * WIDTH)
 
@@ -31,7 +40,8 @@ def least_rows(matrix: scipy.sparse.csr_array) -> int:
     """By König's theorem, a block's minimum cover is as large as its maximum matching."""
     parts = [slice(ROWS * rank // RANKS, ROWS * (rank + 1) // RANKS) for rank in range(RANKS)]
     return sum(
-        int((maximum_bipartite_matching(matrix[rows, columns]) >= 0).sum()) for rows, columns in permutations(parts, 2)
+        int((maximum_bipartite_matching(matrix[rows, columns]) >= 0).sum())
+        for rows, columns in permutations(parts, 2)
     )
 
 
@@ -41,8 +51,12 @@ def main() -> int:
         (folder / "p.spmx").write_text(PROGRAM)
         moved = {"default": run(folder, ["-o", "a=a.npz", "-o", "b=b.npy"])}
         matrix = scipy.sparse.csr_array(scipy.sparse.load_npz(folder / "a.npz"))
-        right = np.allclose(np.load(folder / "y.npy"), matrix @ np.load(folder / "b.npy").astype(float), atol=1e-3)
-        moved |= {strategy: run(folder, [f"--exchange={strategy}"]) for strategy in ("pull", "push", "gather")}
+        right = np.allclose(
+            np.load(folder / "y.npy"), matrix @ np.load(folder / "b.npy").astype(float), atol=1e-3
+        )
+        moved |= {
+            strategy: run(folder, [f"--exchange={strategy}"]) for strategy in ("pull", "push", "gather")
+        }
     least = least_rows(matrix)
     print(f"minimum vertex cover: {least} rows; the product is {'right' if right else 'WRONG'}")
     for strategy, rows in moved.items():

@@ -154,9 +154,10 @@ INLINE void F(softmax_group)(bool logarithm, T *to, const T *from, int64_t n, in
 
 INLINE void F(softmax_in_groups)(bool logarithm, const spmx_along *a) {
     for (int64_t r = 0, whole = a->outer / ROW_GROUP * ROW_GROUP; r < a->outer;
-         r += r < whole ? ROW_GROUP : 1)
-        F(softmax_group)
-        (logarithm, (T *)a->to + r * a->n, (const T *)a->from + r * a->n, a->n, r < whole ? a->n : 0);
+         r += r < whole ? ROW_GROUP : 1) {
+        int64_t first = r * a->n, apart = r < whole ? a->n : 0;
+        F(softmax_group)(logarithm, (T *)a->to + first, (const T *)a->from + first, a->n, apart);
+    }
 }
 
 /* For width <= STRIP_VECTORS * LANES. */

@@ -177,9 +177,10 @@ INLINE void F(prepare_block)(const spmx_matmul *p, tile *block, int64_t row, int
     block->b = p->workspace;
     block->unpacked = left ? (const T *)p->b + row * p->b_stride + column : NULL;
     block->unpacked_stride = p->b_stride;
-    if (left < block->width)
-        F(pack_block)
-        (p, (T *)block->b + left * block->depth, row, column + left, block->depth, block->width - left);
+    if (left < block->width) {
+        T *packed = (T *)block->b + left * block->depth;
+        F(pack_block)(p, packed, row, column + left, block->depth, block->width - left);
+    }
 }
 
 /* `cold` says that `b` is too large to be in a cache. */
