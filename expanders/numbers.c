@@ -67,20 +67,26 @@ static double real_of(spmx_literal number) {
     return number.kind == SPMX_REAL ? number.real : (double)number.integer;
 }
 
+static bool is_whole(spmx_literal number) {
+    return number.kind != SPMX_REAL || number.rounded;
+}
+
 spmx_status spmx_fold_numbers(int code, spmx_literal a, spmx_literal b, spmx_literal *result) {
     bool is_function = code >= SPMX_SQRT && code <= SPMX_LOG;
     if ((code == SPMX_DIV || code == SPMX_FLOORMOD) && real_of(b) == 0)
         return spmx_fail(SPMX_INVALID, "%s by zero", code == SPMX_DIV ? "division" : "modulo");
-    if (a.kind != SPMX_REAL && b.kind != SPMX_REAL && !is_function && code != SPMX_DIV) {
-        int64_t integer = 0;
-        if (fold_integers(code, a.integer, b.integer, &integer))
-            return spmx_fail(SPMX_INVALID, "integer overflow: the result does not fit in 64 bits");
+    bool whole = is_whole(a) && is_whole(b) && !is_function && code != SPMX_DIV;
+    int64_t integer = 0;
+    if (whole && !a.rounded && !b.rounded && !fold_integers(code, a.integer, b.integer, &integer)) {
         *result = (spmx_literal){.kind = SPMX_INTEGER, .integer = integer, .real = (double)integer};
         return SPMX_OK;
     }
+    /* The sizes of a sparse tensor may multiply to more. Rounding that is harmless unless digits cancel. */
+    if (whole && code != SPMX_MUL)
+        return spmx_fail(SPMX_INVALID, "integer overflow: the result does not fit in 64 bits");
     double real = fold_reals(code, real_of(a), real_of(b));
     if (is_function && isfinite(real_of(a)) && !isfinite(real))
         return spmx_fail(SPMX_INVALID, "has no finite value at %g", real_of(a));
-    *result = (spmx_literal){.kind = SPMX_REAL, .real = real};
+    *result = (spmx_literal){.kind = SPMX_REAL, .rounded = whole, .real = real};
     return SPMX_OK;
 }

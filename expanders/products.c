@@ -85,8 +85,8 @@ static spmx_status run_pack(spmx_call *call) {
     p.b = b->values;
     if (spmx_matmul_packed_bytes(call->kernels, b->dtype, &p))
         call->kernels->pack_b[b->dtype](&p, call->out->values);
-    else if (b->count)
-        memcpy(call->out->values, b->values, (size_t)b->count * spmx_dtype_size(b->dtype));
+    else if (call->out->count) /* 0 for an empty sum, whatever `b` holds */
+        memcpy(call->out->values, b->values, (size_t)call->out->count * spmx_dtype_size(b->dtype));
     return SPMX_OK;
 }
 

@@ -139,6 +139,13 @@ static spmx_status emit_samples(spmx_expansion *e, const spmx_gathering *g, spmx
     return spmx_emit(e, &far, NULL, 0, in, LAST + 1, result);
 }
 
+static bool within_batch(const spmx_type *factor, const spmx_type *mask) {
+    bool within = factor->rank <= mask->rank;
+    for (int d = 0; within && d < factor->rank - 2; d++)
+        within = factor->shape[d] == 1 || factor->shape[d] == mask->shape[d + mask->rank - factor->rank];
+    return within;
+}
+
 /* Whether the mask picks single elements of a product of dense matrices. */
 static bool samples(const spmx_node *product, const spmx_type *mask) {
     const spmx_type *a = &product->operands[product->operand_count - 2]->type;
@@ -146,7 +153,7 @@ static bool samples(const spmx_node *product, const spmx_type *mask) {
     int64_t m = a->shape[a->rank - 2 + spmx_node_attribute(product, "transpose_a")->integer];
     int64_t n = b->shape[b->rank - 1 - spmx_node_attribute(product, "transpose_b")->integer];
     return mask->sparse && !a->sparse && !b->sparse && m == mask->shape[mask->rank - 2] &&
-           n == mask->shape[mask->rank - 1];
+           n == mask->shape[mask->rank - 1] && within_batch(a, mask) && within_batch(b, mask);
 }
 
 static spmx_status expand_sampled(spmx_expansion *e, spmx_value **result) {
@@ -175,7 +182,8 @@ static spmx_status expand_sampled(spmx_expansion *e, spmx_value **result) {
 SPMX_REGISTER_OP(sampled_matmul, "sampled_matmul",
                  "mask, a, b, transpose_a: bool = false, transpose_b: bool = false", .type = type_sampled,
                  .expand = expand_whole_product, .summary = "mask * (a @ b), which is rewritten to it.",
-                 .sparse_summary = "With a sparse mask, only its entries are computed.");
+                 .sparse_summary = "With a sparse mask and dense factors, only the mask's entries are "
+                                   "computed. A sparse factor makes the whole product first.");
 SPMX_REGISTER_SPARSE(at_the_masks_entries, "sampled_matmul", expand_sampled, .priority = 0);
 
 static spmx_status sample_product(spmx_nodes *nodes, spmx_node *mul) {

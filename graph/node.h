@@ -17,6 +17,7 @@ typedef enum spmx_literal_kind {
 
 typedef struct spmx_literal {
     spmx_literal_kind kind;
+    bool rounded;     /* a real that stands for a product of integers past 64 bits */
     int64_t integer;  /* also a bool's value */
     double real;      /* also an integer's value */
     const char *text; /* with a NUL after its `count` bytes */

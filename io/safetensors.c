@@ -128,7 +128,7 @@ static spmx_status add_entry(json_t *header, const spmx_safetensor *tensor) {
     return spmx_json_set(header, tensor->key,
                          json_pack("{ss so s[II]}", "dtype", element_name(type->dtype), "shape",
                                    spmx_json_from_sizes(type->shape, type->rank), "data_offsets",
-                                   (json_int_t)tensor->offset, (json_int_t)(tensor->offset + tensor->size)));
+                                   (json_int_t)tensor->offset, (json_int_t)tensor->offset + tensor->size));
 }
 
 /* The format allows no gaps, so the widest elements go first. */

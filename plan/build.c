@@ -258,7 +258,7 @@ bool spmx_place(spmx_value *piece, spmx_value *whole, int64_t column) {
     const spmx_value *first = piece;
     for (int readers = 0;; readers = 1, first = first->maker->inputs[0]) {
         if (first->constant || first->grows || !first->maker || first->home || first->readers != readers ||
-            !(first->maker->kind->flags & SPMX_STRIDES))
+            !(first->maker->kind->flags & SPMX_STRIDES) || first->maker->source != piece->maker->source)
             return false;
         if (!(first->maker->kind->flags & SPMX_UPDATES))
             break;

@@ -126,6 +126,39 @@ class SparseTest(JobTest):
             self.read("y.tns"), {(0, 0): 12, (0, 2): 3, (0, 4): -2, (1, 1): 0, (1, 3): 0, (1, 5): 0}
         )
 
+    def test_sizes_that_multiply_past_64_bits(self) -> None:
+        self.write("a.tns", {(0, 5): 9e25})
+        program = "input a: sparse f64[n, n]\ny = reduce_sum(a) / (n * n)\noutput y"
+        arguments = f"a=a.tns --dim n={6 * 10**12} -o y=y.npy"
+        self.spmx(1, program, arguments)
+        self.assertAlmostEqual(float(self.array("y.npy")), 2.5)
+        self.assertIn("overflow", self.spmx(1, program.replace("n * n", "n * n % 7"), arguments, status=1))
+
+    def test_a_product_with_more_batches_than_its_mask_falls_back(self) -> None:
+        program = """input m: sparse f32[4, 5]
+            input a: f32[3, 4, 2]
+            input b: f32[2, 5]
+            y = m * (a @ b)
+            output y"""
+        self.assertIn(
+            "--no-densify", self.spmx(1, program, "m=random:density=0.5 a=fill:1 b=fill:1", status=1)
+        )
+
+    def test_an_empty_sum_and_rows_that_two_ops_read(self) -> None:
+        program = """const wide: f32[3, 5000]
+            input none: f32[0, 3]
+            input t: f32[4, 2]
+            input i: i64[3]
+            empty = einsum("ij,jk->k", none, wide)
+            rows = concat(embedding_lookup(t, i), axis=1)
+            both = concat(slice(t, 0, 0, 3), scatter_add(rows, i, slice(t, 0, 1, 4)), axis=1)
+            output empty, rows, both"""
+        sources = "wide=fill:1 none=fill:1 t=fill:2 i=fill:1"
+        self.spmx(1, program, f"{sources} -o empty=empty.npy -o rows=rows.npy -o both=both.npy")
+        self.assertEqual(self.array("empty.npy").tolist(), [0] * 5000)
+        self.assertEqual(self.array("rows.npy").tolist(), [[2, 2]] * 3)
+        self.assertEqual(self.array("both.npy").tolist(), [[2, 2, 2, 2], [2, 2, 8, 8], [2, 2, 2, 2]])
+
     def test_errors(self) -> None:
         self.write("ids.tns", {(0, 0): 300})
         np.save(self.folder / "s.npy", np.array(["a|b", "c|d||e"]))

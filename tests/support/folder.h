@@ -15,7 +15,7 @@ void put_file(const char *path, const void *bytes, size_t size);
 /* Collective. The caller frees the bytes, which are followed by a NUL. */
 char *get_file(const char *path, size_t *size);
 /* Collective: names in the folder, hidden ones included. */
-int count_files(const char *folder);
+int count_files(const char *path);
 
 /* A whole number from 0 to 126, which every dtype holds. */
 int64_t value_at(const int64_t *coords, int rank, int64_t salt);
