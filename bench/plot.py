@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from bench.table.report import Row, duration, missed
+from bench.table.report import Row, conclude, duration, missed
 
 WIDTHS = (1, 16, 64, 256)
 MET, MISSED = "#2a6fb0", "#d1603d"
@@ -87,6 +87,7 @@ def main(files: list[str]) -> None:
     print_cases(cases)
     if by_width:
         print_matrices(by_width)
+    print(conclude(rows))
     draw({row["case"]: [row] for row in cases} | {f"matrix-*-{w}": each for w, each in by_width.items()})
 
 

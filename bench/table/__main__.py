@@ -74,6 +74,7 @@ def run(cases: list[Case], options: argparse.Namespace) -> bool:
             continue
         print(report.describe(rows[-1]), flush=True)
         options.json.write_text(json.dumps({"processor": processor(), "cases": rows}, indent=1) + "\n")
+    bench.close()
     print(report.conclude(rows))
     return not failed and not any(map(report.missed, rows))
 

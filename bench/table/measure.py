@@ -67,6 +67,10 @@ class Bench:
     rounds: int
     workers: dict[str, ProcessPoolExecutor] = field(default_factory=dict)
 
+    def close(self) -> None:
+        for each in self.workers.values():
+            each.shutdown()
+
     def in_worker(self, peer: str, case: Case, ours: Ours) -> Round:
         if peer not in self.workers:
             context = multiprocessing.get_context("spawn")
