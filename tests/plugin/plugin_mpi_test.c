@@ -27,5 +27,6 @@ int main(void) {
         test_with_context(opaque_values_add_up),
         test_with_context(opaque_values_are_checked),
     };
+    keeps_memory = true;
     return run_on_ranks(plugins);
 }

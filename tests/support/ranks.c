@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 spmx_mesh *world;
+bool keeps_memory;
 
 int run_tests_on_ranks(const char *name, const struct CMUnitTest *tests, size_t count) {
     /* A rank that went on to the next test alone would leave the others waiting. */
@@ -14,7 +15,10 @@ int run_tests_on_ranks(const char *name, const struct CMUnitTest *tests, size_t 
         return 1;
     int failed = _cmocka_run_group_tests(name, tests, count, NULL, NULL);
     spmx_mesh_close(world);
-    return failed != 0;
+    bool leaks = !keeps_memory && spmx_memory_in_use();
+    if (leaks)
+        fprintf(stderr, "%" PRId64 " bytes have leaked\n", spmx_memory_in_use());
+    return failed || leaks;
 }
 
 static int random_divisor(uint64_t *seed, int number) {

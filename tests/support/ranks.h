@@ -9,7 +9,11 @@
 /* All ranks, from run_on_ranks until it returns. */
 extern spmx_mesh *world;
 
-/* The whole of main. Only rank 0 reports; a failed assertion on any rank ends the job. */
+/* For a test to set if it loads plugins, whose records last as long as the process. */
+extern bool keeps_memory;
+
+/* The whole of main. Only rank 0 reports; a failed assertion on any rank ends the job, and so does memory of
+ * spmx's that is left at the end. */
 #define run_on_ranks(tests) run_tests_on_ranks(#tests, tests, sizeof(tests) / sizeof(tests)[0])
 int run_tests_on_ranks(const char *name, const struct CMUnitTest *tests, size_t count);
 
