@@ -5,6 +5,7 @@
 #include "core/type.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -47,9 +48,11 @@ struct spmx_fibers {
 /* makecontext passes no pointers. */
 static _Thread_local spmx_fibers *starting;
 
-/* Not swapcontext, of which AddressSanitizer prints a warning. */
+/* Each flow has its own of what belongs to a thread. Not swapcontext, of which AddressSanitizer prints a
+ * warning. */
 static void switch_to(flow *from, flow *to) {
     volatile bool back = false;
+    volatile locale_t own = uselocale(LC_GLOBAL_LOCALE);
     memcpy(from->message, spmx_error_message(), strlen(spmx_error_message()) + 1);
     spmx_fail(SPMX_OK, "%s", to->message);
     from->ledger = spmx_ledger_switch(to->ledger);
@@ -60,6 +63,7 @@ static void switch_to(flow *from, flow *to) {
         setcontext(&to->registers);
     }
     TELL_SANITIZER(sanitizer_finish_switch_fiber(from->sanitizer_state, &to->stack, &to->stack_size));
+    uselocale(own);
 }
 
 static void enter(void) {

@@ -128,7 +128,9 @@ spmx_status spmx_cell_number(spmx_span cell, spmx_dtype dtype, void *values, int
 spmx_status spmx_cell_coord(spmx_span cell, int base, int64_t size, int64_t *coord) {
     int64_t index = 0;
     if (!read_integer(cell, &index))
-        return spmx_fail(SPMX_INVALID, "%s is not an index: it must be a whole number below 2^63",
+        return spmx_fail(SPMX_INVALID,
+                         "%s is not an index: it must be a whole number below 2^63, as this file is read as "
+                         "a list of entries",
                          spmx_cell_text(cell).text);
     if (index < base)
         return spmx_fail(SPMX_INVALID, "index %" PRId64 " is out of range: this format counts from %d", index,

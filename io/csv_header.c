@@ -151,6 +151,11 @@ static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *tabl
     SPMX_TRY(spmx_row_split(in->row, first->record, t->separator, !first->count));
     table->has_header = in->name_count || (!in->by_position && looks_like_header(in, t));
     table->width = first->count;
+    const spmx_source *source = in->text->source;
+    if (table->has_header && !source->address.key && source->declared && source->declared->sparse &&
+        in->row->cells[0].at == in->row->cells[0].end)
+        return spmx_fail(SPMX_INVALID, "the first column has no name, so it may number the rows, as pandas "
+                                       "does; FILE:src,dst picks the columns of the entries");
     /* A separator at the end of every line makes no column, unless empty cells are expected. */
     if (table->has_header || (!in->by_position && in->wants_numbers && !in->text->source->options.missing)) {
         table->width = 0;

@@ -111,7 +111,10 @@ static spmx_status choose(const spmx_expansion *e, spmx_choice *choice) {
     spmx_status status = !op->expand ? SPMX_DECLINED
                          : sparse    ? fall_back(e, choice)
                                      : attempt(e, op->expand, op->config, choice);
-    return status == SPMX_DECLINED ? spmx_fail(SPMX_UNSUPPORTED, "no expander takes these operands") : status;
+    return status == SPMX_DECLINED
+               ? spmx_fail(SPMX_UNSUPPORTED, "no expander takes these operands%s",
+                           op->expand || sparse ? "" : ": all are dense, and the op has no dense form")
+               : status;
 }
 
 spmx_status spmx_expand(spmx_expansion *e, spmx_value **result) {

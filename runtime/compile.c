@@ -42,6 +42,9 @@ static spmx_status check_binding(const spmx_function *function, const spmx_bindi
 
 static spmx_status bind(spmx_function *function, const spmx_binding *binding) {
     int index = binding->name ? spmx_graph_find_statement(function->graph, binding->name) : -1;
+    if (index < 0 && binding->name && spmx_graph_find_dimension(function->graph, binding->name) >= 0)
+        return spmx_fail(SPMX_NOT_FOUND, "%s has no tensor named '%s'; that is a dimension, which --dim sets",
+                         function->graph->file, binding->name);
     if (index < 0)
         return spmx_fail(SPMX_NOT_FOUND, "%s has no tensor named '%s'", function->graph->file,
                          binding->name ? binding->name : "");

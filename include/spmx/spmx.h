@@ -114,7 +114,8 @@ typedef struct spmx_tensor_options {
     /* Such as "x.y,_". Without it, the first dimension is cut over all ranks in their order, unless the call
      * says otherwise. */
     const char *layout;
-    /* The size of this rank's block in each dimension. Without it, dimensions are cut evenly. */
+    /* The size of this rank's block in each dimension. Without it, dimensions are cut evenly: part p of P
+     * starts at n * p / P, rounded down. */
     const int64_t *extent;
     /* For spmx_tensor_from_dense: use the caller's array in place. It must outlive the tensor and whatever
      * the tensor is given to. spmx never writes to it, and the caller may between runs. */

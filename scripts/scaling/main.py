@@ -24,7 +24,8 @@ def run(script: Path) -> None:
             raise
     if job.returncode:
         with log.open("a") as file:
-            print(f"exit status {job.returncode}", file=file)
+            how = "exit status" if job.returncode > 0 else "killed by signal"
+            print(how, abs(job.returncode), file=file)
 
 
 def outcome(row: results.Row) -> str:

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3 -B
 """--checkpoint, with the files read back as docs/checkpoints.md describes them."""
 
 import contextlib

@@ -108,6 +108,13 @@ class ExplainTest(CommandTest):
         imitated = self.spmx("explain", CONSTANT, f"{CONSTANT_SOURCES} --ranks 3")
         self.assertEqual(real.partition("Memory")[0], imitated.partition("Memory")[0])
 
+    def test_imitated_ranks_read_tables(self):
+        program = "const a: sparse f32[n, n]\ninput x: f32[n, 2] on [x, _]\ny = a @ x\noutput y"
+        (self.folder / "x.csv").write_text("1,2\n3,4\n5,6\n")
+        (self.folder / "a.csv").write_text(",src,dst\n0,0,2\n1,2,1\n")
+        self.compare(program, "a=a.csv:src,dst x=x.csv", 3)
+        self.assertIn("has no name", self.spmx("explain", program, "a=a.csv x=x.csv --ranks 8", status=1))
+
     def test_traffic_that_depends_on_inputs_is_called_an_estimate(self):
         text = self.compare(CHANGING, f"{CHANGING_SOURCES} --dim rows=5000", 3)
         self.assertRegex(text, "Each step: .* an estimate from the first inputs")

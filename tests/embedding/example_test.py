@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3 -B
 """examples/movielens.c, on ratings that two factors explain."""
 
 import os
