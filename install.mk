@@ -34,3 +34,6 @@ dist-hook:
 	cd $(distdir) && rm -f $(check_PROGRAMS) $(EXTRA_PROGRAMS) && \
 	find . \( -name .libs -o -name .deps -o -name .dirstamp -o -name __pycache__ -o -name '*.o' -o -name '*.lo' \
 	  -o -name '*.la' -o -name '*.log' -o -name '*.trs' \) -prune -exec rm -rf {} +
+
+# configure takes the folder core/ for a core dump, cannot remove it, and gives up before its own last file.
+DISTCLEANFILES = confdefs.h
