@@ -23,6 +23,7 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [SPMX_MISSING([pkg-config], [pkg-config])])
 SPMX_NEED_MODULE([MPI], [ompi-c], [libopenmpi-dev])
 SPMX_NEED_MODULE([OPENBLAS], [openblas], [libopenblas-dev])
+AC_DEFINE([HAVE_OPENBLAS], [1], [Defined if the CBLAS is OpenBLAS.])
 SPMX_NEED_MODULE([XXHASH], [libxxhash], [libxxhash-dev])
 SPMX_NEED_MODULE([ZLIB], [zlib], [zlib1g-dev])
 SPMX_NEED_MODULE([LIBZIP], [libzip], [libzip-dev])
