@@ -28,7 +28,6 @@ def main() -> int:
             sent[chunk] = random.integers(256, size=sent[chunk].size, dtype=np.uint8)
         command = [
             "mpirun",
-            "--oversubscribe",
             "-n",
             "2",
             str(Path("build/spmx").resolve()),

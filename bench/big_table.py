@@ -23,7 +23,6 @@ def main() -> int:
         (folder / "bags.spmx").write_text(PROGRAM)
         command = [
             "mpirun",
-            "--oversubscribe",
             "-n",
             "4",
             str(Path("build/spmx").resolve()),

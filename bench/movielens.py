@@ -8,7 +8,7 @@ LIMIT, SPREAD = 0.90, 0.005
 
 
 def error(ranks: int, *arguments: str) -> float:
-    command = ["mpirun", "--oversubscribe", "-n", str(ranks), "build/examples/movielens", *arguments]
+    command = ["mpirun", "-n", str(ranks), "build/examples/movielens", *arguments]
     return float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
 
 

@@ -49,7 +49,7 @@ def read(path: Path) -> Entries:
 
 
 def measure(folder: Path, ranks: int, wanted: dict[str, Entries]) -> bool:
-    command = ["mpirun", "--oversubscribe", "-n", str(ranks), str(Path("build/spmx").resolve()), "run"]
+    command = ["mpirun", "-n", str(ranks), str(Path("build/spmx").resolve()), "run"]
     command += ["program.spmx", "a=a.tns", "--no-densify", "--stats", "stats.json"]
     subprocess.run([*command, *(f"-o{name}={name}.tns" for name in wanted)], cwd=folder, check=True)
     stats = json.loads((folder / "stats.json").read_text())

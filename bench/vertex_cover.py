@@ -21,7 +21,7 @@ output y, a, b
 
 def run(folder: Path, options: list[str]) -> float:
     """The rows' worth of bytes that a step moves."""
-    command = ["mpirun", "--oversubscribe", "-n", str(RANKS), str(Path("build/spmx").resolve())]
+    command = ["mpirun", "-n", str(RANKS), str(Path("build/spmx").resolve())]
     command += [
         "run",
         "p.spmx",

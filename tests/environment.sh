@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# Lets Open MPI start quickly, as root too, and with more ranks than cores.
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
-export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0
-export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_ess_singleton_isolated=1
+# Lets many ranks share few cores, on any MPI.
+# shellcheck source=../scripts/mpi.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../scripts/mpi.sh"
+export OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none
+export OMPI_MCA_btl=self,vader OMPI_MCA_odls_base_sigkill_timeout=0
+# A rank that waits gives up its core. MPICH would otherwise spin through its whole time slice.
+export OMPI_MCA_mpi_yield_when_idle=1
+export MPIR_CVAR_CH4_PROGRESS_THROTTLE=1 MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=1
 export OPENBLAS_NUM_THREADS=1
 
 # Where scripts/test installs the Python packages that Debian lacks.

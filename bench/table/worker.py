@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .cases import Case, all_cases
 from .data import compact, disagreement, load, view
-from .peers import own_rows
+from .peers import own_rows, rank_and_size
 from .timing import Method, sample
 
 # Read when a process starts. malloc keeps what is freed and asks for huge pages, so that a peer that
@@ -69,7 +69,7 @@ def forget() -> None:
 
 def main(peer: str, case: str, seconds: str, our_result: str, report: str) -> None:
     samples = first_round(peer, all_cases()[case], float(seconds), Path(our_result))
-    if os.environ["OMPI_COMM_WORLD_RANK"] == "0":
+    if rank_and_size()[0] == 0:
         Path(report).write_text(json.dumps(samples))
 
 

@@ -66,7 +66,7 @@ def read_checkpoint(folder):
 
 
 def command(ranks, arguments):
-    return ["mpirun", "--timeout", "100", "-n", str(ranks)] * (ranks > 1) + [SPMX, "run", *arguments.split()]
+    return ["mpirun", "-n", str(ranks)] * (ranks > 1) + [SPMX, "run", *arguments.split()]
 
 
 class CheckpointTest(unittest.TestCase):

@@ -23,6 +23,13 @@ def last_rank_apart(arguments, more="", setup="true"):
     return [*on_ranks(2, arguments), ":", "-n", "1", *last]
 
 
+def last_descendants(process):
+    """Some launchers start their ranks through a process of their own."""
+    lists = Path(f"/proc/{process}/task").glob("*/children")
+    children = [int(child) for listed in lists for child in listed.read_text().split()]
+    return [last for child in children for last in last_descendants(child) or [child]]
+
+
 class CommandTest(unittest.TestCase):
     def setUp(self):
         folder = self.enterContext(tempfile.TemporaryDirectory())
@@ -69,5 +76,4 @@ class CommandTest(unittest.TestCase):
 
     def ranks_of(self, job):
         """The process ids under an mpirun."""
-        lists = Path(f"/proc/{job.pid}/task").glob("*/children")
-        return [int(child) for listed in lists for child in listed.read_text().split()]
+        return last_descendants(job.pid)

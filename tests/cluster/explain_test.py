@@ -50,7 +50,7 @@ class CommandTest(unittest.TestCase):
     def spmx(self, verb, program, arguments, ranks=1, status=0, name="p.spmx", leaks=False):
         """Returns the standard output, or after a failure the standard error."""
         (self.folder / name).write_text(program)
-        command = ["mpirun", "--timeout", "200", "-n", str(ranks)] * (ranks > 1)
+        command = ["mpirun", "-n", str(ranks)] * (ranks > 1)
         command += [SPMX, verb, name, "--stats", "stats.json", *arguments.split()]
         # The search for leaks triples the time of a start.
         env = os.environ | ({} if leaks else {"ASAN_OPTIONS": "detect_leaks=0"})

@@ -14,7 +14,7 @@ EXAMPLE = str(Path(os.environ.get("SPMX_BUILD", "build")).resolve() / "examples/
 
 class ExampleTest(unittest.TestCase):
     def run_example(self, ranks, arguments, status=0):
-        command = ["mpirun", "--timeout", "100", "-n", str(ranks)] * (ranks > 1) + [
+        command = ["mpirun", "-n", str(ranks)] * (ranks > 1) + [
             EXAMPLE,
             *arguments.split(),
         ]

@@ -107,5 +107,5 @@ int main(int argc, char **argv) {
     };
     if (argc > 1)
         return run_on_ranks(training);
-    return execlp("mpirun", "mpirun", "--timeout", "600", "-n", "5", argv[0], "launched", NULL);
+    return execlp("mpirun", "mpirun", "-n", "5", argv[0], "launched", NULL);
 }

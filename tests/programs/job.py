@@ -21,10 +21,10 @@ class JobTest(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.random = np.random.default_rng(1)
 
-    def spmx(self, ranks, program, arguments, status=0, mpirun_options=()):
+    def spmx(self, ranks, program, arguments, status=0, wrapper=()):
         """Returns what the job wrote to standard error."""
         (self.folder / "p.spmx").write_text(program)
-        command = ["mpirun", "--timeout", "100", "-n", str(ranks), *mpirun_options] * (ranks > 1)
+        command = ["mpirun", "-n", str(ranks), *wrapper] * (ranks > 1)
         command += [str(BUILD / "spmx"), "run", "p.spmx", "--no-densify", *arguments.split()]
         environment = QUICK if ranks > 1 else None
         job = subprocess.run(

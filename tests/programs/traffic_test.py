@@ -5,7 +5,7 @@ import unittest
 
 from job import BUILD, JobTest
 
-WRAPPED = ["-x", f"LD_PRELOAD={BUILD}/tests/programs/.libs/pmpi.so"]
+WRAPPED = ["env", f"LD_PRELOAD={BUILD}/tests/programs/.libs/pmpi.so"]
 
 
 class TrafficTest(JobTest):
@@ -13,7 +13,7 @@ class TrafficTest(JobTest):
         """Each rank's counts for one step: how much more a job of two steps sends than a job of one."""
         totals = []
         for steps in (1, 2):
-            self.spmx(ranks, program, f"{arguments} --steps {steps}", mpirun_options=WRAPPED)
+            self.spmx(ranks, program, f"{arguments} --steps {steps}", wrapper=WRAPPED)
             totals.append([self.json(f"traffic-{rank}.json") for rank in range(ranks)])
         return [{key: two[key] - one[key] for key in one} for one, two in zip(*totals, strict=True)]
 

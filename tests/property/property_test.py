@@ -126,7 +126,7 @@ def check(spmx: Path, seed: int, large: bool, only: list[str] | None, tried: set
     program.narrow(only or program.outputs)
     tried.update(assignment.op for assignment in program.assignments.values())
     folder = Path(tempfile.mkdtemp(prefix=f"spmx-property-{seed}-"))
-    command = ["mpirun", "--timeout", "300", "-n", str(math.prod(mesh.values())), str(spmx), "run"]
+    command = ["mpirun", "-n", str(math.prod(mesh.values())), str(spmx), "run"]
     command += ["--mesh", ",".join(f"{axis}={size}" for axis, size in mesh.items())]
     command += ["--threads", str(1 + seed % 2)] + ["--exchange", exchange] * bool(exchange)
     command += ["--no-densify"] * (not falls_back) + write_job(folder, program, history[0])

@@ -6,7 +6,8 @@ from ..data import Array
 
 
 def rank_and_size() -> tuple[int, int]:
-    return int(os.environ["OMPI_COMM_WORLD_RANK"]), int(os.environ["OMPI_COMM_WORLD_SIZE"])
+    launcher = "OMPI_COMM_WORLD" if "OMPI_COMM_WORLD_RANK" in os.environ else "PMI"
+    return int(os.environ[f"{launcher}_RANK"]), int(os.environ[f"{launcher}_SIZE"])
 
 
 def own_rows(array: Array) -> Array:
