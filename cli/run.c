@@ -121,6 +121,6 @@ spmx_status spmx_cli_run(spmx_cli_job *job) {
     spmx_checkpoint_close(run.checkpoint);
     spmx_instance_destroy(run.instance);
     spmx_function_destroy(run.function);
-    free(run.step_seconds);
+    free(run.times);
     return status;
 }

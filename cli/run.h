@@ -4,6 +4,8 @@
 
 #include "cli/job.h"
 
+typedef struct spmx_cli_step_times spmx_cli_step_times;
+
 typedef struct spmx_cli_run_state {
     spmx_cli_job *job;
     spmx_function *function;
@@ -11,7 +13,7 @@ typedef struct spmx_cli_run_state {
     spmx_checkpoint *checkpoint; /* or NULL */
     int64_t first_step;          /* above 0 after resuming */
     int64_t step;                /* the next one */
-    double *step_seconds;        /* for --stats: one for each step taken; owned */
+    spmx_cli_step_times *times;  /* for --stats: one for each step taken; owned */
     size_t step_capacity;
 } spmx_cli_run_state;
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct mpi_transport {
     spmx_transport base;
@@ -178,6 +179,14 @@ spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout) 
     MPI_Comm_set_errhandler(mpi->own_watch.comm, MPI_ERRORS_RETURN);
     mpi->watch = &mpi->own_watch;
     return SPMX_OK;
+}
+
+spmx_label spmx_mpi_library(void) {
+    char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    spmx_label name = {""};
+    MPI_Get_library_version(text, &(int){0});
+    spmx_label_add(&name, "%.*s", (int)strcspn(text, ",\n"), text); /* How it was built follows. */
+    return name;
 }
 
 bool spmx_mpi_allows_concurrency(void) {

@@ -15,6 +15,9 @@ spmx_status spmx_mesh_open_mpi(MPI_Comm comm, bool concurrent, spmx_mesh **mesh)
  * duplicates, which it must outlive, under the timeout. */
 spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout);
 
+/* The name and version of the MPI library that this process has loaded. */
+spmx_label spmx_mpi_library(void);
+
 /* Whether several threads may call MPI at once. */
 bool spmx_mpi_allows_concurrency(void);
 

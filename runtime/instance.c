@@ -248,6 +248,10 @@ static spmx_status gather_stats(spmx_instance *instance) {
     SPMX_TRY(spmx_gather_all(instance->mesh, &rss, instance->peak_rss, sizeof rss));
     SPMX_TRY(spmx_reduce(instance->mesh, &bytes, 1, SPMX_REDUCE_SUM));
     SPMX_TRY(spmx_reduce(instance->mesh, nanoseconds, 3, SPMX_REDUCE_MAX));
+    if (!instance->platform.nodes)
+        SPMX_TRY(spmx_platform_survey(instance->mesh, &instance->pool, &instance->platform));
+    double phases[SPMX_ENCLOSING];
+    SPMX_TRY(spmx_profile_last_run(instance->profile, instance->mesh, phases));
     instance->stats = (spmx_stats){.isa = function->context->kernels->name,
                                    .load_seconds = (double)nanoseconds[0] / 1e9,
                                    .compile_seconds = (double)nanoseconds[1] / 1e9,
@@ -256,7 +260,13 @@ static spmx_status gather_stats(spmx_instance *instance) {
                                    .arena_bytes = (int64_t)instance->arena.capacity,
                                    .peak_rss_bytes = instance->peak_rss,
                                    .densified_count = function->densified_count,
-                                   .densified = function->densified};
+                                   .densified = function->densified,
+                                   .compute_seconds = phases[SPMX_COMPUTING],
+                                   .exchange_seconds = phases[SPMX_EXCHANGING],
+                                   .wait_seconds = phases[SPMX_WAITING],
+                                   .mpi = instance->platform.mpi.text,
+                                   .processors = instance->platform.processors,
+                                   .nodes = instance->platform.nodes};
     return SPMX_OK;
 }
 

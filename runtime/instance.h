@@ -4,6 +4,7 @@
 
 #include "runtime/frame.h"
 #include "runtime/function.h"
+#include "runtime/platform.h"
 
 /* The function's own plan, and plans for the other shapes and layouts that were met last. */
 enum { SPMX_KEPT_PLANS = 8 };
@@ -42,6 +43,7 @@ struct spmx_instance {
 
     double load_seconds, compile_seconds, step_seconds;
     int64_t step_bytes, *peak_rss;
+    spmx_platform platform;
     spmx_stats stats;
     spmx_profile *profile; /* NULL unless an option asks for it */
 };

@@ -19,5 +19,6 @@ libinternal_la_SOURCES += \
   runtime/typing.c
 libinternal_la_SOURCES += runtime/describe.c runtime/draw.c runtime/explain.c runtime/forecast.c runtime/forecast.h
 libinternal_la_SOURCES += runtime/profile.c runtime/profile.h runtime/trace.c
+libinternal_la_SOURCES += runtime/platform.c runtime/platform.h
 libinternal_la_SOURCES += runtime/plugins.c
 libinternal_la_SOURCES += runtime/checkpoint.c

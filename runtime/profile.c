@@ -34,6 +34,12 @@ double spmx_profile_clock(const spmx_profile *profile) {
     return profile ? spmx_now() : 0;
 }
 
+double spmx_profile_start_run(spmx_profile *profile) {
+    if (profile)
+        memset(profile->last_run, 0, sizeof profile->last_run);
+    return spmx_profile_clock(profile);
+}
+
 void spmx_profile_record(spmx_profile *profile, spmx_stretch stretch) {
     if (!profile)
         return;
@@ -43,10 +49,23 @@ void spmx_profile_record(spmx_profile *profile, spmx_stretch stretch) {
     if (stretch.phase == SPMX_ENCLOSING)
         return;
     spmx_totals *totals = &profile->lines[stretch.line < profile->line_count ? stretch.line : 0];
-    totals->nanoseconds[stretch.phase] += (int64_t)(1e9 * (stretch.end - stretch.start));
+    int64_t nanoseconds = (int64_t)(1e9 * (stretch.end - stretch.start));
+    profile->last_run[stretch.phase] += nanoseconds;
+    totals->nanoseconds[stretch.phase] += nanoseconds;
     totals->bytes += stretch.bytes;
     totals->flops += stretch.flops;
     totals->stretches++;
+}
+
+spmx_status spmx_profile_last_run(const spmx_profile *profile, spmx_mesh *mesh,
+                                  double seconds[SPMX_ENCLOSING]) {
+    int64_t sums[SPMX_ENCLOSING] = {0};
+    if (profile)
+        memcpy(sums, profile->last_run, sizeof sums);
+    SPMX_TRY(spmx_reduce(mesh, sums, SPMX_ENCLOSING, SPMX_REDUCE_SUM));
+    for (int phase = 0; phase < SPMX_ENCLOSING; phase++)
+        seconds[phase] = (double)sums[phase] / 1e9 / mesh->size;
+    return SPMX_OK;
 }
 
 static void add(spmx_totals *sum, const spmx_totals *more) {

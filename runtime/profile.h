@@ -4,6 +4,7 @@
 
 #include "graph/node.h"
 #include "graph/program.h"
+#include "mesh/mesh.h"
 
 /* The first three have totals. An enclosing stretch holds others, or lies between the runs. */
 typedef enum spmx_phase { SPMX_COMPUTING, SPMX_EXCHANGING, SPMX_WAITING, SPMX_ENCLOSING } spmx_phase;
@@ -28,13 +29,21 @@ typedef struct spmx_profile {
     int64_t stretch_count, capacity;
     spmx_stretch *timeline; /* the first `capacity` stretches; NULL without the trace option */
     double start;
+    int64_t last_run[SPMX_ENCLOSING]; /* nanoseconds, by phase */
 } spmx_profile;
 
 /* Takes all the memory that recording will need. */
 spmx_status spmx_profile_init(spmx_profile *profile, const spmx_graph *graph, int ranks, bool trace);
 void spmx_profile_release(spmx_profile *profile);
-/* Both do nothing, and do not read the clock, if `profile` is NULL. A stretch with no end ends now. */
+/* These do nothing, and do not read the clock, if `profile` is NULL. The first two give the time. A stretch
+ * with no end ends now. */
+double spmx_profile_start_run(spmx_profile *profile);
 double spmx_profile_clock(const spmx_profile *profile);
 void spmx_profile_record(spmx_profile *profile, spmx_stretch stretch);
+
+/* Collective. The seconds of each phase in the last run, as a mean over the ranks; a rank whose `profile` is
+ * NULL brings zeros. */
+spmx_status spmx_profile_last_run(const spmx_profile *profile, spmx_mesh *mesh,
+                                  double seconds[SPMX_ENCLOSING]);
 
 #endif

@@ -190,7 +190,7 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
     int variable_count = function->port_counts[SPMX_VARIABLE];
     SPMX_TRY(spmx_context_enter(mesh, "the start of the step"));
     double start = spmx_now() - instance->compile_seconds;
-    spmx_stretch whole = {SPMX_ENCLOSING, .step = "step", .start = spmx_profile_clock(instance->profile)};
+    spmx_stretch whole = {SPMX_ENCLOSING, .step = "step", .start = spmx_profile_start_run(instance->profile)};
     mesh->bytes_sent = 0;
     spmx_instance_drop_results(instance);
     spmx_status status =

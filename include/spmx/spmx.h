@@ -340,6 +340,11 @@ typedef struct spmx_stats {
     const int64_t *peak_rss_bytes;        /* by rank */
     int densified_count;
     const char *const *densified; /* the ops that fell back to their dense form */
+    /* The mean over the ranks, in the last run. They are 0 without the `profile` or the `trace` option. */
+    double compute_seconds, exchange_seconds, wait_seconds;
+    const char *mpi;               /* the library's name and version, on this rank */
+    const char *const *processors; /* the model, by rank */
+    int nodes;                     /* groups of ranks that share memory */
 } spmx_stats;
 
 /* Collective. The figures last until the next call on the instance. */

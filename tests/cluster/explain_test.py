@@ -206,6 +206,23 @@ class ProfileTest(CommandTest):
         ):
             self.assertLessEqual(max(span[2] for span in meeting), min(span[3] for span in meeting))
 
+    def test_the_times_of_each_step_are_those_of_the_trace(self):
+        program = "input a: f32[60, 40] on [x, _]\nb = relu(a) on [_, x]\noutput b"
+        self.spmx("run", program, "a=random: --steps 3 --trace t.json --stats s.json", ranks=3)
+        stats = self.json("s.json")
+        slices = [e for e in self.json("t.json")["traceEvents"] if e["ph"] == "X"]
+        for phase in "compute", "exchange", "wait":
+            means, steps = [0.0] * 3, dict.fromkeys((1, 2, 3), 0)
+            for event in slices:  # A step's own slice is recorded after those within it.
+                if event["cat"] == phase:
+                    means[steps[event["pid"]]] += event["dur"] / 3
+                steps[event["pid"]] += event["name"] == "step"
+            for seconds, microseconds in zip(stats[f"{phase}_seconds"], means, strict=True):
+                self.assertGreater(seconds, 0)
+                self.assertAlmostEqual(1e6 * seconds, microseconds, delta=0.05)
+        self.spmx("run", program, "a=random: --stats s.json")
+        self.assertNotIn("wait_seconds", self.json("s.json"))
+
     def test_the_profile_covers_every_batch_size(self):
         sizes = range(1, 13)
         for step, size in enumerate(sizes):
