@@ -31,15 +31,19 @@ class Options:
     mesh: list[str]
     exchange: list[str]
     steps: int
+    repeats: int
     threads: int
     check: list[str]
     tolerance: float | None
     out: Path
     spmx: str
-    launcher: list[str]
+    launcher: list[str]  # empty for the default
+    hostfile: Path | None
     slurm: bool
     sbatch: list[str]
     extra: list[str]
+    plugins: list[str]
+    steps_due: int | None  # in a whole run, if that is known
 
 
 def count(text: str) -> int:
@@ -93,6 +97,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("program", help=f"a file, or one of {', '.join(sorted(p.stem for p in WORKLOADS.iterdir()))}")
     add_problem(parser)
     add("--ranks", type=counts, metavar="P,...", help="rank counts to run (default: 1,2,4)")
+    add("--r", dest="ranks", type=counts, help=argparse.SUPPRESS)  # not a prefix of --repeats
     add(
         "--predict", type=counts, default=[], metavar="P,...", help="rank counts to predict with spmx explain"
     )
@@ -100,12 +105,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--mesh", action="append", default=[], metavar="x=*,y=2", help="a mesh to try; may be repeated")
     add("--exchange", type=some_of(STRATEGIES), default=["auto"], metavar="S,...", help=" ".join(STRATEGIES))
     add("--steps", type=count, default=10, metavar="N", help="steps in each run (default: 10)")
+    add("--repeats", type=count, default=1, metavar="N", help="runs of each, for error bars (default: 1)")
     add("--threads", type=count, default=1, metavar="N", help="threads for each rank (default: 1)")
     add("--check", metavar="NAME[.tns],...", help="outputs to compare, or 'none' (default: all, as .npz)")
     add("--tolerance", type=float, metavar="T", help="relative difference allowed (default: by dtype)")
     add("--out", type=Path, metavar="DIR", help="the sweep's folder (default: scale-PROGRAM)")
     add("--hostfile", type=Path, metavar="FILE", help="for mpirun")
-    add("--launcher", type=shlex.split, metavar="COMMAND", help="in place of mpirun; gets -n P")
+    add("--launcher", type=shlex.split, default=[], metavar="COMMAND", help="in place of mpirun; gets -n P")
     add("--slurm", action="store_true", help="write batch scripts and DIR/submit.sh instead of running")
     add(
         "--sbatch", action="append", type=one_line, default=[], metavar="OPTION", help="as --sbatch=--time=10"
@@ -139,11 +145,22 @@ def find_spmx(given: str | None) -> str | None:
     return found and os.path.abspath(found)
 
 
-def make_launcher(args: argparse.Namespace) -> list[str]:
-    mpirun = ["mpirun", "--oversubscribe"]
-    mpirun += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    mpirun += ["--bind-to", "none"] if args.threads > 1 else []
-    return (args.launcher or mpirun) + (["--hostfile", str(args.hostfile)] if args.hostfile else [])
+def read_extra(extra: list[str], steps: int) -> tuple[list[str], int | None]:
+    """The plugins and the number of steps, as spmx finds them in the arguments after --."""
+    parser = argparse.ArgumentParser(prog="spmx", add_help=False)
+    parser.add_argument("--plugin", action="append", default=[])
+    parser.add_argument("--steps", default=str(steps))
+    known = parser.parse_known_args(extra)[0]
+    return known.plugin, int(known.steps) if known.steps.isdecimal() else None
+
+
+def refuse_conflicts(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    if args.hostfile and not args.hostfile.is_file():
+        parser.error(f"there is no host file {args.hostfile}")
+    if args.hostfile and "srun" in map(os.path.basename, args.launcher):
+        parser.error("srun takes no --hostfile; give it --nodelist in --launcher")
+    if args.sbatch and not args.slurm:
+        parser.error("--sbatch needs --slurm")
 
 
 def checked_files(text: str, check: str | None) -> list[str]:
@@ -171,12 +188,10 @@ def parse(argv: list[str]) -> Options:
         parser.error(f"cannot find {args.spmx or 'spmx'}; build it, or name it with --spmx")
     if "weak" in (args.scaling or []) and not weak:
         parser.error("weak scaling needs --weak NAME=SIZE, for a dimension that grows with the ranks")
-    if args.hostfile and not args.hostfile.is_file():
-        parser.error(f"there is no host file {args.hostfile}")
-    if args.sbatch and not args.slurm:
-        parser.error("--sbatch needs --slurm")
+    refuse_conflicts(parser, args)
     if not all(re.fullmatch(r"\w+\.(npz|tns)", name) for name in check) and args.check:
         parser.error("--check takes names of outputs, each of which may end in .tns")
+    plugins, steps_due = read_extra(argv[split + 1 :], args.steps)
     return Options(
         program=program,
         text=text,
@@ -189,13 +204,17 @@ def parse(argv: list[str]) -> Options:
         mesh=list(dict.fromkeys(args.mesh)) or [""],
         exchange=args.exchange,
         steps=args.steps,
+        repeats=args.repeats,
         threads=args.threads,
         check=check,
         tolerance=args.tolerance,
         out=args.out or Path(f"scale-{program.stem}"),
         spmx=spmx,
-        launcher=make_launcher(args),
+        launcher=args.launcher,
+        hostfile=args.hostfile,
         slurm=args.slurm,
         sbatch=args.sbatch,
         extra=argv[split + 1 :],
+        plugins=plugins,
+        steps_due=steps_due,
     )

@@ -1,41 +1,23 @@
-"""What the jobs' folders say, as the rows of one table."""
+"""What a job's folder says, as a row of the table."""
 
-import csv
 import json
 import math
 import re
 import shutil
 import statistics
 from collections import Counter
-from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from scaling.answers import compare
 from scaling.options import Options
 from scaling.sweep import Job
+from scaling.table import Row, Spread
+from scaling.words import counted, printable
 
-
-@dataclass
-class Row:
-    kind: str  # measured or predicted
-    scaling: str
-    ranks: int
-    mesh: str
-    exchange: str
-    threads: int
-    dims: str
-    status: str = "ok"  # or pending, or failed
-    oversubscribed: str = ""  # yes, no or unknown
-    step_seconds: float | None = None
-    speedup: float | None = None
-    efficiency: float | None = None
-    bytes_exchanged: int | None = None
-    peak_bytes: int | None = None
-    load_seconds: float | None = None
-    compile_seconds: float | None = None
-    answer: str = ""  # reference, same or different
-    difference: float | None = None
-    note: str = ""
+PROFILE = re.compile(r"^Profile of .*?^  all .*?$", re.MULTILINE | re.DOTALL)
+# The script's last line, or Slurm's when it ends a job.
+ENDING = re.compile(r"(exit status|killed by signal) [0-9]+$|\*\*\* JOB .* \*\*\*", re.MULTILINE)
 
 
 def read_text(path: Path) -> str:
@@ -46,7 +28,7 @@ def oversubscription(job: Job, threads: int) -> str:
     probes = [
         line.split()[1:] for line in read_text(job.folder / "cores").splitlines() if line[:6] == "cores "
     ]
-    if len(probes) != job.ranks or min(map(len, probes)) < 3:
+    if len(probes) != job.point.ranks or min(map(len, probes)) < 3:
         return "unknown"
     for machine, ranks in Counter(probe[0] for probe in probes).items():
         own = [probe for probe in probes if probe[0] == machine]
@@ -58,17 +40,39 @@ def oversubscription(job: Job, threads: int) -> str:
 
 
 def complaint(job: Job) -> str:
-    """spmx's message, or else the launcher's."""
-    log = read_text(job.folder / "log") + read_text(job.folder / "slurm.out")
-    own = re.findall(r"^spmx: (?!warning)(.*)", log, re.MULTILINE)
+    """Why a job has no result: spmx's message, or else the launcher's. Nothing if it may yet give one."""
+    log = PROFILE.sub("", read_text(job.log)) + read_text(job.folder / "slurm.out")
+    own = re.findall(r"^(?:spmx|scale): (?!warning)(.*)", log, re.MULTILINE)
     others = " ".join(line for line in log.splitlines() if line.strip("- ") and not line.startswith("spmx: "))
-    return str(own[0]) if own else others[:300]
+    return printable(own[0] if own else others[:300] if ENDING.search(log) else "")
+
+
+def objection(options: Options, job: Job) -> str:
+    stats = json.loads(job.stats.read_text())
+    ranks, steps = stats["ranks"], len(stats["step_seconds"])
+    if ranks != job.point.ranks:
+        hint = "is the launcher that of the MPI that spmx was built with?"
+        return f"spmx ran on {counted(ranks, 'rank')}, not {job.point.ranks}: {hint}"
+    if options.steps_due not in (None, steps) or not steps:
+        return f"spmx took {counted(steps, 'step')}, not {options.steps_due or 'all'}"
+    return ""
+
+
+def reject_other_run(options: Options, job: Job) -> None:
+    """A run that is not the one asked for becomes a failed one, and its outputs are no reference."""
+    if job.point.predicted or not job.stats.exists() or not (reason := objection(options, job)):
+        return
+    with job.log.open("a") as log:
+        print(f"\nscale: {reason}", file=log)
+    (job.folder / "answer.json").unlink(missing_ok=True)
+    shutil.rmtree(job.folder / "outputs", ignore_errors=True)
+    job.stats.replace(job.folder / "rejected.json")
 
 
 def check_answer(options: Options, job: Job) -> None:
     """The first run of a problem keeps its outputs. The others keep only how far they were from those."""
     record = job.folder / "answer.json"
-    if job.predicted or job.scaling != "strong" or not options.check or not job.stats.exists():
+    if job.point.predicted or job.point.scaling != "strong" or not options.check or not job.stats.exists():
         return
     if not record.exists():
         reference = options.out / "runs" / f"answer-{job.problem}"
@@ -101,41 +105,42 @@ def judge_answer(options: Options, job: Job, row: Row) -> None:
         row.note = f"another answer in {', '.join(wrong)}" if wrong else ""
 
 
+def typical(stats: dict[str, Any], member: str) -> Spread | None:
+    """A run's first step warms up."""
+    steps = stats.get(member)
+    return Spread([statistics.median(steps[1:] or steps)]) if steps else None
+
+
+def add_measurements(row: Row, stats: dict[str, Any]) -> None:
+    """Stored runs of an earlier spmx lack the members that are read with `get`."""
+    row.repeats = 1
+    row.step_seconds = typical(stats, "step_seconds")
+    row.compute_seconds = typical(stats, "compute_seconds")
+    row.exchange_seconds = typical(stats, "exchange_seconds")
+    row.wait_seconds = typical(stats, "wait_seconds")
+    row.load_seconds = Spread([stats["load_seconds"]])
+    row.compile_seconds = Spread([stats["compile_seconds"]])
+    row.measured_peak_bytes = Spread([max(stats["peak_rss_bytes"])])
+    row.processor = "; ".join(sorted(set(stats.get("processors", []))))
+    row.kernels = stats["isa"]
+    row.mpi, row.version, row.nodes = (str(stats.get(member, "")) for member in ("mpi", "version", "nodes"))
+
+
 def read_row(options: Options, job: Job) -> Row:
+    predicted, scaling, ranks, mesh, exchange = job.point
     dims = " ".join(f"{name}={size}" for name, size in job.dims.items())
-    kind = "predicted" if job.predicted else "measured"
-    row = Row(kind, job.scaling, job.ranks, job.mesh, job.exchange, options.threads, dims)
+    row = Row("predicted" if predicted else "measured", scaling, ranks, mesh, exchange, options.threads, dims)
     if not job.stats.exists():
         row.note = complaint(job)
         row.status = "failed" if row.note else "pending"
         return row
     stats = json.loads(job.stats.read_text())
     row.bytes_exchanged = stats["bytes_exchanged"]
-    if job.predicted:
-        row.peak_bytes = max(stats["peak_bytes"])
+    if predicted:
+        row.predicted_peak_bytes = max(stats["peak_bytes"])
         row.note = "traffic depends on the inputs: an estimate" if stats["estimate"] else ""
         return row
     row.oversubscribed = oversubscription(job, options.threads)
-    row.step_seconds = statistics.median(stats["step_seconds"][1:] or stats["step_seconds"] or [math.nan])
-    row.peak_bytes = max(stats["peak_rss_bytes"])
-    row.load_seconds, row.compile_seconds = stats["load_seconds"], stats["compile_seconds"]
+    add_measurements(row, stats)
     judge_answer(options, job, row)
     return row
-
-
-def add_speedups(rows: list[Row]) -> None:
-    """All series share one base, so that they can be compared: the fastest run on the fewest ranks."""
-    for row in rows:
-        timed = [(r.ranks, r.step_seconds) for r in rows if r.scaling == row.scaling and r.step_seconds]
-        if row.step_seconds:
-            ranks, seconds = min(timed)
-            row.speedup = seconds / row.step_seconds * (row.ranks / ranks if row.scaling == "weak" else 1)
-            row.efficiency = row.speedup * ranks / row.ranks
-
-
-def write_csv(rows: list[Row], path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        writer = csv.writer(file)
-        writer.writerow(field.name for field in fields(Row))
-        for row in rows:
-            writer.writerow(f"{v:.6g}" if isinstance(v, float) else v for v in asdict(row).values())
