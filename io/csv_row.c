@@ -6,53 +6,76 @@
 #include <wchar.h>
 #include <wctype.h>
 
-enum { CELL_GROWTH = 64 << 10, MOST_CELLS = 1 << 24 };
+enum { MOST_CELLS = 1 << 24 };
 
-static int is_blank(unsigned char c) {
-    return spmx_is_blank((char)c);
+static const char *skip_blanks(spmx_span text, char separator) {
+    while (text.at < text.end && *text.at != separator && spmx_is_blank(*text.at))
+        text.at++;
+    return text.at;
 }
 
-static int is_line_end(unsigned char c) {
-    return c == '\n';
+/* Takes the text up to the separator, and gives it without the blanks at its end. */
+static spmx_span take_plain(spmx_span *rest, char separator) {
+    spmx_span cell = {rest->at, rest->at};
+    for (; rest->at < rest->end && *rest->at != separator; rest->at++)
+        if (!spmx_is_blank(*rest->at))
+            cell.end = rest->at + 1;
+    return cell;
 }
 
-static void add_cell(void *bytes, size_t size, void *context) {
-    spmx_row *row = context;
-    if (row->status == SPMX_OK && row->count == MOST_CELLS)
-        row->status = spmx_fail(SPMX_UNSUPPORTED, "this row has more than the limit of %d cells", MOST_CELLS);
-    if (row->status == SPMX_OK && (size_t)row->count * sizeof *row->cells >= row->cell_memory.capacity)
-        row->status = SPMX_GROW(&row->cell_memory, row->cells, row->count + 1);
-    if (row->status != SPMX_OK)
-        return;
-    row->cells[row->count++] = (spmx_span){row->next_byte, row->next_byte + size};
-    if (size) {
-        row->next_byte = mempcpy(row->next_byte, bytes, size);
-        row->reach = row->count;
+/* Takes a cell that starts with a quote, and writes what it holds to `to`. A quote that is neither doubled
+ * nor at the end of the cell stands for itself. */
+static spmx_span take_quoted(spmx_span *rest, char separator, char *to) {
+    const char *start = to;
+    for (rest->at++; rest->at < rest->end;) {
+        char c = *rest->at++;
+        if (c == '"') {
+            const char *next = skip_blanks(*rest, separator);
+            if (next == rest->end || *next == separator) {
+                rest->at = next;
+                break;
+            }
+            rest->at += *rest->at == '"';
+        }
+        *to++ = c;
     }
+    return (spmx_span){start, to};
+}
+
+static spmx_status add_cell(spmx_row *row, spmx_span cell) {
+    if (row->count == MOST_CELLS)
+        return spmx_fail(SPMX_UNSUPPORTED, "this row has more than the limit of %d cells", MOST_CELLS);
+    if ((size_t)row->count * sizeof *row->cells >= row->cell_memory.capacity)
+        SPMX_TRY(SPMX_GROW(&row->cell_memory, row->cells, row->count + 1));
+    row->cells[row->count++] = cell;
+    if (cell.at < cell.end)
+        row->reach = row->count;
+    return SPMX_OK;
 }
 
 spmx_status spmx_row_split(spmx_row *row, spmx_span record, char separator, bool malformed) {
-    size_t size = (size_t)(record.end - record.at);
     row->count = row->reach = 0;
     if (malformed)
         return spmx_fail(SPMX_INVALID,
                          "text follows a closing quote; a quote within quotes is written twice");
-    if (!row->parser.is_term) {
-        csv_init(&row->parser, 0);
-        csv_set_blk_size(&row->parser, CELL_GROWTH);
-        csv_set_space_func(&row->parser, is_blank);
-        csv_set_term_func(&row->parser, is_line_end);
+    record.end -= record.at < record.end && record.end[-1] == '\n';
+    if (skip_blanks(record, separator) == record.end)
+        return SPMX_OK;
+    /* The cells lie in a copy of the record, where those in quotes can shrink. */
+    size_t size = (size_t)(record.end - record.at);
+    char *copy = NULL;
+    SPMX_TRY(spmx_buffer_reserve(&row->byte_memory, &copy, (int64_t)size, 1));
+    for (spmx_span rest = {copy, mempcpy(copy, record.at, size)};; rest.at++) {
+        rest.at = skip_blanks(rest, separator);
+        bool quoted = rest.at < rest.end && *rest.at == '"';
+        SPMX_TRY(add_cell(row, quoted ? take_quoted(&rest, separator, copy + (rest.at - copy))
+                                      : take_plain(&rest, separator)));
+        if (rest.at == rest.end)
+            return SPMX_OK;
     }
-    csv_set_delim(&row->parser, (unsigned char)separator);
-    row->status = spmx_buffer_reserve(&row->byte_memory, &row->next_byte, (int64_t)size, 1);
-    if (csv_parse(&row->parser, record.at, size, add_cell, NULL, row) != size)
-        row->status = spmx_fail(SPMX_NO_MEMORY, "not enough memory for a row of %zu bytes", size);
-    csv_fini(&row->parser, add_cell, NULL, row);
-    return row->status;
 }
 
 void spmx_row_release(spmx_row *row) {
-    csv_free(&row->parser);
     spmx_buffer_release(&row->cell_memory);
     spmx_buffer_release(&row->byte_memory);
     *row = (spmx_row){0};

@@ -4,17 +4,12 @@
 
 #include "io/text.h"
 
-#include <csv.h>
-
 /* Starts as all zeros. */
 typedef struct spmx_row {
     spmx_span *cells; /* without their quotes, or the blanks outside them */
     int64_t count;    /* 0 for a blank line */
     int64_t reach;    /* the cells from this one on are empty */
-    struct csv_parser parser;
     spmx_buffer cell_memory, byte_memory;
-    char *next_byte;
-    spmx_status status;
 } spmx_row;
 
 /* `malformed` is what spmx_record_end said of the record, and is refused. */

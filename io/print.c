@@ -3,8 +3,6 @@
 #include "core/number.h"
 #include "mesh/assemble.h"
 
-#include <csv.h>
-
 enum { PAGE_BYTES = 16 << 10, LONGEST_LINE = (SPMX_MAX_RANK + 1) * SPMX_NUMBER_SIZE };
 
 /* Gathers short lines for the sink. There is always room for one more line of numbers. */
@@ -25,15 +23,18 @@ static spmx_status join(page *p) {
     return spmx_sink_join(p->sink);
 }
 
+/* In quotes, with each quote in it doubled. */
 static spmx_status put_string(page *p, spmx_string string) {
-    char *quoted = NULL;
-    size_t room = 2 * (size_t)string.size + 2;
-    SPMX_TRY(flush(p));
-    SPMX_TRY(spmx_allocate(&quoted, 1, room));
-    size_t size = csv_write(quoted, room, string.size ? string.bytes : "", (size_t)string.size);
-    spmx_status status = spmx_sink_append(p->sink, quoted, size);
-    spmx_free(quoted);
-    return status;
+    *p->at++ = '"';
+    for (int64_t i = 0; i < string.size; i++) {
+        if (p->at - p->bytes >= PAGE_BYTES)
+            SPMX_TRY(flush(p));
+        if (string.bytes[i] == '"')
+            *p->at++ = '"';
+        *p->at++ = string.bytes[i];
+    }
+    *p->at++ = '"';
+    return SPMX_OK;
 }
 
 /* A float is written as the double of the same value, which reads back exactly at any precision. */
