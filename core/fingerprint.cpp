@@ -1,7 +1,9 @@
 #include "core/fingerprint.h"
 
+#ifdef HAVE_FARMHASH
 #include <farmhash.h>
 
-uint64_t spmx_fingerprint64(const char *bytes, size_t size) {
-    return util::Fingerprint64(bytes, size);
-}
+spmx_hasher *const spmx_fingerprint64 = util::Fingerprint64;
+#else
+spmx_hasher *const spmx_fingerprint64 = nullptr;
+#endif

@@ -1,15 +1,24 @@
-/* FarmHash, whose library is C++ only. */
+/* FarmHash, whose library is optional, and C++ only. */
 #ifndef SPMX_CORE_FINGERPRINT_H
 #define SPMX_CORE_FINGERPRINT_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "spmx/types.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-uint64_t spmx_fingerprint64(const char *bytes, size_t size);
+typedef uint64_t spmx_hasher(const char *bytes, size_t size);
+
+/* NULL in a build without FarmHash. */
+extern spmx_hasher *const spmx_fingerprint64;
+
+static inline spmx_status spmx_require_farmhash(void) {
+    if (spmx_fingerprint64)
+        return SPMX_OK;
+    return spmx_fail(SPMX_UNSUPPORTED, "this spmx was built without the FarmHash library; use the hash xxh3, "
+                                       "or install FarmHash and build spmx again");
+}
 
 #ifdef __cplusplus
 }

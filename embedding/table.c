@@ -1,5 +1,6 @@
 #include "embedding/table.h"
 
+#include "core/fingerprint.h"
 #include "core/number.h"
 
 #include <float.h>
@@ -35,6 +36,8 @@ static spmx_status check(const spmx_embedding_table *c, int ranks) {
                          spmx_dtype_name(c->dtype));
     if ((unsigned)c->hash > SPMX_HASH_FARMHASH)
         return spmx_fail(SPMX_INVALID, "unknown hash %d", (int)c->hash);
+    if (c->hash == SPMX_HASH_FARMHASH)
+        SPMX_TRY(spmx_require_farmhash());
     if ((unsigned)c->optimizer > SPMX_OPTIMIZER_LAZY_ADAM)
         return spmx_fail(SPMX_INVALID, "unknown optimizer %d", (int)c->optimizer);
     if ((unsigned)c->sharding > SPMX_SHARD_REPLICATED)

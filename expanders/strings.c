@@ -130,6 +130,8 @@ static spmx_status hash_type(const spmx_node *node, spmx_type *result) {
         return spmx_fail(SPMX_INVALID, "buckets must be at least 1, not %" PRId64, buckets);
     if (strcmp(name, "farmhash") != 0 && strcmp(name, "xxh3") != 0)
         return spmx_fail(SPMX_INVALID, "hash must be \"xxh3\" or \"farmhash\", not \"%s\"", name);
+    if (strcmp(name, "farmhash") == 0)
+        SPMX_TRY(spmx_require_farmhash());
     result->dtype = SPMX_I64;
     return SPMX_OK;
 }

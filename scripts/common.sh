@@ -4,16 +4,18 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
 jobs=$(nproc)
+build=${SPMX_BUILD:-$root/build}
 
 build_packages=(build-essential autoconf automake libtool pkg-config libopenmpi-dev openmpi-bin libopenblas-dev
-    libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libcsv-dev libfarmhash-dev libcmocka-dev)
-test_packages=(locales python3-numpy python3-pip python3-scipy libsimde-dev)
+    libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libfarmhash-dev libcmocka-dev)
+test_packages=(cmake locales python3-numpy python3-pip python3-scipy libsimde-dev)
 fuzz_packages=(clang libclang-rt-dev libomp-dev)
 lint_packages=(clang-format clang-tidy libomp-dev libc6-dev-arm64-cross libeigen3-dev shellcheck git python3-venv)
 
-# Installs those of the Debian packages that are missing. On other systems, configure names what is missing.
+# Installs those of the Debian packages that are missing. On other systems, and with SPMX_NO_INSTALL set,
+# configure names what is missing.
 install_packages() {
-    command -v dpkg-query >/dev/null || return 0
+    [[ ! ${SPMX_NO_INSTALL:-} ]] && command -v dpkg-query >/dev/null || return 0
     local package missing=() as_root=()
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
@@ -39,6 +41,7 @@ install_test_packages() {
     install_packages "${test_packages[@]}"
     # shellcheck source=../tests/environment.sh
     source "$root/tests/environment.sh"
+    [[ ! ${SPMX_NO_INSTALL:-} ]] || return 0
     cmp -s scripts/test-requirements.txt "$SPMX_TEST_PACKAGES/complete" && return
     quietly /usr/bin/python3 -m pip install --upgrade --target "$SPMX_TEST_PACKAGES" -r scripts/test-requirements.txt
     cp scripts/test-requirements.txt "$SPMX_TEST_PACKAGES/complete"
@@ -58,7 +61,10 @@ quietly() {
 configure_in() {
     local directory=$1 wanted="$root ${*:2}"
     shift
-    [[ -x configure && -f Makefile.in && -d build-aux ]] || quietly autoreconf --install
+    # The build files call the Automake that made them, which may be that of a conda environment.
+    [[ -x configure && -f Makefile.in && -d build-aux &&
+        $(type -P "automake-$(sed -n "s/^am__api_version='\(.*\)'/\1/p" configure)") ]] ||
+        quietly autoreconf --install --force
     [[ -f $directory/Makefile && $(cat "$directory/options" 2>/dev/null) == "$wanted" ]] && return
     mkdir -p "$directory"
     # Objects do not depend on the flags that made them.

@@ -5,8 +5,16 @@ check_LTLIBRARIES = tests/libsupport.la
 dist_check_SCRIPTS =
 TESTS = $(check_PROGRAMS) $(dist_check_SCRIPTS)
 LOG_COMPILER = $(srcdir)/tests/launch
-AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_srcdir)';
+AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_srcdir)' \
+  SPMX_FARMHASH=$(FARMHASH) PATH='$(abs_builddir)/mpi-bin':"$$PATH";
 EXTRA_DIST += tests/environment.sh tests/fuzz tests/launch tests/leaks.supp
+
+# Automake would drop its own rule for `check` if it saw the name here.
+check_goal = check
+$(check_goal): test-tools
+.PHONY: test-tools
+test-tools:
+	@test -z '$(TESTS_LACK)' || { echo 'The tests need $(TESTS_LACK). Install that, and configure again.' >&2; exit 1; }
 
 tests_libsupport_la_SOURCES = tests/support/ranks.c tests/support/ranks.h tests/support/test.c tests/support/test.h
 # Without -rpath, libtool would not make a shared object of a library that is never installed.

@@ -37,7 +37,7 @@ static void add_table(trial *t, int i, uint64_t *seed) {
                                           .sharding = i / 4 % 5,
                                           .dtype = dtypes[i / 20],
                                           .rank = i % t->ranks,
-                                          .hash = i % 3 == 0,
+                                          .hash = i % 3 == 0 && spmx_fingerprint64,
                                           .learning_rate = 0.05,
                                           .epsilon = 1e-3,
                                           .initial_accumulator = i % 3 * 0.125,

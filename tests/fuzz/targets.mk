@@ -9,4 +9,4 @@ tests/fuzz/reader.o: tests/fuzz/reader.c $(fuzzed_objects:.o=.lo)
 	$(MKDIR_P) $(@D) && $(COMPILE) -c -o $@ $<
 
 %_fuzz: tests/fuzz/%_fuzz.c libfuzzed.a
-	$(COMPILE) -fsanitize=fuzzer -o $@ $^ $(DEPENDENCY_LIBS) -lstdc++ -lm
+	$(COMPILE) -fsanitize=fuzzer -o $@ $^ $(LIBS) -lstdc++ -lm

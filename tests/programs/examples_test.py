@@ -46,6 +46,8 @@ class ExamplesTest(JobTest):
     def test_commands_run_as_they_stand(self):
         for path in sorted(EXAMPLES.glob("*.spmx")):
             with self.subTest(path.name):
+                if "farmhash" in path.read_text() and os.environ.get("SPMX_FARMHASH") == "no":
+                    self.skipTest("this build has no FarmHash")
                 summary = self.shell(command_of(path), SOURCE)
                 self.assertIn(re.search(r"^output (\w+)", path.read_text(), re.MULTILINE)[1], summary)
                 self.assertNotRegex(summary.lower(), r"\b(nan|inf)\b")

@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -160,10 +161,9 @@ def hash_function(library: str, symbol: str) -> Any:
     return prototype((symbol, ctypes.CDLL(ctypes.util.find_library(library))))
 
 
-HASHES = {
-    "xxh3": hash_function("xxhash", "XXH3_64bits"),
-    "farmhash": hash_function("farmhash", "_ZN4util13Fingerprint64EPKcm"),
-}
+HASHES = {"xxh3": hash_function("xxhash", "XXH3_64bits")}
+if os.environ.get("SPMX_FARMHASH") != "no":
+    HASHES["farmhash"] = hash_function("farmhash", "_ZN4util13Fingerprint64EPKcm")
 
 
 def hash_bucket(s: Tensor, buckets: int, hash: str = "xxh3") -> Tensor:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from builder import Builder, Shape
 from program import Operand, Program
-from reference import Unfit
+from reference import HASHES, Unfit
 
 REAL = ["f32", "f32", "f64"]
 WHOLE = ["i32", "i64"]
@@ -216,7 +216,7 @@ def scatter_add(b: Builder, name: str = "") -> str:
 
 def strings(b: Builder) -> None:
     table, text = b.some(REAL + ["f16"], False, [2]), b.some(["str"], False, [1])
-    hashing = {"buckets": b.tensors[table].shape[0] or 1, "hash": b.random.choice(["xxh3", "farmhash"])}
+    hashing = {"buckets": b.tensors[table].shape[0] or 1, "hash": b.random.choice(list(HASHES))}
     bag(b, table, b.assign("hash_bucket", b.some(["str"], b.chance(0.5), RANKED), **hashing))
     separator = b.random.choice(["|", "|", ",|"])
     bag(b, table, b.assign("hash_bucket", b.assign("split", text, sep=separator, width=12), **hashing))
