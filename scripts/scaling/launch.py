@@ -74,9 +74,15 @@ def write_script(options: Options, job: Job) -> Path:
     return write_lines(job.folder / "job.sh", lines)
 
 
+def submission(job: Job) -> str:
+    """Slurm reads % and \\ as patterns in the whole path of a job's output, unless they are escaped."""
+    output, patterns = re.subn(r"[%\\]", r"\\\g<0>", str(job.folder / "slurm.out"))
+    return shlex.join(["sbatch", *[f"--output={output}"] * (patterns > 0), "job.sh"])
+
+
 def write_submitter(options: Options, jobs: list[Job]) -> Path:
     lines = ["# Submits the jobs that have not finished.", "set -e"]
     for job in jobs:
         lines += [f"cd {shlex.quote(str(job.folder))}"]
-        lines += ["[[ -f stats.json ]] || { rm -f log slurm.out; sbatch job.sh; }"]
+        lines += [f"[[ -f stats.json ]] || {{ rm -f log slurm.out; {submission(job)}; }}"]
     return write_lines(options.out / "submit.sh", lines)

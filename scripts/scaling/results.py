@@ -16,8 +16,7 @@ from scaling.table import Row, Spread
 from scaling.words import counted, printable
 
 PROFILE = re.compile(r"^Profile of .*?^  all .*?$", re.MULTILINE | re.DOTALL)
-# The script's last line, or Slurm's when it ends a job.
-ENDING = re.compile(r"(exit status|killed by signal) [0-9]+$|\*\*\* JOB .* \*\*\*", re.MULTILINE)
+ENDING = re.compile(r"(exit status|killed by signal) [0-9]+$", re.MULTILINE)
 
 
 def read_text(path: Path) -> str:
@@ -40,9 +39,10 @@ def oversubscription(job: Job, threads: int) -> str:
 
 
 def complaint(job: Job) -> str:
-    """Why a job has no result: spmx's message, or else the launcher's. Nothing if it may yet give one."""
+    """Why a job failed, in spmx's words, Slurm's or the launcher's. Nothing if it may yet give one."""
     log = PROFILE.sub("", read_text(job.log)) + read_text(job.folder / "slurm.out")
     own = re.findall(r"^(?:spmx|scale): (?!warning)(.*)", log, re.MULTILINE)
+    own += re.findall(r"\*\*\* (JOB .*) \*\*\*", log)
     others = " ".join(line for line in log.splitlines() if line.strip("- ") and not line.startswith("spmx: "))
     return printable(own[0] if own else others[:300] if ENDING.search(log) else "")
 

@@ -312,6 +312,16 @@ class ScaleTest(unittest.TestCase):
         self.scale("spmm", arguments)
         self.assertEqual([row["answer"] for row in self.rows()], ["reference", "same"])
 
+    def test_a_job_that_slurm_ends_has_failed_whatever_its_folder_is_called(self):
+        arguments = "a=fill:1 --ranks 1 --slurm --out out/100%j\\"
+        self.scale("p.spmx", arguments)
+        self.script("sbatch", 'echo "error: *** JOB 7 CANCELLED DUE TO TIME LIMIT ***" >slurm.out; echo "$1"')
+        said = subprocess.check_output(
+            [self.folder / "out/100%j\\/submit.sh"], env=self.environment, text=True
+        )
+        self.assertIn(r"/out/100\%j\\/runs/", said)
+        self.assertIn("DUE TO TIME LIMIT", self.scale("p.spmx", arguments, status=1))
+
     def test_wrong_calls(self):
         for program, arguments, words in (
             ("spmm", "--ranks 1,0", "'0' is not a whole number from 1"),
