@@ -17,6 +17,8 @@ libspmx_la_SOURCES =
 libspmx_la_LIBTOOLFLAGS =
 libspmx_la_LIBADD = libinternal.la -lstdc++ -lm
 libspmx_la_LDFLAGS = -version-info 0:0:0 -no-undefined $(OPENMP_CFLAGS) -Wl,--version-script=$(srcdir)/libspmx.map
+# The library is never unloaded, because it ends MPI when the process exits.
+libspmx_la_LDFLAGS += -Wl,-z,nodelete
 EXTRA_libspmx_la_DEPENDENCIES = libspmx.map
 
 pkginclude_HEADERS = include/spmx/graph.h include/spmx/plugin.h include/spmx/spmx.h include/spmx/types.h

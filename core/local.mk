@@ -2,6 +2,7 @@ libinternal_la_SOURCES += \
   core/block.c core/block.h \
   core/box.c core/box.h \
   core/clock.h \
+  core/decoy.c core/decoy.h \
   core/buckets.c \
   core/entries.c core/entries.h \
   core/half.h \

@@ -20,6 +20,13 @@ spmx_status spmx_fail_at(spmx_status status, const char *place_format, ...)
             goto done;                                                                                       \
     } while (0)
 
+/* For a public function: returns a failure that names the function and `pointer`, if that is NULL. */
+#define SPMX_REQUIRE(pointer) SPMX_TRY(SPMX_PRESENT(pointer))
+#define SPMX_PRESENT(pointer)                                                                                \
+    ((pointer) ? SPMX_OK : spmx_fail(SPMX_INVALID, "%s: %s is NULL", __func__, #pointer))
+/* For a public function: what it creates is NULL after any failure, so it starts with this. */
+#define SPMX_CLEAR(out) ((out) ? (void)(*(out) = NULL) : (void)0)
+
 /* A short text returned by value, for use as an argument: spmx_fail(..., "%s", spmx_type_text(t).text). */
 typedef struct spmx_label {
     char text[256];

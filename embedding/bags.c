@@ -12,6 +12,7 @@ struct spmx_embedding_batch_state {
 
 spmx_status spmx_embedding_batch_state_create(const spmx_combiner *combiners, int count,
                                               spmx_embedding_batch_state **state) {
+    SPMX_REQUIRE(state);
     *state = NULL;
     if (!combiners || count < 1)
         return spmx_fail(SPMX_INVALID, "a batch state needs a combiner for each feature");

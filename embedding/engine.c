@@ -112,8 +112,10 @@ static void release(spmx_embedding *engine) {
 
 spmx_status spmx_embedding_create(spmx_context *context, const spmx_embedding_options *options,
                                   spmx_embedding **engine) {
-    *engine = NULL;
+    SPMX_CLEAR(engine);
+    SPMX_REQUIRE(context);
     SPMX_TRY(spmx_context_enter(context->mesh, "creating an embedding engine"));
+    SPMX_REQUIRE_ON(context->mesh, engine);
     spmx_status status = SPMX_NEW(*engine, 1);
     if (status == SPMX_OK) {
         (*engine)->context = context;
@@ -153,6 +155,7 @@ static spmx_status fill_tables(spmx_embedding *engine) {
 }
 
 spmx_status spmx_embedding_initialize(spmx_embedding *engine) {
+    SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_enter(engine->mesh, "initialising embedding tables"));
     if (engine->initialized)
         return spmx_conclude(engine->mesh, spmx_fail(SPMX_INVALID, "the engine is initialised already"));
@@ -169,7 +172,9 @@ bool spmx_embedding_is_initialized(const spmx_embedding *engine) {
 
 spmx_status spmx_embedding_placement(const spmx_embedding *engine, int table, int rank,
                                      const spmx_embedding_shard **shard) {
-    *shard = NULL;
+    SPMX_CLEAR(shard);
+    SPMX_REQUIRE(engine);
+    SPMX_REQUIRE(shard);
     if (table < 0 || table >= engine->table_count)
         return spmx_fail(SPMX_NOT_FOUND, "there is no table %d", table);
     if (rank < 0 || rank >= engine->mesh->size)

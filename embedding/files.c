@@ -45,6 +45,7 @@ static spmx_status agree_on_file(spmx_embedding *engine, const spmx_embedding_ra
 
 spmx_status spmx_embedding_import(spmx_embedding *engine, const spmx_embedding_range *range,
                                   const char *source) {
+    SPMX_REQUIRE(engine);
     spmx_pool pool = {0};
     spmx_tensor *view = NULL, *loaded = NULL;
     spmx_status status = SPMX_OK;
@@ -66,6 +67,7 @@ done:
 
 spmx_status spmx_embedding_export(spmx_embedding *engine, const spmx_embedding_range *ranges, int count,
                                   const char *file) {
+    SPMX_REQUIRE(engine);
     spmx_pool pool = {0};
     spmx_output *outputs = NULL;
     spmx_status status = SPMX_OK;
@@ -88,6 +90,7 @@ done:
 }
 
 spmx_status spmx_embedding_track(spmx_embedding *engine, spmx_checkpoint *checkpoint) {
+    SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_enter(engine->mesh, "tracking embedding tables"));
     SPMX_TRY(spmx_conclude(
         engine->mesh,

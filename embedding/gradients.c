@@ -239,6 +239,7 @@ static void train(spmx_embedding *engine, int t, const sending *s) {
 spmx_status spmx_embedding_send_gradients(spmx_embedding *engine, int64_t samples,
                                           const void *const *gradients, int count,
                                           const double *learning_rates) {
+    SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_enter(engine->mesh, "sending gradients"));
     sending s = {spmx_queue_find(&engine->queue, SPMX_BATCH_AWAITS_GRADIENTS), gradients, learning_rates};
     SPMX_TRY(spmx_conclude(engine->mesh, prepare(engine, &s, samples, count)));

@@ -25,6 +25,7 @@ static spmx_status take_batch(spmx_embedding *engine, const spmx_embedding_batch
 }
 
 spmx_status spmx_embedding_enqueue(spmx_embedding *engine, const spmx_embedding_batch *batch) {
+    SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_check_thread(engine->context));
     SPMX_TRY(spmx_engine_check_ready(engine));
     spmx_held_batch *held = spmx_queue_find(&engine->queue, SPMX_BATCH_FREE);
@@ -38,6 +39,7 @@ spmx_status spmx_embedding_enqueue(spmx_embedding *engine, const spmx_embedding_
 }
 
 spmx_status spmx_embedding_progress(spmx_embedding *engine, bool *idle) {
+    SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_check_thread(engine->context));
     bool through = spmx_queue_advance(&engine->queue);
     if (idle)
@@ -162,6 +164,7 @@ static void look_up(spmx_embedding *engine, const receiving *r) {
 
 spmx_status spmx_embedding_receive(spmx_embedding *engine, int64_t samples, void *const *activations,
                                    int count) {
+    SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_enter(engine->mesh, "receiving activations"));
     receiving r = {spmx_queue_find(&engine->queue, SPMX_BATCH_ENQUEUED), activations};
     SPMX_TRY(spmx_conclude(engine->mesh, prepare(engine, &r, samples, count)));

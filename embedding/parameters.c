@@ -108,10 +108,12 @@ static spmx_status pass_rows(spmx_embedding *engine, const spmx_embedding_range 
 }
 
 spmx_status spmx_embedding_read(spmx_embedding *engine, const spmx_embedding_range *range, void *values) {
+    SPMX_REQUIRE(engine);
     return pass_rows(engine, range, values, false);
 }
 
 spmx_status spmx_embedding_write(spmx_embedding *engine, const spmx_embedding_range *range,
                                  const void *values) {
+    SPMX_REQUIRE(engine);
     return pass_rows(engine, range, (void *)values, true);
 }

@@ -1,19 +1,20 @@
 /* The local step behind matmul and einsum. */
 #include "expanders/dense.h"
 #include "expanders/elementwise.h"
+#include "kernels/blas.h"
 
 #include <string.h>
 
 /* A task has about TASK_WORK multiplications. Each reads, or packs, all of `b`, so it needs enough rows to
  * pay for that; a product with fewer than CHEAP_ROWS takes as long as one with that many. */
-enum { TASK_WORK = 1 << 21, LEAST_ROWS = 128, LEAST_OPENBLAS_ROWS = 512, CHEAP_ROWS = 8 };
+enum { TASK_WORK = 1 << 21, LEAST_ROWS = 128, LEAST_BLAS_ROWS = 512, CHEAP_ROWS = 8 };
 
 typedef struct product_params {
     spmx_epilogue epilogue;
     spmx_products shape;
     int64_t row_tasks;     /* for each product */
     int64_t task_products; /* along the last batch dimension; 1 if there are several row tasks */
-    int64_t packed;
+    int64_t packed, uses_blas;
 } product_params;
 
 typedef struct product_job {
@@ -73,8 +74,12 @@ static spmx_status run_products(spmx_call *call) {
     int last = (int)shape->batch_rank - 1;
     product_job job = {.call = call, .groups = spmx_divide_up(shape->batch[last], params->task_products)};
     SPMX_TRY(SPMX_TAKE(call->scratch, job.workspaces, (int64_t)call->threads * SPMX_MATMUL_WORKSPACE));
+    if (params->uses_blas)
+        SPMX_TRY(spmx_blas_claim(call->threads, &call->threads));
     spmx_call_parallel(call, spmx_product(shape->batch, last) * job.groups * params->row_tasks, multiply,
                        &job);
+    if (params->uses_blas)
+        spmx_blas_return_claim(call->threads);
     return SPMX_OK;
 }
 
@@ -124,9 +129,10 @@ static void cut_into_tasks(const spmx_plan *plan, spmx_dtype dtype, product_para
     const spmx_products *shape = &params->shape;
     spmx_matmul p = describe(shape);
     p.packed_b = params->packed ? params : NULL;
-    bool own = !spmx_matmul_uses_openblas(plan->kernels, dtype, &p);
+    params->uses_blas = spmx_matmul_uses_blas(plan->kernels, dtype, &p);
+    bool own = !params->uses_blas;
     int64_t row_work = spmx_max(spmx_product((int64_t[]){p.k, p.n}, 2), 1), rows = TASK_WORK / row_work;
-    params->row_tasks = spmx_max(p.m / spmx_max(rows, own ? LEAST_ROWS : LEAST_OPENBLAS_ROWS), 1);
+    params->row_tasks = spmx_max(p.m / spmx_max(rows, own ? LEAST_ROWS : LEAST_BLAS_ROWS), 1);
     if (own && spmx_product(shape->batch, (int)shape->batch_rank) < plan->threads) {
         int64_t for_all_threads = spmx_divide_up(params->row_tasks, plan->threads) * plan->threads;
         params->row_tasks =

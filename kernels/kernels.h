@@ -183,7 +183,7 @@ typedef struct spmx_kernels {
     void (*concat)(void *to, size_t to_stride, const spmx_concat_piece *pieces, int64_t count, int64_t first,
                    int64_t last);
 
-    /* Our own product, for any shape. spmx_matmul_run chooses between it and OpenBLAS. */
+    /* Our own product, for any shape. spmx_matmul_run chooses between it and the BLAS. */
     void (*matmul[SPMX_DTYPE_COUNT])(const spmx_matmul *);
     /* Floats only. Repacks one constant `b` into spmx_matmul_packed_bytes bytes at a multiple of 64, for use
      * with this table. Reads only k, n, b, b_stride and transpose_b. */
@@ -196,14 +196,13 @@ unsigned spmx_isa_available(void);
 /* The table that the variable SPMX_ISA names or, without it, the best among `available`. */
 spmx_status spmx_kernels_choose(unsigned available, const spmx_kernels **kernels);
 
-/* The product, by OpenBLAS or by the table's kernel, whichever is faster for the shape. Only with OpenBLAS
- * may the bits depend on `first` and `last`, so cut rows without regard to the number of threads. OpenBLAS
- * computes on the calling thread: its thread count, which the whole process shares, is set to 1 before each
- * use. */
+/* The product, by the BLAS (kernels/blas.h) or by the table's kernel, whichever is faster for the shape. Only
+ * with the BLAS may the bits depend on `first` and `last`, so cut rows without regard to the number of
+ * threads. */
 void spmx_matmul_run(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
-/* Whether that would be OpenBLAS. Reads only the sizes, strides and transposes, and whether `packed_b` is
+/* Whether that would be the BLAS. Reads only the sizes, strides and transposes, and whether `packed_b` is
  * set. */
-bool spmx_matmul_uses_openblas(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
+bool spmx_matmul_uses_blas(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
 /* The size of a packed `b`, or 0 if packing would gain nothing. Reads only k and n. */
 int64_t spmx_matmul_packed_bytes(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
 

@@ -1,4 +1,5 @@
 libinternal_la_SOURCES += \
+  kernels/blas.c kernels/blas.h \
   kernels/dispatch.c kernels/kernels.h kernels/matmul.c kernels/variants.h \
   kernels/generic/cast.h \
   kernels/generic/common.h \

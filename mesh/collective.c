@@ -23,15 +23,23 @@ static spmx_status hear_culprit(spmx_mesh *mesh, spmx_status status) {
     return spmx_fail(report.status, "%s", report.message);
 }
 
-spmx_status spmx_agree_in_order(spmx_mesh *mesh, spmx_status status, int64_t order) {
+/* One number says it all: the least of these wins, and any failure is less than both. */
+static const int64_t all_well = INT64_MAX, flag_raised = INT64_MAX - 1;
+
+spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t order, bool *flag) {
     if (mesh->verdict != SPMX_OK)
         return mesh->verdict;
-    int64_t first = status == SPMX_OK ? INT64_MAX : order << 32 | mesh->rank;
+    int64_t first = status != SPMX_OK ? order << 32 | mesh->rank : *flag ? flag_raised : all_well;
     reduce(mesh, &first, 1, SPMX_REDUCE_MIN);
-    if (first == INT64_MAX)
+    *flag = first == flag_raised;
+    if (first >= flag_raised)
         return SPMX_OK;
     mesh->culprit = (int)(first & INT32_MAX);
     return mesh->verdict = hear_culprit(mesh, status);
+}
+
+spmx_status spmx_agree_in_order(spmx_mesh *mesh, spmx_status status, int64_t order) {
+    return spmx_agree_with_flag(mesh, status, order, &(bool){false});
 }
 
 spmx_status spmx_agree(spmx_mesh *mesh, spmx_status status) {

@@ -2,6 +2,7 @@ libinternal_la_SOURCES += \
   mesh/assemble.c mesh/assemble.h \
   mesh/collective.c \
   mesh/exchange.c mesh/exchange.h \
+  mesh/launcher.c mesh/launcher.h \
   mesh/layout.c mesh/layout.h \
   mesh/mesh.c mesh/mesh.h \
   mesh/move.c mesh/move.h \

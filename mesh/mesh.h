@@ -57,6 +57,8 @@ int spmx_mesh_project(const spmx_mesh *mesh, int rank, spmx_axes axes);
 spmx_status spmx_agree(spmx_mesh *mesh, spmx_status status);
 /* The same, preferring the failure with the lowest `order`, which is below 2^31. */
 spmx_status spmx_agree_in_order(spmx_mesh *mesh, spmx_status status, int64_t order);
+/* The same. After success `*flag` is set on all ranks if it was on any, at no further cost. */
+spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t order, bool *flag);
 spmx_status spmx_conclude(spmx_mesh *mesh, spmx_status status);
 
 /* Collective, each for less than 2^31 bytes a rank. */

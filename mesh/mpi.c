@@ -1,8 +1,11 @@
 #include "mesh/mpi.h"
 
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct mpi_transport {
     spmx_transport base;
@@ -130,9 +133,35 @@ static const spmx_transport_ops mpi_ops = {
     .close = close_transport,
 };
 
-static void end_mpi(void) {
-    if (!mpi_has_ended())
-        MPI_Finalize();
+enum { GRACE_SECONDS = 5 };
+
+static pid_t starter; /* A child of fork inherits the exit handler, but no part in the job. */
+static volatile sig_atomic_t exit_status;
+
+static void exit_unfinalized(int number) {
+    (void)number;
+    _exit(exit_status);
+}
+
+/* MPI_Finalize waits for all ranks. Those that fail together end cleanly, each after its last words. One that
+ * fails alone gives up waiting, and the launcher then ends the others. */
+static void end_mpi(int status, void *unused) {
+    (void)unused;
+    if (getpid() != starter || mpi_has_ended())
+        return;
+    if (status != EXIT_SUCCESS) {
+        sigset_t alarms;
+        sigemptyset(&alarms);
+        sigaddset(&alarms, SIGALRM);
+        pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
+        fflush(NULL);
+        exit_status = status;
+        signal(SIGALRM, exit_unfinalized);
+        alarm(GRACE_SECONDS);
+    }
+    MPI_Finalize();
+    if (status != EXIT_SUCCESS)
+        alarm(0);
 }
 
 static void start_mpi(bool concurrent) {
@@ -142,7 +171,8 @@ static void start_mpi(bool concurrent) {
     MPI_Initialized(&started);
     if (!started) {
         MPI_Init_thread(NULL, NULL, concurrent ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &level);
-        atexit(end_mpi);
+        starter = getpid();
+        on_exit(end_mpi, NULL);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -191,4 +221,10 @@ spmx_label spmx_mpi_library(void) {
 
 bool spmx_mpi_allows_concurrency(void) {
     return thread_level() == MPI_THREAD_MULTIPLE;
+}
+
+int spmx_mpi_job_size(void) {
+    int size = 1;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    return size;
 }

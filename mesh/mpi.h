@@ -7,8 +7,8 @@
 #include <mpi.h>
 
 /* Collective over `comm`, which is duplicated. Starts MPI if nobody has, for several threads at once if
- * `concurrent`, and then ends it when the process exits. The mesh has the one axis x. Every rank gets the
- * same status. */
+ * `concurrent`, and then ends it when the process exits; an exit with a failure waits only briefly for the
+ * other ranks. The mesh has the one axis x. Every rank gets the same status. */
 spmx_status spmx_mesh_open_mpi(MPI_Comm comm, bool concurrent, spmx_mesh **mesh);
 
 /* Collective, once, with the same `seconds` on every rank. Puts every wait of the mesh, and of its later
@@ -17,6 +17,9 @@ spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout);
 
 /* The name and version of the MPI library that this process has loaded. */
 spmx_label spmx_mpi_library(void);
+
+/* The ranks of the whole job, whichever communicator a mesh is on. */
+int spmx_mpi_job_size(void);
 
 /* Whether several threads may call MPI at once. */
 bool spmx_mpi_allows_concurrency(void);

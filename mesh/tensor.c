@@ -49,12 +49,26 @@ spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor) {
     return tensor;
 }
 
+spmx_status spmx_tensor_keep(spmx_tensor *tensor, spmx_tensor **kept) {
+    if (!tensor->transient) {
+        *kept = spmx_tensor_retain(tensor);
+        return SPMX_OK;
+    }
+    SPMX_TRY(spmx_tensor_outline(tensor->mesh, &tensor->type, &tensor->layout, kept));
+    return keep_if(spmx_block_copy(&(*kept)->block, &tensor->block), kept);
+}
+
 void spmx_tensor_release(spmx_tensor *tensor) {
-    if (!tensor || atomic_fetch_sub(&tensor->references, 1) > 1)
+    if (!tensor || tensor->transient || atomic_fetch_sub(&tensor->references, 1) > 1)
         return;
     spmx_block_release(&tensor->block);
     spmx_pool_release(&tensor->pool);
     spmx_free(tensor);
+}
+
+spmx_status spmx_tensor_check_same(spmx_mesh *mesh, const spmx_tensor *tensor) {
+    return spmx_check_same(mesh, spmx_layout_hash(mesh, &tensor->type, &tensor->layout),
+                           "the type or layout of the tensor");
 }
 
 static spmx_status move_numbers(spmx_mesh *mesh, const spmx_change *change, const spmx_block *from,

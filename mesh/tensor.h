@@ -9,6 +9,8 @@
 
 typedef struct spmx_tensor {
     atomic_int references;
+    bool transient; /* a view of memory that will be reused, in a struct that will be too; it has no
+                       references */
     spmx_mesh *mesh;
     spmx_type type;
     spmx_layout layout;
@@ -26,8 +28,13 @@ spmx_status spmx_tensor_allocate(spmx_mesh *mesh, const spmx_type *type, const s
 spmx_status spmx_tensor_zeros(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
                               spmx_tensor **tensor);
 spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor);
+/* Local: a reference that lasts, to `tensor` itself or, if that is transient, to a copy. */
+spmx_status spmx_tensor_keep(spmx_tensor *tensor, spmx_tensor **kept);
 SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
 
+/* Collective: fails unless the ranks bring tensors of one type and layout. With others, they would not agree
+ * on what to exchange. */
+spmx_status spmx_tensor_check_same(spmx_mesh *mesh, const spmx_tensor *tensor);
 /* Collective: a new reference to the same values under `layout`; to `tensor` itself if that is its layout. */
 spmx_status spmx_tensor_move(spmx_tensor *tensor, const spmx_layout *layout, spmx_tensor **moved);
 /* Collective: the elements or entries of the whole tensor, replicas counted once. */

@@ -8,6 +8,7 @@
 #define SPMX_PLAN_PLAN_H
 
 #include "core/block.h"
+#include "core/decoy.h"
 #include "graph/node.h"
 #include "kernels/kernels.h"
 #include "mesh/exchange.h"
@@ -94,6 +95,7 @@ typedef struct spmx_workspace {
     struct spmx_temporary *temporaries;
     spmx_buffer writes;
     int write_count, write_capacity;
+    spmx_decoy decoy;
 } spmx_workspace;
 
 struct spmx_call {

@@ -44,6 +44,7 @@ void spmx_workspace_release(spmx_workspace *workspace) {
     for (int w = 0; w < workspace->write_capacity; w++)
         spmx_block_release(&writes[w].value);
     spmx_buffer_release(&workspace->writes);
+    spmx_decoy_release(&workspace->decoy);
     *workspace = (spmx_workspace){0};
 }
 
@@ -102,19 +103,25 @@ static spmx_status make(spmx_workspace *workspace, const char *name, const spmx_
 
 spmx_status spmx_call_make_temporary(spmx_call *call, const char *name, const spmx_type *type,
                                      const spmx_allocator *allocator, const spmx_block **temporary) {
-    *temporary = NULL;
+    SPMX_CLEAR(temporary);
+    SPMX_REQUIRE(call);
+    SPMX_REQUIRE(temporary);
     if (!name || !*name || !type)
         return spmx_fail(SPMX_INVALID, "a temporary needs a name and a type");
     return spmx_fail_at(make(call->workspace, name, type, allocator, temporary), "temporary %s", name);
 }
 
 spmx_status spmx_call_find_temporary(spmx_call *call, const char *name, const spmx_block **temporary) {
+    SPMX_CLEAR(temporary);
+    SPMX_REQUIRE(call);
+    SPMX_REQUIRE(temporary);
     const spmx_temporary *found = find(call->workspace, name);
     *temporary = found ? &found->block : NULL;
     return found ? SPMX_OK : spmx_fail(SPMX_NOT_FOUND, "there is no temporary named '%s'", name ? name : "");
 }
 
 spmx_status spmx_call_destroy_temporary(spmx_call *call, const char *name) {
+    SPMX_REQUIRE(call);
     SPMX_TRY(spmx_call_find_temporary(call, name, &(const spmx_block *){NULL}));
     destroy(find(call->workspace, name));
     return SPMX_OK;

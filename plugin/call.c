@@ -9,7 +9,7 @@
 /* What the kernel's spmx_call is the start of. */
 typedef struct kernel_call {
     spmx_call call;
-    bool forwarded;
+    bool forwarded, reserved;
     bool *locked; /* by input; NULL until the kernel locks */
 } kernel_call;
 
@@ -17,12 +17,22 @@ static bool has_own_pattern(const spmx_call *call) {
     return call->step->output->pattern == call->step->output;
 }
 
+/* More than a kernel that forgets to reserve is likely to write: an entry for each element of its inputs, or
+ * of an output that is not vast. */
+static int64_t likely_entries(const spmx_call *call) {
+    enum { MOST_ELEMENTS = 1 << 22 };
+    int64_t entries = spmx_min(spmx_product(call->out->extent, call->out->rank), MOST_ELEMENTS);
+    for (int i = 0; i < call->input_count; i++)
+        entries += call->in[i]->count;
+    return entries;
+}
+
 static spmx_status prepare_output(spmx_call *call) {
     spmx_block *out = call->out;
     if (out->dtype == SPMX_OPAQUE)
         return spmx_reserve_opaque(out, &call->step->output->type);
     if (has_own_pattern(call))
-        return spmx_block_reserve_sparse(out, 0, 0);
+        return spmx_decoy_set(&call->workspace->decoy, out, likely_entries(call));
     if (out->count && (!(call->step->kind->flags & SPMX_BORROWS) || out->dtype == SPMX_STR))
         memset(out->values, 0, (size_t)out->count * spmx_dtype_size(out->dtype));
     return SPMX_OK;
@@ -60,6 +70,17 @@ static spmx_status check_canonical(const spmx_block *block) {
     return SPMX_OK;
 }
 
+static spmx_status finish_pattern(kernel_call *own) {
+    spmx_block *out = own->call.out;
+    if (spmx_decoy_was_written(&own->call.workspace->decoy) ||
+        (!own->reserved && !own->forwarded && (out->count || out->rows)))
+        return spmx_fail(SPMX_INVALID, "the kernel wrote to a sparse output that it had not reserved; call "
+                                       "spmx_call_reserve first, or emit the kernel with keeps_pattern");
+    if (own->forwarded)
+        return SPMX_OK;
+    return own->reserved ? check_canonical(out) : spmx_block_reserve_sparse(out, 0, 0);
+}
+
 spmx_status spmx_run_kernel(spmx_call *call) {
     const spmx_kernel_params *params = call->params;
     kernel_call own = {.call = *call};
@@ -69,24 +90,23 @@ spmx_status spmx_run_kernel(spmx_call *call) {
     /* From a constant made during an expansion, this would pass for the expander's answer. */
     if (status == SPMX_DECLINED)
         return spmx_fail(SPMX_INVALID, "only an expander can decline, not a kernel");
-    if (status != SPMX_OK || own.forwarded)
-        return status;
+    SPMX_TRY(status);
     if (has_own_pattern(call))
-        SPMX_TRY(check_canonical(call->out));
-    return spmx_block_own_text(call->out);
+        SPMX_TRY(finish_pattern(&own));
+    return own.forwarded ? SPMX_OK : spmx_block_own_text(call->out);
 }
 
 const spmx_node *spmx_call_node(const spmx_call *call) {
-    return call->step->node;
+    return call ? call->step->node : NULL;
 }
 
 const void *spmx_call_data(const spmx_call *call) {
-    const spmx_kernel_params *params = call->params;
-    return params->data_size ? params->bytes : NULL;
+    const spmx_kernel_params *params = call ? call->params : NULL;
+    return params && params->data_size ? params->bytes : NULL;
 }
 
 const spmx_block *spmx_call_input(const spmx_call *call, int index) {
-    return index >= 0 && index < call->input_count ? call->in[index] : NULL;
+    return call && index >= 0 && index < call->input_count ? call->in[index] : NULL;
 }
 
 static const char *input_names(const spmx_call *call) {
@@ -95,6 +115,8 @@ static const char *input_names(const spmx_call *call) {
 }
 
 spmx_status spmx_call_find_input(const spmx_call *call, const char *name, int *index) {
+    SPMX_REQUIRE(call);
+    SPMX_REQUIRE(index);
     spmx_signature names;
     SPMX_TRY(spmx_signature_parse(input_names(call), &names));
     *index = 0;
@@ -114,16 +136,20 @@ bool spmx_call_is_variable(const spmx_call *call, int index) {
 }
 
 const spmx_block *spmx_call_output(spmx_call *call) {
-    return call->out;
+    return call ? call->out : NULL;
 }
 
 spmx_status spmx_call_reserve(spmx_call *call, int64_t rows, int64_t count) {
+    SPMX_REQUIRE(call);
     if (!has_own_pattern(call))
         return spmx_fail(SPMX_INVALID, "only a sparse output with a pattern of its own can be reserved");
     if (rows < 0 || rows > count)
         return spmx_fail(SPMX_INVALID, "%" PRId64 " entries cannot fill %" PRId64 " rows", count, rows);
-    ((kernel_call *)call)->forwarded = false;
-    return spmx_block_reserve_sparse(call->out, rows, count);
+    kernel_call *own = (kernel_call *)call;
+    spmx_status status = spmx_block_reserve_sparse(call->out, rows, count);
+    own->forwarded = false;
+    own->reserved = status == SPMX_OK;
+    return status;
 }
 
 static spmx_status check_index(const spmx_call *call, int index) {
@@ -149,6 +175,7 @@ static bool can_stand_for_output(const spmx_call *call, int index) {
 }
 
 spmx_status spmx_call_forward(spmx_call *call, int index) {
+    SPMX_REQUIRE(call);
     SPMX_TRY(check_index(call, index));
     if (!(call->step->kind->flags & SPMX_BORROWS))
         return spmx_fail(SPMX_INVALID,
@@ -163,9 +190,12 @@ spmx_status spmx_call_forward(spmx_call *call, int index) {
 
 /* A run has taken its turn on all its variables before its first kernel, so there is nothing to wait for. */
 spmx_status spmx_call_lock(spmx_call *call, const int *indices, int count) {
+    SPMX_REQUIRE(call);
     kernel_call *own = (kernel_call *)call;
     if (!(call->step->kind->flags & SPMX_STATEFUL))
         return spmx_fail(SPMX_INVALID, "only an op that is registered as stateful can lock variables");
+    if (count > 0)
+        SPMX_REQUIRE(indices);
     if (own->locked)
         return spmx_fail(SPMX_INVALID, "a kernel locks all its variables in one call");
     for (int i = 0; i < count; i++) {
@@ -215,10 +245,12 @@ static spmx_status write_later(spmx_call *call, int index, const spmx_block *val
 }
 
 spmx_status spmx_call_assign(spmx_call *call, int index, const spmx_block *value, spmx_write_function *copy) {
+    SPMX_REQUIRE(call);
     return write_later(call, index, value, copy ? copy : copy_values);
 }
 
 spmx_status spmx_call_update(spmx_call *call, int index, const spmx_block *value,
                              spmx_write_function *update) {
+    SPMX_REQUIRE(call);
     return write_later(call, index, value, update ? update : add_values);
 }

@@ -5,23 +5,24 @@
 #include <string.h>
 
 const spmx_node *spmx_expansion_node(const spmx_expansion *e) {
-    return e->node;
+    return e ? e->node : NULL;
 }
 
 const void *spmx_expansion_config(const spmx_expansion *e) {
-    return e->config;
+    return e ? e->config : NULL;
 }
 
 spmx_value *spmx_expansion_operand(const spmx_expansion *e, int index) {
-    return index >= 0 && index < e->node->operand_count ? e->operands[index] : NULL;
+    return e && index >= 0 && index < e->node->operand_count ? e->operands[index] : NULL;
 }
 
 void spmx_expansion_explain(spmx_expansion *e, const char *reason) {
-    spmx_label_add(&e->reason, "%s%s", e->reason.text[0] ? "; " : "", reason);
+    if (e && reason)
+        spmx_label_add(&e->reason, "%s%s", e->reason.text[0] ? "; " : "", reason);
 }
 
 const spmx_type *spmx_value_type(const spmx_value *value) {
-    return &value->type;
+    return value ? &value->type : NULL;
 }
 
 static spmx_layout completed_layout(const spmx_value *value) {
@@ -40,9 +41,12 @@ spmx_status spmx_complete(spmx_expansion *e, spmx_value **value) {
 spmx_status spmx_value_test(spmx_expansion *e, spmx_value *value,
                             bool (*test)(const spmx_block *block, const void *data), const void *data,
                             bool *holds) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(holds);
     *holds = false;
     if (value && !value->constant)
         return SPMX_OK;
+    SPMX_REQUIRE(test);
     SPMX_TRY(spmx_complete(e, &value));
     SPMX_TRY(spmx_evaluate(e, value));
     int64_t everywhere = test(&value->block, data);
@@ -61,6 +65,7 @@ static spmx_status hand_out(spmx_expansion *e, const spmx_layout *layout, const 
 
 spmx_status spmx_value_layout(spmx_expansion *e, spmx_value *value, const spmx_layout **layout,
                               const char **text) {
+    SPMX_REQUIRE(e);
     if (!value)
         return spmx_fail(SPMX_INVALID, "a value is null");
     value->open = false;
@@ -73,6 +78,9 @@ spmx_status spmx_value_layout(spmx_expansion *e, spmx_value *value, const spmx_l
 
 spmx_status spmx_expansion_layout(spmx_expansion *e, const char *text, const char *partial,
                                   const spmx_layout **layout) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(text);
+    SPMX_REQUIRE(layout);
     spmx_layout parsed, summed = {0};
     int rank = text[strspn(text, " ")] != '\0';
     for (const char *c = text; *c; c++)
@@ -102,6 +110,8 @@ spmx_status spmx_check_layout(const spmx_mesh *mesh, const spmx_layout *layout, 
 }
 
 spmx_status spmx_emit_relayout(spmx_expansion *e, spmx_value **value, const spmx_layout *layout) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(value);
     if (!*value || !layout)
         return spmx_fail(SPMX_INVALID, "a value or a layout is null");
     if (layout->partial)
@@ -186,6 +196,10 @@ static spmx_status align(spmx_expansion *e, const char *dimensions, spmx_value *
 
 spmx_status spmx_emit_align(spmx_expansion *e, const char *dimensions, spmx_value **values, int count,
                             const spmx_layout **layout) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(dimensions);
+    SPMX_REQUIRE(values);
+    SPMX_REQUIRE(layout);
     spmx_layout chosen;
     SPMX_TRY(spmx_fail_at(align(e, dimensions, values, count, &chosen), "aligning \"%s\"", dimensions));
     return hand_out(e, &chosen, layout);

@@ -72,9 +72,11 @@ static spmx_status note_writers(spmx_expansion *e, const spmx_step *step) {
 
 spmx_status spmx_emit_kernel(spmx_expansion *e, const spmx_kernel *given, spmx_value *const *inputs,
                              int count, spmx_value **result) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(result);
     spmx_kernel kernel = {0};
     SPMX_TRY(spmx_read_options(&kernel, sizeof kernel, given));
-    if (!kernel.run || count < 0 || (kernel.data_size && !kernel.data))
+    if (!kernel.run || count < 0 || (count && !inputs) || (kernel.data_size && !kernel.data))
         return spmx_fail(SPMX_INVALID,
                          "a kernel needs a run function, and the inputs and data that it counts");
     spmx_value **complete = NULL;

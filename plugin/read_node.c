@@ -4,7 +4,7 @@
 #include <string.h>
 
 const spmx_type *spmx_node_operand(const spmx_node *node, int index) {
-    return index >= 0 && index < node->operand_count ? &node->operands[index]->type : NULL;
+    return node && index >= 0 && index < node->operand_count ? &node->operands[index]->type : NULL;
 }
 
 static spmx_status find(const spmx_node *node, const char *name, const spmx_literal **value) {
@@ -57,37 +57,53 @@ static spmx_status read_list(const spmx_node *node, const char *name, spmx_liter
 }
 
 spmx_status spmx_node_int(const spmx_node *node, const char *name, int64_t *value) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(value);
     return read_one(node, name, SPMX_INTEGER, value);
 }
 
 spmx_status spmx_node_real(const spmx_node *node, const char *name, double *value) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(value);
     return read_one(node, name, SPMX_REAL, value);
 }
 
 spmx_status spmx_node_bool(const spmx_node *node, const char *name, bool *value) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(value);
     return read_one(node, name, SPMX_BOOL, value);
 }
 
 spmx_status spmx_node_str(const spmx_node *node, const char *name, spmx_string *value) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(value);
     return read_one(node, name, SPMX_STRING, value);
 }
 
 spmx_status spmx_node_ints(const spmx_node *node, const char *name, int64_t *values, int capacity,
                            int *count) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(count);
     return read_list(node, name, SPMX_INTEGER, values, capacity, count);
 }
 
 spmx_status spmx_node_reals(const spmx_node *node, const char *name, double *values, int capacity,
                             int *count) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(count);
     return read_list(node, name, SPMX_REAL, values, capacity, count);
 }
 
 spmx_status spmx_node_strs(const spmx_node *node, const char *name, spmx_string *values, int capacity,
                            int *count) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(count);
     return read_list(node, name, SPMX_STRING, values, capacity, count);
 }
 
 spmx_status spmx_node_shape(const spmx_node *node, const char *name, spmx_type *type) {
+    SPMX_REQUIRE(node);
+    SPMX_REQUIRE(type);
     spmx_type read = {0};
     SPMX_TRY(spmx_node_ints(node, name, read.shape, SPMX_MAX_RANK, &read.rank));
     SPMX_TRY(spmx_fail_at(spmx_type_check(&read), "%s", name));

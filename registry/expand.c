@@ -137,9 +137,14 @@ spmx_status spmx_expand(spmx_expansion *e, spmx_value **result) {
 
 spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
                          const char *attributes, spmx_value **result) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(op);
+    SPMX_REQUIRE(result);
     spmx_expansion inner = {
         .plan = e->plan, .mesh = e->mesh, .pool = e->pool, .source = e->source, .outer = e};
     int depth = 0;
+    if (count > 0)
+        SPMX_REQUIRE(operands);
     for (const spmx_expansion *outer = e; outer; outer = outer->outer)
         if (++depth > DEEPEST_EXPANSION)
             return spmx_fail(SPMX_INVALID, "expanders go on emitting %s, %d levels deep", op,

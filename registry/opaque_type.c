@@ -18,12 +18,14 @@ const spmx_opaque *spmx_find_opaque(const spmx_type *type) {
 }
 
 spmx_status spmx_opaque_type(const char *name, spmx_type *type) {
+    SPMX_REQUIRE(name);
+    SPMX_REQUIRE(type);
     *type = type_named(name);
     return spmx_find_opaque(type) ? SPMX_OK : spmx_fail(SPMX_NOT_FOUND, "there is no opaque type %s", name);
 }
 
 const char *spmx_opaque_name(const spmx_type *type) {
-    const spmx_opaque *opaque = spmx_find_opaque(type);
+    const spmx_opaque *opaque = type ? spmx_find_opaque(type) : NULL;
     return opaque ? opaque->name : NULL;
 }
 

@@ -14,10 +14,12 @@ struct spmx_checkpoint {
 };
 
 spmx_status spmx_checkpoint_open(spmx_context *context, const char *folder, spmx_checkpoint **checkpoint) {
+    SPMX_CLEAR(checkpoint);
+    SPMX_REQUIRE(context);
     spmx_mesh *mesh = context->mesh;
     spmx_status status = SPMX_OK;
-    *checkpoint = NULL;
     SPMX_TRY(spmx_context_enter(mesh, "opening a checkpoint"));
+    SPMX_REQUIRE_ON(mesh, checkpoint);
     SPMX_TRY_DONE(folder && *folder ? spmx_check_same_text(mesh, folder, "the checkpoint's folder")
                                     : spmx_fail(SPMX_INVALID, "a checkpoint needs the name of a folder"));
     SPMX_TRY_DONE(SPMX_NEW(*checkpoint, 1));
@@ -57,6 +59,8 @@ static spmx_status make_place(spmx_checkpoint *checkpoint, const char *name, con
         if (checkpoint->variables[i] == variable || strcmp(checkpoint->tensors[i].name, name) == 0)
             return spmx_fail(SPMX_INVALID, "cannot track %s: %s is tracked already", name,
                              checkpoint->tensors[i].name);
+    SPMX_TRY(spmx_variable_check_same(checkpoint->folder.mesh, variable));
+    SPMX_TRY(spmx_check_same_text(checkpoint->folder.mesh, name, "the name to track"));
     SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->variables, count));
     SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->tensors, count));
     SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->tickets, count));
@@ -64,6 +68,7 @@ static spmx_status make_place(spmx_checkpoint *checkpoint, const char *name, con
 }
 
 spmx_status spmx_checkpoint_track(spmx_checkpoint *checkpoint, const char *name, spmx_variable *variable) {
+    SPMX_REQUIRE(checkpoint);
     SPMX_TRY(spmx_context_enter(checkpoint->folder.mesh, "tracking a variable"));
     SPMX_TRY(conclude(checkpoint, make_place(checkpoint, name, variable)));
     checkpoint->variables[checkpoint->count++] = spmx_variable_retain(variable);
@@ -98,8 +103,10 @@ static spmx_status own_memory(spmx_variable *variable, spmx_tensor **tensor) {
 }
 
 spmx_status spmx_checkpoint_resume(spmx_checkpoint *checkpoint, int64_t *step) {
+    SPMX_REQUIRE(checkpoint);
     spmx_status status = SPMX_OK;
     SPMX_TRY(begin(checkpoint, "loading a checkpoint"));
+    SPMX_TRY_DONE(SPMX_PRESENT(step));
     for (int i = 0; i < checkpoint->count; i++)
         SPMX_TRY_DONE(own_memory(checkpoint->variables[i], &checkpoint->tensors[i].tensor));
     SPMX_TRY_DONE(spmx_folder_restore(&checkpoint->folder, checkpoint->tensors, checkpoint->count));
@@ -110,6 +117,7 @@ done:
 }
 
 spmx_status spmx_checkpoint_save(spmx_checkpoint *checkpoint, int64_t step) {
+    SPMX_REQUIRE(checkpoint);
     SPMX_TRY(begin(checkpoint, "saving a checkpoint"));
     spmx_status status = spmx_folder_save(&checkpoint->folder, step, checkpoint->tensors, checkpoint->count);
     spmx_variables_yield(checkpoint->variables, checkpoint->count);

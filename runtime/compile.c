@@ -51,7 +51,7 @@ static spmx_status bind(spmx_function *function, const spmx_binding *binding) {
     SPMX_TRY(spmx_fail_at_statement(check_binding(function, binding, index), function, index));
     spmx_slot *slot = &function->slots[index];
     if (binding->tensor)
-        slot->tensor = spmx_tensor_retain(binding->tensor);
+        SPMX_TRY(spmx_tensor_keep(binding->tensor, &slot->tensor));
     if (binding->variable)
         slot->variable = spmx_variable_retain(binding->variable);
     SPMX_TRY(keep_text(function, binding->layout, &slot->layout));
@@ -75,6 +75,9 @@ static spmx_status take_options(spmx_function *function, const spmx_compile_opti
     SPMX_TRY(spmx_read_options(&options, sizeof options, given));
     if ((unsigned)options.exchange > SPMX_EXCHANGE_MIXED)
         return spmx_fail(SPMX_INVALID, "%d is not an exchange strategy", (int)options.exchange);
+    if ((options.binding_count > 0 && !options.bindings) ||
+        (options.dimension_count > 0 && !options.dimensions))
+        return spmx_fail(SPMX_INVALID, "the options count bindings or dimensions that are NULL");
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->slots, graph->statement_count));
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->sizes, graph->dimension_count));
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->stated_sizes, graph->dimension_count));
@@ -127,6 +130,9 @@ static spmx_status find_sizes(compiling *c) {
         if (slot->variable || slot->tensor) {
             c->given[s] =
                 slot->variable ? spmx_variable_snapshot(slot->variable) : spmx_tensor_retain(slot->tensor);
+            if (slot->variable)
+                SPMX_TRY(
+                    spmx_fail_at_statement(spmx_variable_check_same(c->mesh, slot->variable), function, s));
             SPMX_TRY(spmx_sizing_take(&sizing, s, &c->given[s]->type, NULL));
         } else if (!slot->source && !statement->value && statement->role == SPMX_CONST) {
             return spmx_refuse_unbound(function, s);
@@ -295,8 +301,10 @@ static spmx_status make_function(spmx_context *context, const spmx_graph *graph,
 
 spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
                          spmx_function **function) {
-    *function = NULL;
+    SPMX_CLEAR(function);
+    SPMX_REQUIRE(context);
     SPMX_TRY(spmx_context_enter(context->mesh, "compiling"));
+    SPMX_REQUIRE_ON(context->mesh, function);
     return spmx_conclude(context->mesh, make_function(context, graph, options, false, function));
 }
 

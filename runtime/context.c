@@ -3,6 +3,8 @@
 #include "core/memory.h"
 #include "core/node.h"
 #include "io/disk.h"
+#include "kernels/blas.h"
+#include "mesh/launcher.h"
 #include "mesh/mpi.h"
 #include "registry/registry.h"
 
@@ -63,10 +65,25 @@ static spmx_status share_memory_count(spmx_mesh *mesh) {
     return SPMX_OK;
 }
 
+/* The launcher of another MPI starts each process as a job of one rank. */
+static void warn_of_wrong_launcher(const spmx_context *context) {
+    const char *variable = NULL;
+    int64_t launched = spmx_launched_ranks(&variable);
+    int ranks = spmx_mpi_job_size();
+    if (launched > ranks)
+        spmx_context_warn(context,
+                          "%s says that %" PRId64
+                          " ranks were started, but MPI sees %d, so separate jobs may "
+                          "be writing the same files; use the mpirun of the MPI that spmx was built with, or "
+                          "give srun the right --mpi",
+                          variable, launched, ranks);
+}
+
 static spmx_status set_up(spmx_context *context) {
     spmx_mesh *mesh = context->mesh;
     spmx_context_options *options = &context->options;
     SPMX_TRY(check_options(options));
+    warn_of_wrong_launcher(context);
     SPMX_TRY(spmx_registry_accept());
     SPMX_TRY(spmx_check_same(mesh, XXH3_64bits(&options->timeout, sizeof options->timeout), "the timeout"));
     if (options->timeout > 0)
@@ -81,37 +98,39 @@ static spmx_status set_up(spmx_context *context) {
     options->threads = options->threads ? options->threads : context->cores.share;
     if (options->scheduling == SPMX_SCHEDULE_INLINE)
         options->threads = 1;
-    spmx_quiet_openblas(options->single_threaded);
+    spmx_blas_keep_serial(options->single_threaded);
     spmx_cores_pin(&context->cores, options->affinity, options->threads);
     return SPMX_OK;
 }
 
 spmx_status spmx_context_create(MPI_Comm comm, const spmx_context_options *options, spmx_context **context) {
     spmx_context_options known = {0};
+    spmx_context *made = NULL;
     spmx_mesh *mesh = NULL;
-    *context = NULL;
+    SPMX_CLEAR(context);
     spmx_status status = spmx_read_options(&known, sizeof known, options);
     SPMX_TRY(spmx_mesh_open_mpi(comm, !known.single_threaded, &mesh));
     if (status == SPMX_OK)
-        status = SPMX_NEW(*context, 1);
+        status = SPMX_PRESENT(context);
+    if (status == SPMX_OK)
+        status = SPMX_NEW(made, 1);
     if (status == SPMX_OK) {
-        **context = (spmx_context){.mesh = mesh,
-                                   .options = known,
-                                   .creator = pthread_self(),
-                                   .turn_lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .turn_ended = PTHREAD_COND_INITIALIZER};
-        mesh->context = *context;
+        *made = (spmx_context){.mesh = mesh,
+                               .options = known,
+                               .creator = pthread_self(),
+                               .turn_lock = PTHREAD_MUTEX_INITIALIZER,
+                               .turn_ended = PTHREAD_COND_INITIALIZER};
+        mesh->context = made;
         mesh->activity = "start-up";
-        status = set_up(*context);
+        status = set_up(made);
     }
     status = spmx_conclude(mesh, status);
     if (status == SPMX_OK)
-        return SPMX_OK;
-    if (*context)
-        spmx_context_destroy(*context);
+        *context = made;
+    else if (made)
+        spmx_context_destroy(made);
     else
         spmx_mesh_close(mesh);
-    *context = NULL;
     return status;
 }
 
@@ -126,11 +145,11 @@ void spmx_context_destroy(spmx_context *context) {
 }
 
 int spmx_context_rank(const spmx_context *context) {
-    return context->mesh->rank;
+    return context ? context->mesh->rank : -1;
 }
 
 int spmx_context_size(const spmx_context *context) {
-    return context->mesh->size;
+    return context ? context->mesh->size : 0;
 }
 
 spmx_status spmx_context_check_thread(const spmx_context *context) {
@@ -148,13 +167,18 @@ spmx_status spmx_context_enter(spmx_mesh *mesh, const char *activity) {
 }
 
 spmx_status spmx_context_agree(spmx_context *context, spmx_status status) {
+    SPMX_REQUIRE(context);
     SPMX_TRY(spmx_context_enter(context->mesh, "agreeing on a status"));
     return spmx_conclude(context->mesh, status);
 }
 
 spmx_status spmx_context_compare(spmx_context *context, const void *bytes, size_t size, const char *what) {
+    SPMX_REQUIRE(context);
     SPMX_TRY(spmx_context_enter(context->mesh, "a comparison between ranks"));
-    return spmx_conclude(context->mesh, spmx_check_same(context->mesh, XXH3_64bits(bytes, size), what));
+    if (size)
+        SPMX_REQUIRE_ON(context->mesh, bytes);
+    return spmx_conclude(context->mesh,
+                         spmx_check_same(context->mesh, XXH3_64bits(bytes, size), what ? what : "a value"));
 }
 
 static bool same_axes(const spmx_mesh *a, const spmx_mesh *b) {

@@ -19,6 +19,7 @@ struct spmx_context {
     bool concurrent; /* every rank has MPI_THREAD_MULTIPLE; otherwise only `creator` may call */
     pthread_t creator;
     spmx_cores cores;
+    int64_t variables_made;
     pthread_mutex_t turn_lock; /* over the turns of all variables */
     pthread_cond_t turn_ended;
 };
@@ -31,6 +32,9 @@ spmx_status spmx_context_check_thread(const spmx_context *context);
 /* How a public collective call on `mesh` starts: checks the thread, and names the activity. After a failure
  * the call returns at once, without spmx_conclude. */
 spmx_status spmx_context_enter(spmx_mesh *mesh, const char *activity);
+/* SPMX_REQUIRE for a collective call that has entered `mesh`: the other ranks get the failure too. */
+#define SPMX_REQUIRE_ON(mesh, pointer)                                                                       \
+    SPMX_TRY((pointer) ? SPMX_OK : spmx_conclude(mesh, SPMX_PRESENT(pointer)))
 /* How sources are to be read: with the context's progress callback. */
 spmx_source_options spmx_context_source_options(const spmx_context *context, const char *missing);
 void spmx_context_warn(const spmx_context *context, const char *format, ...)

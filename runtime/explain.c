@@ -80,6 +80,7 @@ static spmx_status explain(explaining *x, const spmx_explain_options *options) {
 
 spmx_status spmx_explain(spmx_context *context, const spmx_graph *graph,
                          const spmx_compile_options *compiling, const spmx_explain_options *options) {
+    SPMX_REQUIRE(context);
     SPMX_TRY(spmx_context_enter(context->mesh, "explaining"));
     explaining x = {.context = context, .graph = graph, .compiling = compiling};
     return spmx_conclude(context->mesh, explain(&x, options));

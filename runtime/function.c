@@ -64,7 +64,7 @@ void spmx_function_destroy(spmx_function *function) {
 }
 
 int spmx_function_count(const spmx_function *function, spmx_port_kind kind) {
-    return (unsigned)kind < SPMX_PORT_KINDS ? function->port_counts[kind] : 0;
+    return function && (unsigned)kind < SPMX_PORT_KINDS ? function->port_counts[kind] : 0;
 }
 
 static const char *kind_name(spmx_port_kind kind) {
@@ -73,6 +73,8 @@ static const char *kind_name(spmx_port_kind kind) {
 
 spmx_status spmx_function_find(const spmx_function *function, spmx_port_kind kind, const char *name,
                                int *index) {
+    SPMX_REQUIRE(function);
+    SPMX_REQUIRE(index);
     for (*index = 0; name && *index < spmx_function_count(function, kind); ++*index)
         if (strcmp(function->ports[kind][*index].name, name) == 0)
             return SPMX_OK;
@@ -83,6 +85,9 @@ spmx_status spmx_function_find(const spmx_function *function, spmx_port_kind kin
 
 spmx_status spmx_function_port(const spmx_function *function, spmx_port_kind kind, int index,
                                const spmx_port **port) {
+    SPMX_CLEAR(port);
+    SPMX_REQUIRE(function);
+    SPMX_REQUIRE(port);
     bool exists = index >= 0 && index < spmx_function_count(function, kind);
     *port = exists ? &function->ports[kind][index] : NULL;
     return exists ? SPMX_OK
@@ -91,8 +96,10 @@ spmx_status spmx_function_port(const spmx_function *function, spmx_port_kind kin
 }
 
 spmx_status spmx_function_variable(const spmx_function *function, int index, spmx_variable **variable) {
+    SPMX_CLEAR(variable);
+    SPMX_REQUIRE(function);
+    SPMX_REQUIRE(variable);
     const spmx_port *port = NULL;
-    *variable = NULL;
     SPMX_TRY(spmx_function_port(function, SPMX_VARIABLE, index, &port));
     *variable = function->variables[index];
     return SPMX_OK;

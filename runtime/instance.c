@@ -12,10 +12,11 @@ static spmx_status build(spmx_instance *instance, const spmx_instance_options *o
     const int *counts = function->port_counts;
     spmx_pool *pool = &instance->pool;
     SPMX_TRY(spmx_read_options(&instance->options, sizeof instance->options, options));
+    SPMX_TRY(spmx_check_same(function->context->mesh, instance->options.never_set, "the option never_set"));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->arguments, counts[SPMX_ARGUMENT]));
     for (int a = 0; a < counts[SPMX_ARGUMENT]; a++) {
         spmx_tensor *first = function->slots[function->port_statements[SPMX_ARGUMENT][a]].tensor;
-        instance->arguments[a] = (spmx_argument_state){first ? spmx_tensor_retain(first) : NULL, false, 0};
+        instance->arguments[a] = (spmx_argument_state){.tensor = first ? spmx_tensor_retain(first) : NULL};
     }
     SPMX_TRY(spmx_pool_take(pool, &instance->given, function->graph->statement_count, sizeof(spmx_tensor *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->tickets, counts[SPMX_VARIABLE]));
@@ -39,8 +40,10 @@ static spmx_status build(spmx_instance *instance, const spmx_instance_options *o
 
 spmx_status spmx_instance_create(spmx_function *function, const spmx_instance_options *options,
                                  spmx_instance **instance) {
-    *instance = NULL;
+    SPMX_CLEAR(instance);
+    SPMX_REQUIRE(function);
     SPMX_TRY(spmx_context_enter(function->context->mesh, "creating an instance"));
+    SPMX_REQUIRE_ON(function->context->mesh, instance);
     spmx_status status = SPMX_NEW(*instance, 1);
     if (status == SPMX_OK) {
         (*instance)->function = function;
@@ -58,6 +61,10 @@ void spmx_instance_drop_results(spmx_instance *instance) {
     for (int r = 0; instance->snapshots && r < instance->function->port_counts[SPMX_RESULT]; r++) {
         spmx_tensor_release(instance->snapshots[r]);
         instance->snapshots[r] = NULL;
+    }
+    for (int a = 0; instance->arguments && a < instance->function->port_counts[SPMX_ARGUMENT]; a++) {
+        spmx_tensor_release(instance->arguments[a].replaced);
+        instance->arguments[a].replaced = NULL;
     }
     instance->has_results = false;
 }
@@ -87,14 +94,31 @@ static void replace_argument(spmx_instance *instance, int index, spmx_argument_s
     instance->arguments[index] = argument;
 }
 
+static bool placed_alike(const spmx_tensor *a, const spmx_tensor *b) {
+    return a && b && spmx_same_type(&a->type, &b->type) &&
+           spmx_layout_equal(a->mesh, &a->type, &a->layout, &b->layout);
+}
+
+/* The results stay, so that the caller can pass back one after another. If the tensor cannot be kept, the
+ * argument is left unset, which fails the next run on every rank. */
 spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor) {
     const spmx_port *port = NULL;
+    SPMX_REQUIRE(instance);
     SPMX_TRY(spmx_function_port(instance->function, SPMX_ARGUMENT, index, &port));
+    if (instance->options.never_set)
+        return spmx_fail(SPMX_INVALID, "%s cannot be set: the instance has the option never_set", port->name);
     if (!tensor || tensor->mesh != instance->function->context->mesh)
         return spmx_fail(SPMX_INVALID, "the tensor for %s is null or belongs to another context", port->name);
-    replace_argument(instance, index, (spmx_argument_state){spmx_tensor_retain(tensor), false, -1});
-    instance->unchecked = true;
-    return SPMX_OK;
+    spmx_argument_state *argument = &instance->arguments[index],
+                        next = {.replaced = argument->replaced, .step = -1};
+    spmx_status status = spmx_tensor_keep(tensor, &next.tensor);
+    instance->unchecked |= !placed_alike(argument->tensor, next.tensor);
+    if (instance->has_results && !next.replaced)
+        next.replaced = argument->tensor;
+    else
+        spmx_tensor_release(argument->tensor);
+    *argument = next;
+    return status;
 }
 
 static spmx_status make_buffer(spmx_instance *instance, int index, spmx_tensor **buffer) {
@@ -117,15 +141,18 @@ static spmx_status make_buffer(spmx_instance *instance, int index, spmx_tensor *
 }
 
 spmx_status spmx_instance_buffer(spmx_instance *instance, int index, const spmx_block **block) {
+    SPMX_CLEAR(block);
+    SPMX_REQUIRE(instance);
     spmx_tensor *buffer = NULL;
-    *block = NULL;
     SPMX_TRY(spmx_context_enter(instance->mesh, "making a buffer"));
+    SPMX_REQUIRE_ON(instance->mesh, block);
     spmx_status status = spmx_conclude(instance->mesh, make_buffer(instance, index, &buffer));
     if (status != SPMX_OK) {
         spmx_tensor_release(buffer);
         return status;
     }
-    replace_argument(instance, index, (spmx_argument_state){buffer, true, -1});
+    replace_argument(instance, index, (spmx_argument_state){.tensor = buffer, .own = true, .step = -1});
+    instance->unchecked = true;
     *block = &buffer->block;
     return SPMX_OK;
 }
@@ -185,12 +212,14 @@ static spmx_status load(spmx_instance *instance, int64_t step, bool *found, spmx
         spmx_layout layout = layout_like(function->plan.declared[s], &type);
         spmx_tensor *tensor = NULL;
         SPMX_TRY(spmx_fail_at(spmx_source_load(sources[s], &type, &layout, &tensor), "%s", statement->name));
-        replace_argument(instance, function->slots[s].port, (spmx_argument_state){tensor, false, step});
+        replace_argument(instance, function->slots[s].port,
+                         (spmx_argument_state){.tensor = tensor, .step = step});
     }
     return SPMX_OK;
 }
 
 spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *found) {
+    SPMX_REQUIRE(instance);
     SPMX_TRY(spmx_context_enter(instance->mesh, "loading the inputs"));
     int count = instance->function->graph->statement_count;
     spmx_source **sources = NULL;
@@ -210,10 +239,16 @@ spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *foun
     return spmx_conclude(instance->mesh, status);
 }
 
+bool spmx_instance_should_stop(const spmx_instance *instance) {
+    return instance && instance->should_stop;
+}
+
 spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result) {
+    SPMX_CLEAR(result);
+    SPMX_REQUIRE(instance);
+    SPMX_REQUIRE(result);
     const spmx_function *function = instance->function;
     const spmx_port *port = NULL;
-    *result = NULL;
     SPMX_TRY(spmx_function_port(function, SPMX_RESULT, index, &port));
     const spmx_value *value =
         (instance->has_results ? instance->frame->plan : &function->plan)->results[index];
@@ -227,7 +262,7 @@ spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_
         return SPMX_OK;
     }
     spmx_tensor *view = &instance->results[index];
-    *view = (spmx_tensor){.references = 1,
+    *view = (spmx_tensor){.transient = true,
                           .mesh = function->context->mesh,
                           .type = value->type,
                           .layout = value->layout,
@@ -271,16 +306,20 @@ static spmx_status gather_stats(spmx_instance *instance) {
 }
 
 spmx_status spmx_instance_stats(spmx_instance *instance, const spmx_stats **stats) {
-    *stats = NULL;
+    SPMX_CLEAR(stats);
+    SPMX_REQUIRE(instance);
     SPMX_TRY(spmx_context_enter(instance->mesh, "gathering the figures"));
+    SPMX_REQUIRE_ON(instance->mesh, stats);
     SPMX_TRY(spmx_conclude(instance->mesh, gather_stats(instance)));
     *stats = &instance->stats;
     return SPMX_OK;
 }
 
 spmx_status spmx_instance_counter(const spmx_instance *instance, int index, const spmx_counter **counter) {
+    SPMX_CLEAR(counter);
+    SPMX_REQUIRE(instance);
+    SPMX_REQUIRE(counter);
     const spmx_frame *frame = instance->frame;
-    *counter = NULL;
     if (!instance->options.profile)
         return spmx_fail(SPMX_INVALID, "the instance was created without the profile option");
     if (index < 0 || index >= frame->plan->order_count)

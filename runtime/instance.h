@@ -17,8 +17,9 @@ typedef struct spmx_variant {
 
 typedef struct spmx_argument_state {
     spmx_tensor *tensor;
-    bool own;     /* made by spmx_instance_buffer */
-    int64_t step; /* for which a source with {step} was loaded, or -1 */
+    spmx_tensor *replaced; /* the tensor of the last run, while that run's results may point into it */
+    bool own;              /* made by spmx_instance_buffer */
+    int64_t step;          /* for which a source with {step} was loaded, or -1 */
 } spmx_argument_state;
 
 struct spmx_instance {
@@ -35,7 +36,8 @@ struct spmx_instance {
     spmx_variant variants[SPMX_KEPT_PLANS];
     spmx_frame *frame; /* of the last run */
     int64_t runs;
-    bool unchecked; /* the caller has set an argument, maybe not the same on every rank */
+    bool unchecked; /* an argument has a shape or layout that the ranks have not compared */
+    bool should_stop;
 
     bool has_results;
     spmx_tensor *results;    /* by result: views into the frame */

@@ -7,6 +7,7 @@ static const char *or_empty(const char *text) {
 }
 
 spmx_status spmx_registry_list(void (*visit)(void *listener, const spmx_listing *listing), void *listener) {
+    SPMX_REQUIRE(visit);
     SPMX_TRY(spmx_registry_accept());
     for (const spmx_op *op = spmx_next_op(NULL); op; op = spmx_next_op(op)) {
         visit(listener, &(spmx_listing){SPMX_LISTS_OP, op->name, "", or_empty(op->signature),

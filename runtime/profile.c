@@ -151,6 +151,7 @@ static spmx_status write_profile(const spmx_instance *instance, spmx_scratch *sc
 }
 
 spmx_status spmx_instance_write_profile(spmx_instance *instance, FILE *file) {
+    SPMX_REQUIRE(instance);
     SPMX_TRY(spmx_context_enter(instance->mesh, "gathering the profile"));
     instance->scratch.used = 0;
     return spmx_conclude(instance->mesh, write_profile(instance, &instance->scratch, file));

@@ -18,9 +18,15 @@ static spmx_status collect_given(spmx_instance *instance) {
     return SPMX_OK;
 }
 
-/* Ranks that chose different plans would wait for one another for ever. */
+/* Ranks that chose different plans would wait for one another for ever. Only the rank whose argument has
+ * changed knows of it, so all have to ask. */
 static spmx_status check_arguments(spmx_instance *instance) {
     uint64_t digest = 0;
+    bool changed = instance->unchecked;
+    if (!instance->options.never_set && instance->function->port_counts[SPMX_ARGUMENT] > 0)
+        SPMX_TRY(spmx_agree_with_flag(instance->mesh, SPMX_OK, 0, &changed));
+    if (!changed)
+        return SPMX_OK;
     for (int a = 0; a < instance->function->port_counts[SPMX_ARGUMENT]; a++) {
         const spmx_tensor *tensor = instance->arguments[a].tensor;
         digest = 31 * digest + spmx_layout_hash(instance->mesh, &tensor->type, &tensor->layout);
@@ -155,8 +161,7 @@ static void snapshot_results(spmx_instance *instance) {
 static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_mesh *mesh = instance->mesh;
     SPMX_TRY(collect_given(instance));
-    if (instance->unchecked)
-        SPMX_TRY(check_arguments(instance));
+    SPMX_TRY(check_arguments(instance));
     int64_t before_planning = mesh->bytes_sent;
     SPMX_TRY(choose_variant(instance));
     mesh->bytes_sent = before_planning;
@@ -168,7 +173,8 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     mesh->file = NULL;
     mesh->line = 0;
     double start = spmx_profile_clock(instance->profile);
-    status = spmx_agree_in_order(mesh, status, instance->frame->failed_at);
+    instance->should_stop = instance->options.stop && *instance->options.stop;
+    status = spmx_agree_with_flag(mesh, status, instance->frame->failed_at, &instance->should_stop);
     spmx_profile_record(instance->profile, (spmx_stretch){SPMX_WAITING, .step = "agree", .start = start});
     commit(instance, status == SPMX_OK);
     spmx_workspace_clear(&instance->frame->workspace);
@@ -185,6 +191,7 @@ static void give_back_memory(spmx_instance *instance) {
 }
 
 spmx_status spmx_instance_run(spmx_instance *instance) {
+    SPMX_REQUIRE(instance);
     const spmx_function *function = instance->function;
     spmx_mesh *mesh = instance->mesh;
     int variable_count = function->port_counts[SPMX_VARIABLE];
@@ -203,6 +210,7 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
     if (status == SPMX_NO_MEMORY)
         give_back_memory(instance);
     instance->has_results = status == SPMX_OK;
+    instance->should_stop &= status == SPMX_OK;
     whole.bytes = instance->step_bytes = mesh->bytes_sent;
     spmx_profile_record(instance->profile, whole);
     instance->step_seconds = spmx_now() - instance->compile_seconds - start;

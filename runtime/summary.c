@@ -125,9 +125,12 @@ static void print_digest(const spmx_type *type, const digest *d, char *text, siz
 }
 
 spmx_status spmx_tensor_summary(const spmx_tensor *tensor, char *text, size_t capacity) {
+    SPMX_REQUIRE(tensor);
     spmx_mesh *mesh = tensor->mesh;
     digest mine = {.least = INFINITY, .most = -INFINITY}, *all = NULL;
     SPMX_TRY(spmx_context_enter(mesh, "summarising a tensor"));
+    if (capacity)
+        SPMX_REQUIRE_ON(mesh, text);
     if (spmx_layout_is_first_replica(mesh, &tensor->layout))
         survey(&tensor->block, &mine);
     spmx_status status = SPMX_NEW(all, mesh->size);

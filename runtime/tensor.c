@@ -77,6 +77,7 @@ spmx_status spmx_tensor_clone(const spmx_tensor *tensor, const spmx_layout *layo
     spmx_mesh *mesh = tensor->mesh;
     spmx_tensor *view = *clone = NULL;
     spmx_status status = SPMX_OK;
+    SPMX_TRY_DONE(spmx_tensor_check_same(mesh, tensor));
     SPMX_TRY_DONE(spmx_tensor_borrow(mesh, tensor, &view));
     SPMX_TRY_DONE(spmx_tensor_move(view, layout, clone));
     if (*clone == view) {
@@ -106,9 +107,11 @@ spmx_status spmx_tensor_conclude(spmx_mesh *mesh, spmx_status status, spmx_tenso
 
 spmx_status spmx_tensor_copy(const spmx_tensor *tensor, const spmx_tensor_options *options,
                              spmx_tensor **copy) {
+    SPMX_CLEAR(copy);
+    SPMX_REQUIRE(tensor);
     spmx_placement placement = {0};
-    *copy = NULL;
     SPMX_TRY(spmx_context_enter(tensor->mesh, "copying a tensor"));
+    SPMX_REQUIRE_ON(tensor->mesh, copy);
     spmx_status status = spmx_placement_read(tensor->mesh, &tensor->type, options, &placement);
     if (status == SPMX_OK)
         status = spmx_tensor_clone(tensor, placement.stated ? &placement.layout : &tensor->layout, copy);
@@ -117,14 +120,15 @@ spmx_status spmx_tensor_copy(const spmx_tensor *tensor, const spmx_tensor_option
 }
 
 const spmx_type *spmx_tensor_type(const spmx_tensor *tensor) {
-    return &tensor->type;
+    return tensor ? &tensor->type : NULL;
 }
 
 const spmx_block *spmx_tensor_block(const spmx_tensor *tensor) {
-    return &tensor->block;
+    return tensor ? &tensor->block : NULL;
 }
 
 size_t spmx_tensor_layout(const spmx_tensor *tensor, char *text, size_t capacity) {
-    return (size_t)snprintf(text, capacity, "%s",
-                            spmx_layout_text(tensor->mesh, &tensor->layout, tensor->type.rank).text);
+    spmx_label label =
+        tensor ? spmx_layout_text(tensor->mesh, &tensor->layout, tensor->type.rank) : (spmx_label){""};
+    return (size_t)snprintf(text, text ? capacity : 0, "%s", label.text);
 }

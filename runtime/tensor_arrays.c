@@ -79,9 +79,11 @@ static spmx_status from_dense(spmx_mesh *mesh, const spmx_type *type, int64_t co
 spmx_status spmx_tensor_from_dense(spmx_context *context, const spmx_type *type, int64_t count,
                                    const void *values, const spmx_tensor_options *options,
                                    spmx_tensor **tensor) {
+    SPMX_CLEAR(tensor);
+    SPMX_REQUIRE(context);
     spmx_placement placement = {0};
-    *tensor = NULL;
     SPMX_TRY(spmx_context_enter(context->mesh, "making a tensor"));
+    SPMX_REQUIRE_ON(context->mesh, tensor);
     spmx_status status = spmx_placement_read(context->mesh, type, options, &placement);
     if (status == SPMX_OK)
         status = from_dense(context->mesh, type, count, values, &placement, tensor);
@@ -106,11 +108,13 @@ static spmx_status check_entries(const spmx_type *type, const spmx_entries *entr
 spmx_status spmx_tensor_from_coo(spmx_context *context, const spmx_type *type, int64_t count,
                                  const int64_t *coords, const void *values,
                                  const spmx_tensor_options *options, spmx_tensor **tensor) {
+    SPMX_CLEAR(tensor);
+    SPMX_REQUIRE(context);
     spmx_mesh *mesh = context->mesh;
     spmx_placement placement = {0};
     spmx_status status = SPMX_OK;
-    *tensor = NULL;
     SPMX_TRY(spmx_context_enter(mesh, "making a tensor"));
+    SPMX_REQUIRE_ON(mesh, tensor);
     SPMX_TRY_DONE(spmx_placement_read(mesh, type, options, &placement));
     spmx_entries entries = {type->dtype, type->rank, count, (int64_t *)coords, (void *)values};
     SPMX_TRY_DONE(blame(mesh, check_entries(type, &entries)));
@@ -202,9 +206,11 @@ spmx_status spmx_tensor_from_csr(spmx_context *context, const spmx_type *type, i
                                  const int64_t *row_start, int64_t count, const int64_t *columns,
                                  const void *values, const spmx_tensor_options *options,
                                  spmx_tensor **tensor) {
+    SPMX_CLEAR(tensor);
+    SPMX_REQUIRE(context);
     spmx_placement placement = {0};
-    *tensor = NULL;
     SPMX_TRY(spmx_context_enter(context->mesh, "making a tensor"));
+    SPMX_REQUIRE_ON(context->mesh, tensor);
     spmx_status status = spmx_placement_read(context->mesh, type, options, &placement);
     if (status == SPMX_OK)
         status = from_csr(context->mesh, type, &(csr){rows, count, row_start, columns, values}, &placement,

@@ -16,14 +16,16 @@ static spmx_status resolve_type(const spmx_source_shape *shape, const spmx_type 
 
 spmx_status spmx_tensor_load(spmx_context *context, const char *source, const spmx_type *type,
                              const spmx_tensor_options *options, spmx_tensor **tensor) {
+    SPMX_CLEAR(tensor);
+    SPMX_REQUIRE(context);
     spmx_mesh *mesh = context->mesh;
     spmx_tensor_options known = {0};
     spmx_placement placement = {0};
     spmx_source *opened = NULL;
     spmx_type resolved;
     spmx_status status = SPMX_OK;
-    *tensor = NULL;
     SPMX_TRY(spmx_context_enter(mesh, "loading a tensor"));
+    SPMX_REQUIRE_ON(mesh, tensor);
     SPMX_TRY_DONE(source ? spmx_read_options(&known, sizeof known, options)
                          : spmx_fail(SPMX_INVALID, "the source is NULL"));
     SPMX_TRY_DONE(spmx_context_fix_mesh(context, NULL));
@@ -56,8 +58,9 @@ static spmx_status take_target(spmx_mesh *mesh, const spmx_target *target, bool 
         SPMX_TRY(spmx_tensor_outline(mesh, type, &(spmx_layout){0}, &output->tensor));
     }
     SPMX_TRY(spmx_check_same_text(mesh, target->file, "the file to write"));
-    return spmx_check_same_text(mesh, output->tensor ? spmx_type_text(&output->tensor->type).text : NULL,
-                                "the tensor to write");
+    const spmx_tensor *tensor = output->tensor;
+    return spmx_check_same(mesh, tensor ? spmx_layout_hash(mesh, &tensor->type, &tensor->layout) : 0,
+                           "the tensor to write");
 }
 
 static spmx_status save(spmx_mesh *mesh, const spmx_target *targets, bool rehearsing, const spmx_type *types,
@@ -65,6 +68,8 @@ static spmx_status save(spmx_mesh *mesh, const spmx_target *targets, bool rehear
     spmx_output *outputs = NULL;
     spmx_status status = SPMX_OK;
     SPMX_TRY(spmx_context_enter(mesh, rehearsing ? "checking the files to write" : "saving tensors"));
+    if (count > 0)
+        SPMX_TRY_DONE(targets ? SPMX_OK : spmx_fail(SPMX_INVALID, "the list of targets is NULL"));
     SPMX_TRY_DONE(count < 0 ? spmx_fail(SPMX_INVALID, "cannot save %d tensors", count)
                             : SPMX_NEW(outputs, count));
     SPMX_TRY_DONE(spmx_check_same(mesh, (uint64_t)count, "the number of tensors to write"));
@@ -79,11 +84,13 @@ done:
 }
 
 spmx_status spmx_tensor_save(spmx_context *context, const spmx_target *targets, int count) {
+    SPMX_REQUIRE(context);
     return save(context->mesh, targets, false, NULL, count);
 }
 
 spmx_status spmx_tensor_check_targets(spmx_context *context, const spmx_target *targets,
                                       const spmx_type *types, int count) {
+    SPMX_REQUIRE(context);
     return save(context->mesh, targets, true, types, count);
 }
 

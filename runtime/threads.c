@@ -1,15 +1,12 @@
 #include "runtime/threads.h"
 
 #include "core/memory.h"
-#include "core/number.h"
 #include "core/parallel.h"
 #include "core/type.h"
+#include "mesh/launcher.h"
 
-#include <cblas.h>
 #include <math.h>
 #include <omp.h>
-#include <stdlib.h>
-#include <string.h>
 #include <xxhash.h>
 
 /* What the ranks of a node add up. */
@@ -19,18 +16,32 @@ typedef struct census {
     int64_t sets[]; /* by rank: a hash of its cores; 0 for a rank on another node */
 } census;
 
-/* A context on a sub-communicator does not see the job's other ranks, but mpirun has counted them. */
-static int64_t job_ranks_on_node(void) {
-    const char *text = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
-    int64_t ranks = 0;
-    return text && spmx_parse_integer(text, text + strlen(text), &ranks) ? ranks : 0;
+/* libgomp binds a program's first thread to one place as soon as OMP_PLACES or OMP_PROC_BIND is set. */
+static bool openmp_binds_threads(void) {
+    return omp_get_proc_bind() != omp_proc_bind_false && omp_get_num_places() > 0;
 }
 
+static void add_place(int place, cpu_set_t *set) {
+    int cores[CPU_SETSIZE], count = omp_get_place_num_procs(place);
+    if (count > CPU_SETSIZE)
+        return;
+    omp_get_place_proc_ids(place, cores);
+    for (int i = 0; i < count; i++)
+        CPU_SET(cores[i], set);
+}
+
+static void find_given_cores(cpu_set_t *given) {
+    sched_getaffinity(0, sizeof *given, given);
+    for (int place = 0; openmp_binds_threads() && place < omp_get_num_places(); place++)
+        add_place(place, given);
+}
+
+/* A context on a sub-communicator does not see the job's other ranks, but the launcher has counted them. */
 static int fair_share(const cpu_set_t *given, const census *node) {
     double share = 0;
     for (int core = 0; core < CPU_SETSIZE; core++)
         share += CPU_ISSET(core, given) ? 1 / (double)node->users[core] : 0;
-    double ranks = (double)spmx_max(node->ranks, job_ranks_on_node());
+    double ranks = (double)spmx_max(node->ranks, spmx_launched_ranks_on_node());
     if (ranks > (double)node->ranks)
         share = fmin(share, CPU_COUNT(given) / ranks); /* at worst, they all have our cores */
     share = fmin(fmin(share, spmx_processor_quota() / ranks), omp_get_max_threads());
@@ -41,7 +52,7 @@ spmx_status spmx_cores_survey(spmx_mesh *mesh, spmx_cores *cores) {
     int count = 1 + CPU_SETSIZE + mesh->size;
     census *node = NULL;
     *cores = (spmx_cores){0};
-    sched_getaffinity(0, sizeof cores->given, &cores->given);
+    find_given_cores(&cores->given);
     spmx_status status = spmx_agree(mesh, spmx_allocate_zeros(&node, count, sizeof(int64_t)));
     if (status == SPMX_OK) {
         node->ranks = 1;
@@ -50,8 +61,11 @@ spmx_status spmx_cores_survey(spmx_mesh *mesh, spmx_cores *cores) {
         node->sets[mesh->rank] = (int64_t)(XXH3_64bits(&cores->given, sizeof cores->given) | 1);
         mesh->transport->ops->sum_on_node(mesh->transport, (int64_t *)node, count);
         cores->share = fair_share(&cores->given, node);
-        for (int rank = 0; rank < mesh->rank; rank++)
-            cores->place += node->sets[rank] == node->sets[mesh->rank];
+        for (int rank = 0; rank < mesh->size; rank++) {
+            bool same = rank != mesh->rank && node->sets[rank] == node->sets[mesh->rank];
+            cores->place += same && rank < mesh->rank;
+            cores->shared |= same;
+        }
     }
     spmx_free(node);
     return status;
@@ -67,9 +81,16 @@ int spmx_cores_choose(const spmx_cores *cores, spmx_affinity affinity, int threa
     return core;
 }
 
+/* OpenMP knows nothing of the other ranks: it would bind all that have the same cores to the first of them.
+ * Its policy `primary` binds all threads of a rank to one place. */
+static bool openmp_crowds_threads(const spmx_cores *cores) {
+    const int primary = 2; /* OpenMP 5.1 renamed omp_proc_bind_master */
+    return openmp_binds_threads() && (cores->shared || (int)omp_get_proc_bind() == primary);
+}
+
 /* OpenMP keeps a thread's team from one parallel region to the next, as long as its size is the same. */
 void spmx_cores_pin(spmx_cores *cores, spmx_affinity affinity, int threads) {
-    if (affinity == SPMX_AFFINITY_OFF || CPU_COUNT(&cores->given) == 0)
+    if ((affinity == SPMX_AFFINITY_OFF && !openmp_crowds_threads(cores)) || CPU_COUNT(&cores->given) == 0)
         return;
     cores->pinned = threads;
 #pragma omp parallel num_threads(threads)
@@ -86,16 +107,13 @@ void spmx_cores_unpin(spmx_cores *cores) {
     if (!cores->pinned)
         return;
 #pragma omp parallel num_threads(cores->pinned)
-    sched_setaffinity(0, sizeof cores->given, &cores->given);
+    {
+        cpu_set_t before = cores->given;
+        if (openmp_binds_threads()) {
+            CPU_ZERO(&before);
+            add_place(omp_get_place_num(), &before);
+        }
+        sched_setaffinity(0, sizeof before, &before);
+    }
     cores->pinned = 0;
-}
-
-/* Only the builds of OpenBLAS that have threads have this. */
-extern int blas_thread_shutdown_(void) __attribute__((weak));
-
-void spmx_quiet_openblas(bool end_its_threads) {
-    if (openblas_get_num_threads() != 1)
-        openblas_set_num_threads(1);
-    if (end_its_threads && blas_thread_shutdown_)
-        blas_thread_shutdown_();
 }

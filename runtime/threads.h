@@ -13,6 +13,7 @@ typedef struct spmx_cores {
     cpu_set_t given; /* to this rank */
     int share;       /* how many of them it can keep busy with no rank on the node going short; at least 1 */
     int place;       /* among the ranks that were given the same ones */
+    bool shared;     /* there are other such ranks */
     int pinned;      /* threads */
 } spmx_cores;
 
@@ -23,8 +24,5 @@ int spmx_cores_choose(const spmx_cores *cores, spmx_affinity affinity, int threa
 /* Both act on the calling thread and its team. */
 void spmx_cores_pin(spmx_cores *cores, spmx_affinity affinity, int threads);
 void spmx_cores_unpin(spmx_cores *cores);
-
-/* Keeps OpenBLAS on the threads that call it. Ending its own is safe only if no other thread is using it. */
-void spmx_quiet_openblas(bool end_its_threads);
 
 #endif

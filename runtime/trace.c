@@ -101,6 +101,7 @@ static spmx_status write_trace(const spmx_instance *instance, FILE *file) {
 }
 
 spmx_status spmx_instance_write_trace(spmx_instance *instance, FILE *file) {
+    SPMX_REQUIRE(instance);
     SPMX_TRY(spmx_context_enter(instance->mesh, "gathering the trace"));
     return spmx_conclude(instance->mesh, write_trace(instance, file));
 }

@@ -6,6 +6,7 @@
 struct spmx_variable {
     atomic_int references;
     spmx_context *context;
+    int64_t serial; /* the same on every rank, and unlike that of the context's other variables */
     spmx_tensor *tensor;
     /* Under the context's turn_lock. */
     int64_t next_ticket, serving;
@@ -14,8 +15,11 @@ struct spmx_variable {
 
 spmx_status spmx_variable_new(spmx_context *context, spmx_tensor *tensor, spmx_variable **variable) {
     *variable = NULL;
+    SPMX_TRY(spmx_agree(context->mesh, SPMX_OK));
+    int64_t serial = ++context->variables_made;
     SPMX_TRY(SPMX_NEW(*variable, 1));
-    **variable = (spmx_variable){.references = 1, .context = context, .tensor = spmx_tensor_retain(tensor)};
+    **variable = (spmx_variable){
+        .references = 1, .context = context, .serial = serial, .tensor = spmx_tensor_retain(tensor)};
     return SPMX_OK;
 }
 
@@ -33,6 +37,10 @@ void spmx_variable_release(spmx_variable *variable) {
 
 spmx_context *spmx_variable_context(const spmx_variable *variable) {
     return variable->context;
+}
+
+spmx_status spmx_variable_check_same(spmx_mesh *mesh, const spmx_variable *variable) {
+    return spmx_check_same(mesh, (uint64_t)variable->serial, "the variable");
 }
 
 static void draw_tickets(spmx_variable *const *variables, int count, int64_t *tickets) {

@@ -5,12 +5,15 @@
 #include "mesh/tensor.h"
 #include "runtime/context.h"
 
-/* Local. Takes a reference of its own to the dense `tensor`, which is written in place only while that is the
- * only one. */
+/* Collective. Takes a reference of its own to the dense `tensor`, which is written in place only while that
+ * is the only one. */
 spmx_status spmx_variable_new(spmx_context *context, spmx_tensor *tensor, spmx_variable **variable);
 spmx_variable *spmx_variable_retain(spmx_variable *variable);
 spmx_context *spmx_variable_context(const spmx_variable *variable);
 SPMX_API void spmx_variable_release(spmx_variable *variable);
+/* Collective: fails unless all ranks bring the same variable. With different ones they would wait for turns
+ * that never come. */
+spmx_status spmx_variable_check_same(spmx_mesh *mesh, const spmx_variable *variable);
 
 /* Collective over `mesh`, which is the caller's own. Waits until it is the caller's turn on all the distinct
  * `variables`; every rank gives turns in the same order. `tickets` is room for `count` numbers. After a

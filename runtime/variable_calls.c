@@ -6,10 +6,12 @@
 #include <string.h>
 
 spmx_status spmx_variable_create(const spmx_tensor *value, spmx_variable **variable) {
+    SPMX_CLEAR(variable);
+    SPMX_REQUIRE(value);
     spmx_mesh *mesh = value->mesh;
     spmx_tensor *own = NULL;
-    *variable = NULL;
     SPMX_TRY(spmx_context_enter(mesh, "creating a variable"));
+    SPMX_REQUIRE_ON(mesh, variable);
     spmx_status status = value->type.sparse ? spmx_fail(SPMX_INVALID, "a variable is dense, not %s",
                                                         spmx_type_text(&value->type).text)
                                             : spmx_tensor_clone(value, &value->layout, &own);
@@ -30,9 +32,23 @@ static spmx_status begin(spmx_mesh *mesh, spmx_variable *variable, const char *a
     SPMX_TRY(spmx_context_enter(mesh, activity));
     spmx_status status =
         spmx_variable_context(variable) == mesh->context
-            ? spmx_variables_acquire(mesh, &variable, 1, &ticket)
+            ? spmx_variable_check_same(mesh, variable)
             : spmx_fail(SPMX_INVALID, "the tensor and the variable belong to different contexts");
+    if (status == SPMX_OK)
+        status = spmx_variables_acquire(mesh, &variable, 1, &ticket);
     return status == SPMX_OK ? SPMX_OK : spmx_conclude(mesh, status);
+}
+
+/* The same for a call that changes `variable` by `tensor`. Either leads to the other ranks. */
+static spmx_status begin_change(spmx_variable *variable, const spmx_tensor *tensor, const char *activity) {
+    if (variable && tensor)
+        return begin(tensor->mesh, variable, activity);
+    spmx_mesh *mesh = tensor ? tensor->mesh : variable ? spmx_variable_context(variable)->mesh : NULL;
+    if (mesh)
+        SPMX_TRY(spmx_context_enter(mesh, activity));
+    spmx_status status =
+        spmx_fail(SPMX_INVALID, "%s: the %s is NULL", activity, variable ? "tensor" : "variable");
+    return mesh ? spmx_conclude(mesh, status) : status;
 }
 
 static spmx_status refuse(const char *verb, const spmx_tensor *given, const char *preposition,
@@ -42,7 +58,7 @@ static spmx_status refuse(const char *verb, const spmx_tensor *given, const char
 }
 
 spmx_status spmx_variable_assign(spmx_variable *variable, const spmx_tensor *value, bool validate_shape) {
-    SPMX_TRY(begin(value->mesh, variable, "assigning a variable"));
+    SPMX_TRY(begin_change(variable, value, "assigning a variable"));
     const spmx_tensor *old = spmx_variable_tensor(variable);
     bool same_shape = spmx_same_shape(&old->type, &value->type);
     spmx_tensor *next = NULL;
@@ -96,13 +112,14 @@ static void accumulate(spmx_block *to, const spmx_block *from, bool subtract) {
 }
 
 static spmx_status change(spmx_variable *variable, const spmx_tensor *amount, bool subtract) {
+    SPMX_TRY(begin_change(variable, amount, "updating a variable"));
     spmx_mesh *mesh = amount->mesh;
-    SPMX_TRY(begin(mesh, variable, "updating a variable"));
     spmx_tensor *old = spmx_variable_tensor(variable), *view = NULL, *placed = NULL, *next = NULL;
     spmx_status status = SPMX_OK;
     if (amount->type.dtype != old->type.dtype || !spmx_dtype_computes(old->type.dtype) ||
         !spmx_same_shape(&amount->type, &old->type))
         SPMX_TRY_DONE(subtract ? refuse("subtract", amount, "from", old) : refuse("add", amount, "to", old));
+    SPMX_TRY_DONE(spmx_tensor_check_same(mesh, amount));
     SPMX_TRY_DONE(spmx_tensor_borrow(mesh, amount, &view));
     SPMX_TRY_DONE(spmx_tensor_move(view, &old->layout, &placed));
     if (old->references > 1) { /* Ranks may differ in this, so copying must not communicate. */
@@ -130,8 +147,11 @@ spmx_status spmx_variable_subtract(spmx_variable *variable, const spmx_tensor *a
 }
 
 spmx_status spmx_variable_read(spmx_variable *variable, spmx_tensor **snapshot) {
+    SPMX_CLEAR(snapshot);
+    SPMX_REQUIRE(variable);
     spmx_mesh *mesh = spmx_variable_context(variable)->mesh;
-    *snapshot = NULL;
+    SPMX_TRY(spmx_context_check_thread(mesh->context));
+    SPMX_REQUIRE_ON(mesh, snapshot);
     SPMX_TRY(begin(mesh, variable, "reading a variable"));
     *snapshot = spmx_tensor_retain(spmx_variable_tensor(variable));
     spmx_variables_yield(&variable, 1);

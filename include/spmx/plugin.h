@@ -187,7 +187,8 @@ SPMX_API spmx_status spmx_call_find_input(const spmx_call *call, const char *nam
 SPMX_API bool spmx_call_is_variable(const spmx_call *call, int index);
 
 /* Dense values start as zeros, except numbers in a kernel that `forwards`. So do those on a pattern that is
- * kept; any other sparse output starts with no entries. spmx copies the bytes of strings once `run` returns.
+ * kept; any other sparse output starts with no entries, and writing to it before spmx_call_reserve is an
+ * error. spmx copies the bytes of strings once `run` returns.
  */
 SPMX_API const spmx_block *spmx_call_output(spmx_call *call);
 /* Gives a sparse output exactly this many rows and entries, for the kernel to fill in canonical form. */

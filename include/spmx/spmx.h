@@ -3,9 +3,10 @@
  * A function marked "Collective" must be called by every rank of the context, in the same order, and gives
  * every rank the same status and message (spmx_error_message). The rest involve this rank alone. Whatever a
  * function creates is the caller's to destroy or release, and is NULL after a failure; destroying NULL does
- * nothing. A context outlives all that was made from it. An options struct starts as all zeros, which are the
- * defaults, with `struct_size` set to its size; NULL stands for the defaults too. Later releases only add
- * members at the end. */
+ * nothing. Any other call refuses a NULL that it needs, or gives NULL, false or 0 if it has no status. A
+ * context outlives all that was made from it. An options struct starts as all zeros, which are the defaults,
+ * with `struct_size` set to its size; NULL stands for the defaults too. Later releases only add members at
+ * the end. */
 #ifndef SPMX_SPMX_H
 #define SPMX_SPMX_H
 
@@ -13,6 +14,7 @@
 #include "spmx/types.h"
 
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 
 #ifdef __cplusplus
@@ -68,11 +70,12 @@ typedef struct spmx_context_options {
 } spmx_context_options;
 
 /* Collective over `comm`, of which spmx uses a duplicate. Starts MPI if the caller has not, and then ends it
- * at exit. */
+ * at exit; a rank that exits with a failure waits 5 seconds at most for the others. */
 SPMX_API spmx_status spmx_context_create(MPI_Comm comm, const spmx_context_options *options,
                                          spmx_context **context);
 /* Collective. */
 SPMX_API void spmx_context_destroy(spmx_context *context);
+/* -1 for NULL. */
 SPMX_API int spmx_context_rank(const spmx_context *context);
 SPMX_API int spmx_context_size(const spmx_context *context);
 /* Collective: makes a failure on any rank, with its message, that of all. */
@@ -307,6 +310,11 @@ typedef struct spmx_instance_options {
     size_t struct_size;
     bool profile; /* keep counters for each step of the plan and each line of the program */
     bool trace;   /* keep a timeline */
+    /* A flag for the caller, or its signal handler, to set on any rank: see spmx_instance_should_stop. */
+    const volatile sig_atomic_t *stop;
+    /* The caller does without spmx_instance_set, on every rank. That spares each run the all-reduce which
+     * finds out whether some rank has set another shape. */
+    bool never_set;
 } spmx_instance_options;
 
 /* Both are collective. */
@@ -317,8 +325,9 @@ SPMX_API void spmx_instance_destroy(spmx_instance *instance);
 /* Collective. Makes a dense argument a buffer that spmx owns, and gives this rank's block for the caller to
  * fill. It starts with the argument's values, or zeros, and lasts until the argument is set or loaded. */
 SPMX_API spmx_status spmx_instance_buffer(spmx_instance *instance, int index, const spmx_block **block);
-/* Makes the caller's tensor an argument; nothing is copied. It may have any layout, and other sizes in the
- * dimensions that only inputs bind. Every rank must make the call, with the same tensor. */
+/* Makes a tensor an argument. It may have any layout, and other sizes in the dimensions that only inputs
+ * bind. Every rank must make the call, with the same tensor; the next run fails if their shapes or layouts
+ * differ. Nothing is copied, unless the tensor is a result that a later run would overwrite. */
 SPMX_API spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor);
 /* Collective. Loads the arguments whose source holds `{step}`. If one of those files does not exist, that is
  * an error unless `found` is given, which is then false. With no such files, only step 0 is found. */
@@ -326,7 +335,10 @@ SPMX_API spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, b
 /* Collective. Computes all results and updates. After a failure no variable has changed, there are no
  * results, and the instance can run again. */
 SPMX_API spmx_status spmx_instance_run(spmx_instance *instance);
-/* A result of the last run, which lasts until the instance next runs, loads or has an argument set. That of a
+/* Whether the `stop` flag was set on any rank when the last run ended in success. All ranks get the same
+ * answer, so they can leave a loop of runs together. */
+SPMX_API bool spmx_instance_should_stop(const spmx_instance *instance);
+/* A result of the last run, which lasts until the instance next runs, loads or makes a buffer. That of a
  * var is a snapshot, as from spmx_variable_read, and can be had before the first run too. */
 SPMX_API spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result);
 

@@ -19,6 +19,8 @@ int main(void) {
         test_with_context(kernels_make_sparse_and_string_results),
         test_with_context(kernels_keep_temporaries),
         test_with_context(kernels_fail_on_every_rank),
+        test_with_context(unreserved_outputs_are_refused),
+        test_with_context(nulls_are_refused),
         test_with_context(constant_kernels_run_once),
         test_with_context(writes_follow_the_program),
         test_with_context(writes_wait_for_success),

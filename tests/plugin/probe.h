@@ -59,6 +59,8 @@ void kernels_forward_without_a_copy(void **state);
 void kernels_make_sparse_and_string_results(void **state);
 void kernels_keep_temporaries(void **state);
 void kernels_fail_on_every_rank(void **state);
+void unreserved_outputs_are_refused(void **state);
+void nulls_are_refused(void **state);
 void constant_kernels_run_once(void **state);
 void writes_follow_the_program(void **state);
 void writes_wait_for_success(void **state);

@@ -23,6 +23,13 @@
     X(arena_is_reused_by_lifetime)                                                                           \
     X(failed_run_leaves_the_function_usable)                                                                 \
     X(arguments_that_differ_between_ranks_are_refused)                                                       \
+    X(new_shape_on_one_rank_is_refused)                                                                      \
+    X(tensors_that_differ_between_ranks_are_refused)                                                         \
+    X(results_are_passed_back)                                                                               \
+    X(results_are_bound_to_other_functions)                                                                  \
+    X(any_rank_can_stop_a_loop)                                                                              \
+    X(null_handles_are_refused)                                                                              \
+    X(null_on_one_rank_fails_on_all)                                                                         \
     X(counters_are_optional)                                                                                 \
     X(variables_are_assigned_added_to_and_read)                                                              \
     X(snapshots_outlast_updates)                                                                             \
