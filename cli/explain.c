@@ -4,8 +4,7 @@
 static spmx_status explain(spmx_cli_job *job, const spmx_graph *graph, spmx_cli_request *request,
                            spmx_cli_text *drawing, spmx_cli_text *figures) {
     const spmx_cli_options *options = &job->options;
-    SPMX_TRY(spmx_cli_check_report(job, options->dot));
-    SPMX_TRY(spmx_cli_check_report(job, options->stats));
+    SPMX_TRY(spmx_cli_check_reports(job));
     SPMX_TRY(spmx_cli_open_text(job, options->dot, drawing));
     SPMX_TRY(spmx_cli_open_text(job, options->stats, figures));
     SPMX_TRY(spmx_cli_make_request(job, request));

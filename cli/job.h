@@ -4,7 +4,7 @@
 
 #include "cli/options.h"
 
-enum { SPMX_CLI_SUMMARY_SIZE = 2048 };
+enum { SPMX_CLI_SUMMARY_SIZE = 2048, SPMX_CLI_MESSAGE_SIZE = 1024 };
 
 typedef struct spmx_cli_job {
     spmx_cli_options options;

@@ -1,12 +1,14 @@
 # The whole library goes into the command, which exports its public symbols for plugins to call.
 bin_PROGRAMS = spmx
 spmx_SOURCES = \
+  cli/clashes.c \
   cli/files.c \
   cli/job.h \
   cli/main.c \
   cli/ops.c \
   cli/options.c cli/options.h \
   cli/outputs.c \
+  cli/process.c cli/process.h \
   cli/program.c \
   cli/report.c cli/report.h \
   cli/run.c cli/run.h \

@@ -1,15 +1,15 @@
 /* The spmx command: picks the command, starts the job, and turns its end into one message and an exit status.
  */
+#include "cli/process.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/watchdog.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { EXIT_WRONG_CALL = 2, MESSAGE_SIZE = 1024 };
+enum { EXIT_WRONG_CALL = 2 };
 
 static const spmx_cli_command commands[] = {
     {"run",
@@ -60,23 +60,8 @@ static void print_help(const spmx_cli_command *only) {
          "may end in .gz), or a generator: fill:V, random:, rmat:, stencil:, zipf:. {step} in an input's\n"
          "source or an output's file stands for the step's number, from 0.\n"
          "SPMX_ISA=avx512|avx2|neon|portable picks the kernels.\n"
+         "SIGUSR1 ends a run after the step under way, with its checkpoint and outputs saved.\n"
          "Exit status: 0 success, 1 a fault in the program, the data or the run, 2 a wrong call.");
-}
-
-static void end_by_signal(int number) {
-    spmx_cli_abandon_files(); // NOLINT(bugprone-signal-handler): it only unlinks
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void handle_signals(void) {
-    static const int endings[] = {SIGTERM, SIGINT, SIGHUP, SIGXCPU};
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
-        if (signal(endings[i], end_by_signal) == SIG_IGN) /* as under nohup */
-            signal(endings[i], SIG_IGN);
-    /* A write that would raise one of these fails instead. */
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
 }
 
 static void show_warning(void *listener, const char *message) {
@@ -137,7 +122,7 @@ static spmx_status run_with_plugins(spmx_cli_job *job, const spmx_cli_command *c
 
 /* A wrong call starts MPI too: that is how the ranks know which of them is to say so. */
 static int run_on_ranks(spmx_cli_job *job, const spmx_cli_command *command, spmx_status parsed) {
-    char complaint[MESSAGE_SIZE];
+    char complaint[SPMX_CLI_MESSAGE_SIZE];
     snprintf(complaint, sizeof complaint, "%s", spmx_error_message());
     spmx_status status = start(job, parsed == SPMX_OK);
     if (status != SPMX_OK)
@@ -181,8 +166,11 @@ static int dispatch(spmx_cli_job *job, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     spmx_cli_job job = {.leads = true};
-    handle_signals();
+    spmx_cli_set_up_process();
     int exit_status = dispatch(&job, argc, argv);
+    /* No rank exits before the message is out, since the launcher would then end the one that prints it. */
+    if (job.context)
+        spmx_context_agree(job.context, SPMX_OK);
     spmx_context_destroy(job.context);
     spmx_cli_options_release(&job.options);
     return exit_status;

@@ -13,8 +13,7 @@ bool spmx_cli_is_per_step(const char *text) {
     return strstr(text, placeholder) != NULL;
 }
 
-/* The caller frees `*file`. */
-static spmx_status fill_in_step(const char *pattern, int64_t step, char **file) {
+spmx_status spmx_cli_fill_in_step(const char *pattern, int64_t step, char **file) {
     /* No number is four times as long as the placeholder. */
     size_t capacity = 4 * strlen(pattern) + 1, used = 0;
     SPMX_TRY(spmx_cli_allocate(file, capacity, 1));
@@ -43,7 +42,7 @@ static spmx_status select_targets(const spmx_cli_run_state *run, selection which
         if (!(which & (spmx_cli_is_per_step(output->text) ? PER_STEP : LAST)) ||
             (which == LAST && !spmx_cli_has_result(run, output->name)))
             continue;
-        SPMX_TRY(fill_in_step(output->text, step, &file));
+        SPMX_TRY(spmx_cli_fill_in_step(output->text, step, &file));
         b->targets[b->count++] = (spmx_target){.file = file, .name = output->name};
     }
     return SPMX_OK;

@@ -78,22 +78,30 @@ static spmx_status open_draft(report *r, FILE **file) {
     return SPMX_OK;
 }
 
-static spmx_status rehearse(report *r) {
+static spmx_status rehearse(const spmx_cli_options *options, const char *option, const char *path) {
     struct stat older;
     FILE *file = NULL;
     /* Closing a pipe would tell its reader that all has been said. */
-    if (stat(r->path, &older) == 0 && S_ISFIFO(older.st_mode))
+    if (!path || (stat(path, &older) == 0 && S_ISFIFO(older.st_mode)))
         return SPMX_OK;
+    report *r = report_for(path);
     spmx_status status = open_draft(r, &file);
     if (file)
         fclose(file);
+    if (status == SPMX_OK && r->drafted)
+        status = spmx_cli_refuse_clash(options, option, path);
     drop_draft(r);
     return status;
 }
 
-spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path) {
-    return path ? spmx_context_agree(job->context, job->leads ? rehearse(report_for(path)) : SPMX_OK)
-                : SPMX_OK;
+static spmx_status rehearse_all(const spmx_cli_options *options) {
+    SPMX_TRY(rehearse(options, "--stats", options->stats));
+    SPMX_TRY(rehearse(options, "--trace", options->trace));
+    return rehearse(options, "--dot", options->dot);
+}
+
+spmx_status spmx_cli_check_reports(spmx_cli_job *job) {
+    return spmx_context_agree(job->context, job->leads ? rehearse_all(&job->options) : SPMX_OK);
 }
 
 static spmx_status write_draft(report *r, bool (*write)(FILE *file, const void *content),

@@ -4,9 +4,12 @@
 
 #include "cli/job.h"
 
-/* Both are collective, and do nothing if `path` is NULL. `write` runs on rank 0 only, and returns whether it
- * could; if not, errno says why. It writes a draft, which a later call for the same option replaces. */
-spmx_status spmx_cli_check_report(spmx_cli_job *job, const char *path);
+/* Collective. Refuses a report that cannot be written, or that would replace another of the job's files. */
+spmx_status spmx_cli_check_reports(spmx_cli_job *job);
+/* Local: the second of those checks, for the report that `option` sends to `path`. */
+spmx_status spmx_cli_refuse_clash(const spmx_cli_options *options, const char *option, const char *path);
+/* Collective, and does nothing if `path` is NULL. `write` runs on rank 0 only, and returns whether it could;
+ * if not, errno says why. It writes a draft, which a later call for the same option replaces. */
 spmx_status spmx_cli_write_report(spmx_cli_job *job, const char *path,
                                   bool (*write)(FILE *file, const void *content), const void *content);
 

@@ -1,6 +1,7 @@
 /* spmx run. */
 #include "cli/run.h"
 
+#include "cli/process.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/watchdog.h"
@@ -16,17 +17,18 @@ static spmx_status prepare(spmx_cli_run_state *run) {
     if (status == SPMX_OK)
         status = spmx_cli_check_outputs(run);
     if (status == SPMX_OK)
-        status = spmx_cli_check_report(job, job->options.stats);
-    if (status == SPMX_OK)
-        status = spmx_cli_check_report(job, job->options.trace);
+        status = spmx_cli_check_reports(job);
     if (status == SPMX_OK)
         status = spmx_cli_compile(job, graph, &run->function);
     spmx_graph_destroy(graph);
     SPMX_TRY(status);
     SPMX_TRY(spmx_cli_resume(run));
     SPMX_TRY(spmx_cli_check_outputs(run));
-    spmx_instance_options options = {
-        .struct_size = sizeof options, .profile = job->options.profile, .trace = job->options.trace != NULL};
+    spmx_instance_options options = {.struct_size = sizeof options,
+                                     .profile = job->options.profile,
+                                     .trace = job->options.trace != NULL,
+                                     .stop = &spmx_cli_warned,
+                                     .never_set = true};
     return spmx_instance_create(run->function, &options, &run->instance);
 }
 
@@ -56,7 +58,7 @@ static spmx_status take_steps(spmx_cli_run_state *run) {
     const spmx_cli_options *options = &run->job->options;
     bool all = options->steps == SPMX_CLI_ALL_STEPS, found = true;
     bool loads = all || any_per_step(&options->sources), saves = any_per_step(&options->outputs);
-    while (all || run->step < options->steps) {
+    while ((all || run->step < options->steps) && !run->interrupted) {
         spmx_cli_note_activity("a step of", options->operands[0]);
         if (loads)
             SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, all ? &found : NULL)));
@@ -71,6 +73,7 @@ static spmx_status take_steps(spmx_cli_run_state *run) {
             SPMX_TRY(spmx_cli_record_step(run));
         if (saves)
             SPMX_TRY(spmx_cli_save_step(run));
+        run->interrupted = spmx_instance_should_stop(run->instance) && run->step != options->steps;
     }
     spmx_cli_clear_progress();
     return SPMX_OK;
@@ -99,18 +102,27 @@ static spmx_status print_results(spmx_cli_run_state *run) {
     return spmx_context_agree(run->job->context, spmx_cli_flush_output());
 }
 
-/* Reports are drafted before the outputs replace older files, so that they cannot fail the run after that.
- * The figures are then written again, in the room of their draft, since saving may have raised the peak
- * memory. */
-static spmx_status work(spmx_cli_run_state *run) {
-    SPMX_TRY(prepare(run));
-    SPMX_TRY(take_steps(run));
-    spmx_cli_warn_if_finished(run);
+/* Reports are drafted before the outputs replace older files, so that they cannot fail the run after that. */
+static spmx_status deliver(spmx_cli_run_state *run) {
     SPMX_TRY(print_results(run));
     if (run->job->options.trace)
         SPMX_TRY(write_trace(run));
     SPMX_TRY(spmx_cli_write_stats(run));
-    SPMX_TRY(spmx_cli_save_last(run));
+    return spmx_cli_save_last(run);
+}
+
+/* The last checkpoint follows the outputs, so that a job killed before those makes them when it is run again.
+ * An interrupted job has steps left to make them with, and little time. The figures are written a second
+ * time, in the room of their draft, since saving may have raised the peak memory. */
+static spmx_status work(spmx_cli_run_state *run) {
+    SPMX_TRY(prepare(run));
+    SPMX_TRY(take_steps(run));
+    if (run->interrupted)
+        SPMX_TRY(spmx_cli_save_checkpoint(run, true));
+    spmx_cli_warn_of_steps(run);
+    spmx_status status = deliver(run);
+    if (status != SPMX_OK)
+        return spmx_cli_rescue(run, status);
     SPMX_TRY(spmx_cli_save_checkpoint(run, true));
     return spmx_cli_write_stats(run);
 }

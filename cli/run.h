@@ -14,10 +14,14 @@ typedef struct spmx_cli_run_state {
     int64_t first_step;          /* above 0 after resuming */
     int64_t step;                /* the next one */
     spmx_cli_step_times *times;  /* for --stats: one for each step taken; owned */
+    int64_t saved_step;          /* that the checkpoint holds */
+    bool interrupted;            /* by SIGUSR1, with steps left to take */
     size_t step_capacity;
 } spmx_cli_run_state;
 
 bool spmx_cli_is_per_step(const char *text);
+/* Local. The caller frees `*file`. */
+spmx_status spmx_cli_fill_in_step(const char *pattern, int64_t step, char **file);
 
 /* Refuses files that cannot be written and, once there is a function, that cannot hold their outputs. */
 spmx_status spmx_cli_check_outputs(spmx_cli_run_state *run);
@@ -29,12 +33,14 @@ spmx_status spmx_cli_summarise(spmx_cli_run_state *run, bool *any);
 
 /* Loads the variables and the step, if there is a checkpoint. */
 spmx_status spmx_cli_resume(spmx_cli_run_state *run);
-/* Saves one if it is due. The last comes after the outputs, so that a job killed before those makes them when
- * it is run again. */
+/* Saves one if it is due; at the end, if the last step has not been saved. */
 spmx_status spmx_cli_save_checkpoint(spmx_cli_run_state *run, bool at_end);
+/* Saves the last checkpoint even though the run has failed with `status` since its last step. */
+spmx_status spmx_cli_rescue(spmx_cli_run_state *run, spmx_status status);
 /* A resumed run with no step left to take has only its variables to show. */
 bool spmx_cli_has_result(const spmx_cli_run_state *run, const char *name);
-void spmx_cli_warn_if_finished(const spmx_cli_run_state *run);
+/* Warns if no step was left to take, or if not all were taken. */
+void spmx_cli_warn_of_steps(const spmx_cli_run_state *run);
 
 spmx_status spmx_cli_record_step(spmx_cli_run_state *run);
 spmx_status spmx_cli_print_stats(spmx_cli_run_state *run);

@@ -8,7 +8,7 @@ build=${SPMX_BUILD:-$root/build}
 
 build_packages=(build-essential autoconf automake libtool pkg-config libopenmpi-dev openmpi-bin libopenblas-dev
     libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libfarmhash-dev libcmocka-dev)
-test_packages=(cmake locales python3-numpy python3-pip python3-scipy libsimde-dev)
+test_packages=(cmake libopenblas0-openmp locales python3-numpy python3-pip python3-scipy libsimde-dev)
 fuzz_packages=(clang libclang-rt-dev libomp-dev)
 lint_packages=(clang-format clang-tidy libomp-dev libc6-dev-arm64-cross libeigen3-dev shellcheck git python3-venv)
 

@@ -47,10 +47,12 @@ class Threads(CommandTest):
                 results.add(Path("out.safetensors").read_bytes())
             self.assertEqual(len(results), 1)
 
-    def threads_of(self, arguments, ranks=1):
+    def threads_of(self, arguments, ranks=1, **settings):
         """The cores of each thread of each rank, in a job on two cores that has taken its first step."""
         command = on_ranks(ranks, f"{arguments} --steps {2**60} -o sums=sums{{step}}.npy")
-        job = self.start(command, env=UNRESTRAINED, preexec_fn=lambda: os.sched_setaffinity(0, CORES))
+        job = self.start(
+            command, env=UNRESTRAINED | settings, preexec_fn=lambda: os.sched_setaffinity(0, CORES)
+        )
         self.wait_for(Path("sums0.npy").exists)
         threads = [
             sorted(sorted(os.sched_getaffinity(int(thread))) for thread in os.listdir(f"/proc/{rank}/task"))
@@ -77,6 +79,18 @@ class Threads(CommandTest):
         UNRESTRAINED["OPENBLAS_NUM_THREADS"] = "1"
         self.addCleanup(UNRESTRAINED.pop, "OPENBLAS_NUM_THREADS")
         self.assertEqual(self.threads_of(f"{large} --threads 1"), [alone])
+
+    @unittest.skipIf(len(CORES) < 2, "needs two cores")
+    def test_all_cores_are_used_where_openmp_binds_threads(self):
+        Path("large.spmx").write_text("input a: f32[400, 400]\nsums = reduce_sum(a @ a)\noutput sums\n")
+        for settings in {"OMP_PLACES": "threads"}, {"OMP_PROC_BIND": "true"}, {"OMP_PROC_BIND": "master"}:
+            for ranks in 1, 2:
+                with self.subTest(settings=settings, ranks=ranks):
+                    threads = self.threads_of("run large.spmx a=random:", ranks, **settings)
+                    self.assertEqual(
+                        {tuple(cores) for rank in threads for cores in rank} - {tuple(CORES)},
+                        {(core,) for core in CORES},
+                    )
 
 
 if __name__ == "__main__":
