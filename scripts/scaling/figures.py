@@ -60,7 +60,7 @@ def caption(problem: str, rows: list[Row]) -> list[str]:
     software = f"{listed('kernels')} kernels, {counted(rows[0].threads, 'thread')} a rank"
     software += f", {listed('mpi')}, spmx {listed('version')}" if nodes else ""
     method = f"Median and range of {span(repeats, 'run')}." if max(repeats) > 1 else "One run each."
-    return [f"{problem}. {method}", f"{machine}{software}."]
+    return [f"{problem}.", f"{machine}{software}.", method]
 
 
 def list_series(figure: Figure, rows: list[Row], names: list[str]) -> list[plot.Series]:
