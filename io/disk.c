@@ -1,9 +1,11 @@
 #include "io/disk.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 spmx_status spmx_disk_fail(const char *action) {
@@ -24,6 +26,42 @@ spmx_status spmx_path_print(char *path, const char *format, ...) {
 
 spmx_status spmx_disk_token(uint64_t *token) {
     return getentropy(token, sizeof *token) == 0 ? SPMX_OK : spmx_disk_fail("draw a random name");
+}
+
+int spmx_path_folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* Has the client ask the server whether the folder in the first `length` bytes has changed. False if it takes
+ * the folder itself for missing. */
+static bool refresh_folder(const char *path, int length) {
+    char folder[PATH_MAX];
+    struct statx about;
+    snprintf(folder, sizeof folder, "%.*s.", length, path);
+    return statx(AT_FDCWD, folder, AT_STATX_FORCE_SYNC, STATX_MTIME | STATX_CTIME, &about) == 0 ||
+           errno != ENOENT;
+}
+
+void spmx_disk_refresh(const char *path) {
+    int length = spmx_path_folder_length(path);
+    if (refresh_folder(path, length))
+        return;
+    for (int end = 0; end <= length; end++)
+        if (end == 0 || path[end - 1] == '/')
+            refresh_folder(path, end);
+}
+
+/* Linux's NFS client widens a write to whole pages, and so sends zeros over a neighbour's bytes. It does not
+ * if it holds a lock on a part of the file, or if the write is synchronous, which is slower. */
+int spmx_disk_open_shared(const char *path, int writer) {
+    struct flock past_the_end = {.l_type = F_WRLCK, .l_start = (INT64_C(1) << 62) + writer, .l_len = 1};
+    spmx_disk_refresh(path);
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0 || fcntl(descriptor, F_OFD_SETLK, &past_the_end) == 0)
+        return descriptor;
+    close(descriptor);
+    return open(path, O_WRONLY | O_CLOEXEC | O_DSYNC);
 }
 
 spmx_status spmx_disk_write(int descriptor, int64_t offset, const void *bytes, size_t size) {

@@ -13,6 +13,15 @@ spmx_status spmx_path_print(char *path, const char *format, ...) __attribute__((
 /* A random number, for a name that no other job picks. */
 spmx_status spmx_disk_token(uint64_t *token);
 
+/* The length of the start of `path` that names its folder, with the slash. */
+int spmx_path_folder_length(const char *path);
+/* For up to a minute, an NFS client trusts what it has learnt of a name: that it is missing, or which file it
+ * is. After this call it knows what other nodes have done to `path`. */
+void spmx_disk_refresh(const char *path);
+
+/* Opens for writing a file in which other nodes write other bytes. Each has a `writer` number of its own.
+ * Returns what open does. */
+int spmx_disk_open_shared(const char *path, int writer);
 /* Writes all `size` bytes or fails. */
 spmx_status spmx_disk_write(int descriptor, int64_t offset, const void *bytes, size_t size);
 /* Waits until the file is on its disk, and closes it whatever happens. */

@@ -1,6 +1,7 @@
 #include "io/file.h"
 
 #include "core/type.h"
+#include "io/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 enum { SAMPLE_BYTES = 16 << 10 };
 
 spmx_status spmx_file_open_local(const char *path, spmx_file *file) {
+    spmx_disk_refresh(path);
     /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     file->is_open = file->descriptor >= 0;

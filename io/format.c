@@ -1,6 +1,7 @@
 #include "io/format.h"
 
 #include "io/cell.h"
+#include "io/disk.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -61,6 +62,12 @@ static spmx_status parse_generator(const char *text, spmx_pool *pool, spmx_addre
     return text[length] ? spmx_pool_copy(pool, &address->key, key, strlen(key)) : SPMX_OK;
 }
 
+static bool is_file(const char *path) {
+    struct stat about;
+    spmx_disk_refresh(path);
+    return stat(path, &about) == 0 && !S_ISDIR(about.st_mode);
+}
+
 /* Paths and keys may both hold colons. The path is the shortest start of the text that has a known extension
  * and is a file; if none is a file, the longest. */
 spmx_status spmx_address_parse(const char *text, spmx_pool *pool, spmx_address *address) {
@@ -73,8 +80,7 @@ spmx_status spmx_address_parse(const char *text, spmx_pool *pool, spmx_address *
         SPMX_TRY(spmx_pool_copy(pool, &address->path, text, length));
         if (length < size)
             SPMX_TRY(spmx_pool_copy(pool, &address->key, text + length + 1, size - length - 1));
-        struct stat about;
-        if (format->has_keys && stat(address->path, &about) == 0 && !S_ISDIR(about.st_mode))
+        if (format->has_keys && length < size && is_file(address->path))
             break;
     }
     if (!address->format)

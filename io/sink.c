@@ -9,7 +9,6 @@
 #include "io/staging.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,8 +55,11 @@ static spmx_status start(spmx_sink *sink, const char *path, bool gzip) {
         SPMX_TRY(spmx_staging_create(sink->staging, &sink->draft));
     sink->owns_draft = mesh->rank == 0;
     SPMX_TRY(spmx_agree(mesh, SPMX_OK));
-    if (mesh->rank != 0 && (sink->draft = open(names.draft, O_WRONLY | O_CLOEXEC)) < 0)
+    if (mesh->size > 1) {
+        spmx_disk_close(&sink->draft);
+        sink->draft = spmx_disk_open_shared(names.draft, mesh->rank);
         sink->draft_error = errno;
+    }
     sink->deflater = (z_stream){.zalloc = zlib_allocate, .zfree = zlib_free};
     if (gzip && deflateInit2(&sink->deflater, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
                              GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)

@@ -1,5 +1,6 @@
 /* What all sources share: finding the format, fitting what it stores to the declaration, and naming the place
  * of a fault. */
+#include "io/disk.h"
 #include "io/format.h"
 #include "mesh/assemble.h"
 
@@ -189,6 +190,8 @@ spmx_status spmx_source_exists(spmx_mesh *mesh, const char *text, bool *exists) 
     spmx_pool pool = {0};
     spmx_address address;
     spmx_status status = spmx_address_parse(text, &pool, &address);
+    if (status == SPMX_OK && address.path)
+        spmx_disk_refresh(address.path);
     /* A file that some ranks lack counts, so that opening it reports the fault. */
     int64_t found =
         status == SPMX_OK && (!address.path || access(address.path, F_OK) == 0 || errno != ENOENT);

@@ -19,26 +19,23 @@ static spmx_staging *_Atomic staged;
 static atomic_bool abandoned;
 static pthread_mutex_t staged_lock = PTHREAD_MUTEX_INITIALIZER; /* among writers; a handler cannot wait */
 
-static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
-}
-
 /* Unlike realpath, follows a link to a file that is yet to be made. */
 static spmx_status resolve(const char *path, char *target) {
     char current[PATH_MAX], link[PATH_MAX], folder[PATH_MAX];
     SPMX_TRY(spmx_path_print(current, "%s", path));
     ssize_t length = 0;
     for (int hops = 0; hops < MOST_LINKS && (length = readlink(current, link, sizeof link - 1)) > 0; hops++) {
-        SPMX_TRY(spmx_path_print(folder, "%.*s", link[0] == '/' ? 0 : folder_length(current), current));
+        SPMX_TRY(
+            spmx_path_print(folder, "%.*s", link[0] == '/' ? 0 : spmx_path_folder_length(current), current));
         SPMX_TRY(spmx_path_print(current, "%s%.*s", folder, (int)length, link));
     }
-    SPMX_TRY(spmx_path_print(link, "%.*s.", folder_length(current), current));
+    SPMX_TRY(spmx_path_print(link, "%.*s.", spmx_path_folder_length(current), current));
     if (!realpath(link, folder))
         return errno == ENOENT ? spmx_fail(SPMX_NOT_FOUND, "the folder %.*s does not exist",
-                                           folder_length(current), current)
+                                           spmx_path_folder_length(current), current)
                                : spmx_disk_fail("reach its folder");
-    return spmx_path_print(target, "%s/%s", folder[1] ? folder : "", current + folder_length(current));
+    return spmx_path_print(target, "%s/%s", folder[1] ? folder : "",
+                           current + spmx_path_folder_length(current));
 }
 
 static spmx_status check_target(const char *target) {
@@ -53,10 +50,11 @@ static spmx_status check_target(const char *target) {
 
 spmx_status spmx_staging_choose(const char *path, spmx_staging_names *names) {
     uint64_t token = 0;
+    spmx_disk_refresh(path);
     SPMX_TRY(resolve(path, names->target));
     SPMX_TRY(check_target(names->target));
     SPMX_TRY(spmx_disk_token(&token));
-    int folder = folder_length(names->target);
+    int folder = spmx_path_folder_length(names->target);
     SPMX_TRY(spmx_path_print(names->draft, "%.*s.spmx-%016" PRIx64 ".new", folder, names->target, token));
     return spmx_path_print(names->backup, "%.*s.spmx-%016" PRIx64 ".old", folder, names->target, token);
 }
