@@ -8,11 +8,17 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PREFIX "spmx-"
+enum { MANIFEST_TRIES = 5 };
+
+void spmx_folder_release(spmx_folder *folder) {
+    spmx_lock_release(folder->lock);
+    spmx_contents_release(&folder->contents);
+    *folder = (spmx_folder){.mesh = folder->mesh, .path = folder->path};
+}
 
 spmx_label spmx_shard_name(uint64_t id, int64_t number) {
     spmx_label name = {""};
@@ -65,12 +71,13 @@ static spmx_status read_whole(const spmx_file *file, spmx_pool *pool, spmx_strin
     return spmx_file_read(file, 0, bytes, file->size);
 }
 
-spmx_status spmx_folder_read_manifest(const char *folder, spmx_pool *pool, spmx_string *text) {
+static spmx_status try_manifest(const char *folder, spmx_pool *pool, spmx_string *text) {
     char path[PATH_MAX];
     struct stat about;
     spmx_file file = {0};
     *text = (spmx_string){0};
     SPMX_TRY(spmx_path_print(path, "%s/" SPMX_MANIFEST_NAME, folder));
+    spmx_disk_refresh(path);
     if (lstat(path, &about) != 0)
         return errno == ENOENT ? check_no_orphans(folder) : spmx_disk_fail("open the folder");
     spmx_status status = spmx_file_open_local(path, &file);
@@ -78,6 +85,15 @@ spmx_status spmx_folder_read_manifest(const char *folder, spmx_pool *pool, spmx_
         status = read_whole(&file, pool, text);
     spmx_file_close(&file);
     return spmx_fail_at(status, SPMX_MANIFEST_NAME);
+}
+
+/* Another job's rename may fall between two looks at the folder or, on NFS, take away a file that is open. A
+ * real fault comes back each time. */
+spmx_status spmx_folder_read_manifest(const char *folder, spmx_pool *pool, spmx_string *text) {
+    spmx_status status = try_manifest(folder, pool, text);
+    for (int tries = 1; status != SPMX_OK && tries < MANIFEST_TRIES; tries++)
+        status = try_manifest(folder, pool, text);
+    return status;
 }
 
 static spmx_status make_one(const char *path) {
@@ -93,21 +109,13 @@ static spmx_status make_one(const char *path) {
 
 spmx_status spmx_folder_make(const char *folder) {
     char path[PATH_MAX];
+    spmx_disk_refresh(folder);
     for (size_t length = 1; length <= strlen(folder); length++)
         if (folder[length] == '/' || !folder[length]) {
             SPMX_TRY(spmx_path_print(path, "%.*s", (int)length, folder));
             SPMX_TRY(make_one(path));
         }
     return access(folder, W_OK | X_OK) == 0 ? SPMX_OK : spmx_disk_fail("write in the folder");
-}
-
-spmx_status spmx_folder_lock(const char *folder, int *descriptor) {
-    if ((*descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return spmx_disk_fail("open the folder");
-    /* Any other failure means a file system without locks, as many of a cluster's are. */
-    if (flock(*descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return spmx_fail(SPMX_IO_ERROR, "another job is saving there");
-    return SPMX_OK;
 }
 
 void spmx_folder_sweep(const char *folder, const uint64_t *kept) {

@@ -9,6 +9,7 @@
 #include "io/checkpoint.h"
 
 #define SPMX_MANIFEST_NAME "manifest.json"
+#define SPMX_LOCK_NAME "spmx.lock"
 enum { SPMX_CHECKPOINT_CHUNK = 1 << 20 }; /* bytes that are hashed while they are in a cache */
 
 spmx_label spmx_shard_name(uint64_t id, int64_t number);
@@ -18,8 +19,6 @@ spmx_label spmx_draft_name(uint64_t id);
 spmx_status spmx_folder_read_manifest(const char *folder, spmx_pool *pool, spmx_string *text);
 /* Makes the folder and those above it, and refuses one that cannot be written. */
 spmx_status spmx_folder_make(const char *folder);
-/* Opens it, and keeps other jobs from saving there until it is closed. */
-spmx_status spmx_folder_lock(const char *folder, int *descriptor);
 /* Removes the shards and drafts of every save but `kept`, which may be NULL. What stays is the next one's
  * job. */
 void spmx_folder_sweep(const char *folder, const uint64_t *kept);

@@ -37,8 +37,32 @@ static spmx_status check_unchanged(const spmx_folder *folder) {
     return status;
 }
 
+static spmx_status lock(spmx_folder *folder) {
+    char path[PATH_MAX];
+    SPMX_TRY(spmx_path_print(path, "%s/" SPMX_LOCK_NAME, folder->path));
+    SPMX_TRY(spmx_folder_make(folder->path));
+    spmx_status status = SPMX_OK;
+    if (!spmx_lock_is_held(folder->lock)) {
+        spmx_lock_release(folder->lock);
+        status = spmx_lock_take(path, &folder->lock);
+    }
+    if (status == SPMX_OK)
+        status = check_unchanged(folder);
+    if (status != SPMX_OK) { /* A job that may not save must not keep others from it. */
+        spmx_lock_release(folder->lock);
+        folder->lock = NULL;
+    }
+    return status;
+}
+
+spmx_status spmx_folder_lock(spmx_folder *folder) {
+    SPMX_TRY(spmx_agree(folder->mesh, SPMX_OK));
+    return folder->mesh->rank == 0 ? lock(folder) : SPMX_OK;
+}
+
 static void sweep(const spmx_folder *folder) {
-    spmx_folder_sweep(folder->path, folder->exists ? &folder->contents.id : NULL);
+    if (spmx_lock_is_held(folder->lock))
+        spmx_folder_sweep(folder->path, folder->exists ? &folder->contents.id : NULL);
 }
 
 static spmx_status sync_folder(const saving *s) {
@@ -48,14 +72,15 @@ static spmx_status sync_folder(const saving *s) {
 static spmx_status create(const spmx_folder *folder, const char *name, int *descriptor) {
     char path[PATH_MAX];
     SPMX_TRY(spmx_path_print(path, "%s/%s", folder->path, name));
+    spmx_disk_refresh(path);
     *descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return *descriptor < 0 ? spmx_disk_fail("create a file in the folder") : SPMX_OK;
 }
 
 static spmx_status begin(saving *s) {
-    SPMX_TRY(spmx_folder_make(s->folder->path));
-    SPMX_TRY(spmx_folder_lock(s->folder->path, &s->directory));
-    SPMX_TRY(check_unchanged(s->folder));
+    SPMX_TRY(lock(s->folder));
+    if ((s->directory = open(s->folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return spmx_disk_fail("open the folder");
     SPMX_TRY(sync_folder(s)); /* A save that was killed may have renamed its manifest and not synced that. */
     s->may_sweep = true;
     sweep(s->folder);
@@ -152,7 +177,14 @@ static spmx_status describe(saving *s, const spmx_shard *mine) {
     return SPMX_OK;
 }
 
+static spmx_status check_lock(const saving *s) {
+    if (spmx_lock_is_held(s->folder->lock))
+        return SPMX_OK;
+    return spmx_fail(SPMX_IO_ERROR, "another job has taken over " SPMX_LOCK_NAME ", or it was removed");
+}
+
 static spmx_status publish(saving *s, spmx_string text) {
+    SPMX_TRY(check_lock(s));
     for (int64_t i = 0; i < s->planned.shard_count; i++) {
         int64_t rank = s->planned.shards[i].number;
         if (faccessat(s->directory, spmx_shard_name(s->planned.id, rank).text, F_OK, 0) != 0)
@@ -164,6 +196,7 @@ static spmx_status publish(saving *s, spmx_string text) {
     SPMX_TRY(spmx_disk_write(s->draft, 0, text.bytes, (size_t)text.size));
     SPMX_TRY(spmx_disk_settle(&s->draft));
     SPMX_TRY(sync_folder(s));
+    SPMX_TRY(check_lock(s));
     /* From here on either manifest may be the one that lasts, until the folder is synced. */
     s->may_sweep = false;
     if (renameat(s->directory, spmx_draft_name(s->planned.id).text, s->directory, SPMX_MANIFEST_NAME) != 0)

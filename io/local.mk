@@ -30,3 +30,4 @@ libinternal_la_SOURCES += \
 
 libinternal_la_SOURCES += io/checkpoint.h io/checkpoint_folder.c io/checkpoint_folder.h io/checkpoint_load.c
 libinternal_la_SOURCES += io/checkpoint_match.c io/checkpoint_save.c io/manifest.c io/manifest.h
+libinternal_la_SOURCES += io/lock.c io/lock.h

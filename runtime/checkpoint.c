@@ -39,7 +39,7 @@ void spmx_checkpoint_close(spmx_checkpoint *checkpoint) {
         return;
     for (int i = 0; i < checkpoint->count; i++)
         spmx_variable_release(checkpoint->variables[i]);
-    spmx_contents_release(&checkpoint->folder.contents);
+    spmx_folder_release(&checkpoint->folder);
     spmx_pool_release(&checkpoint->pool);
     spmx_free(checkpoint);
 }
@@ -114,6 +114,11 @@ spmx_status spmx_checkpoint_resume(spmx_checkpoint *checkpoint, int64_t *step) {
 done:
     spmx_variables_yield(checkpoint->variables, checkpoint->count);
     return conclude(checkpoint, status);
+}
+
+spmx_status spmx_checkpoint_lock(spmx_checkpoint *checkpoint) {
+    SPMX_TRY(spmx_context_enter(checkpoint->folder.mesh, "locking a checkpoint"));
+    return conclude(checkpoint, spmx_folder_lock(&checkpoint->folder));
 }
 
 spmx_status spmx_checkpoint_save(spmx_checkpoint *checkpoint, int64_t step) {

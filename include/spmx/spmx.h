@@ -208,9 +208,14 @@ SPMX_API spmx_status spmx_checkpoint_track(spmx_checkpoint *checkpoint, const ch
                                            spmx_variable *variable);
 /* Loads what is tracked, and gives the step. If the folder holds no checkpoint, it is made and the step is 0.
  * One that is damaged, or holds other names or types, is refused before any variable changes; only a read
- * that fails after that leaves them partly loaded. */
+ * that fails after that leaves them partly loaded. It takes no lock: while another job saves, it gives the
+ * old state or the new one. */
 SPMX_API spmx_status spmx_checkpoint_resume(spmx_checkpoint *checkpoint, int64_t *step);
-/* Replaces no checkpoint but the one that this handle last loaded or saved. */
+/* Keeps other handles from saving in the folder until this one is closed. Refused if another does so already,
+ * or if the checkpoint there is not the one that this handle last loaded or saved. A job that will save calls
+ * it after resuming, so that it does no work that it could not keep. */
+SPMX_API spmx_status spmx_checkpoint_lock(spmx_checkpoint *checkpoint);
+/* Locks the folder as spmx_checkpoint_lock does, and replaces its checkpoint. */
 SPMX_API spmx_status spmx_checkpoint_save(spmx_checkpoint *checkpoint, int64_t step);
 SPMX_API void spmx_checkpoint_close(spmx_checkpoint *checkpoint);
 

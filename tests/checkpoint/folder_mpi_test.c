@@ -54,8 +54,8 @@ static void test_any_layout_loads_into_any_other(void **state) {
         assert_ok(restore(&reader, tensors, COUNT));
         assert_int_equal(reader.contents.step, round);
         check_and_release(tensors, 10);
-        spmx_contents_release(&writer.contents);
-        spmx_contents_release(&reader.contents);
+        spmx_folder_release(&writer);
+        spmx_folder_release(&reader);
     }
 }
 
@@ -89,6 +89,7 @@ static void test_damage_is_refused_and_changes_nothing(void **state) {
     glob_t files;
     make(&seed, small, 10, tensors);
     assert_ok(save(&writer, 1, tensors, COUNT));
+    spmx_folder_release(&writer);
     check_and_release(tensors, 10);
     make(&seed, small, 20, tensors);
     assert_int_equal(glob("c/*", 0, NULL, &files), 0);
@@ -99,8 +100,7 @@ static void test_damage_is_refused_and_changes_nothing(void **state) {
     assert_ok(restore(&reader, tensors, COUNT));
     check_and_release(tensors, 10);
     globfree(&files);
-    spmx_contents_release(&writer.contents);
-    spmx_contents_release(&reader.contents);
+    spmx_folder_release(&reader);
 }
 
 static void test_only_a_job_s_own_checkpoint_is_replaced(void **state) {
@@ -112,6 +112,8 @@ static void test_only_a_job_s_own_checkpoint_is_replaced(void **state) {
     put_file("spmx-notes.txt", "mine", 4);
     assert_ok(save(&first, 1, tensors, COUNT));
     int files = count_files(".");
+    assert_fails(save(&second, 2, tensors, COUNT), "another job is saving there");
+    assert_true(world->rank != 0 || unlink("spmx.lock") == 0);
     assert_fails(save(&second, 2, tensors, COUNT), "holds step 1, which this job has not loaded");
     assert_fails(save(&first, 2, tensors, COUNT - 1), "it holds a/b");
     assert_fails(restore(&second, tensors + 1, COUNT - 1), "it holds w");
@@ -120,11 +122,13 @@ static void test_only_a_job_s_own_checkpoint_is_replaced(void **state) {
                  "w was saved as f32[9, 4], but is now u8[2]");
     assert_ok(restore(&second, tensors, COUNT));
     assert_ok(save(&second, 2, tensors, COUNT));
-    assert_fails(save(&first, 3, tensors, COUNT), "holds step 2");
+    assert_fails(save(&first, 3, tensors, COUNT), "another job is saving there");
     assert_int_equal(count_files("."), files);
+    spmx_folder_release(&second);
+    assert_fails(save(&first, 3, tensors, COUNT), "holds step 2");
+    assert_int_equal(count_files("."), files - 1);
     check_and_release(tensors, 10);
-    spmx_contents_release(&first.contents);
-    spmx_contents_release(&second.contents);
+    spmx_folder_release(&first);
 }
 
 static void test_resuming_leaves_snapshots_alone(void **state) {

@@ -1,0 +1,164 @@
+/* Whoever creates the file holds it, and shows in two ways that it lives: by an fcntl lock, and by touching
+ * the file every second. A lock that is there proves life. One that is not proves death only on the holder's
+ * own mount, since locks may be refused or kept within a node; anywhere else the next job watches for
+ * touches. */
+#include "io/lock.h"
+
+#include "core/memory.h"
+#include "io/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SILENT_SECONDS = 10, LOOKS_A_SECOND = 5, BOOT_ID_BYTES = 36 };
+
+struct spmx_lock {
+    char path[PATH_MAX];
+    int descriptor;
+    spmx_label record; /* the file's text: a random token and, if the fcntl lock was granted, the mount */
+    pthread_t toucher;
+    bool is_touching;
+    sem_t released;
+};
+
+/* The file at one moment. */
+typedef struct sighting {
+    bool exists, is_locked, is_dead;
+    spmx_label record;
+    struct timespec touched;
+} sighting;
+
+/* Names the running kernel and its mount of the file; empty if it cannot. */
+static spmx_label mount_of(int descriptor) {
+    char boot_id[BOOT_ID_BYTES + 1] = "";
+    struct stat about;
+    spmx_label mount = {""};
+    int kernel = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (kernel >= 0 && read(kernel, boot_id, BOOT_ID_BYTES) > 0 && fstat(descriptor, &about) == 0)
+        spmx_label_add(&mount, " %s:%" PRIu64 "\n", boot_id, (uint64_t)about.st_dev);
+    spmx_disk_close(&kernel);
+    return mount;
+}
+
+static spmx_status look(const char *path, sighting *seen) {
+    struct flock whole = {.l_type = F_RDLCK};
+    struct stat about;
+    *seen = (sighting){0};
+    spmx_disk_refresh(path);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    seen->exists = descriptor >= 0 && fstat(descriptor, &about) == 0 &&
+                   read(descriptor, seen->record.text, sizeof seen->record.text - 1) >= 0;
+    spmx_status status =
+        seen->exists || errno == ENOENT || errno == ESTALE ? SPMX_OK : spmx_disk_fail("read the lock file");
+    if (seen->exists) {
+        /* A holder locks before it writes its record, so the record is read first. */
+        bool has_locks = fcntl(descriptor, F_OFD_GETLK, &whole) == 0;
+        spmx_label mount = mount_of(descriptor);
+        seen->touched = about.st_mtim;
+        seen->is_locked = has_locks && whole.l_type != F_UNLCK;
+        seen->is_dead = has_locks && !seen->is_locked && *mount.text && strstr(seen->record.text, mount.text);
+    }
+    spmx_disk_close(&descriptor);
+    return status;
+}
+
+/* Returns when the file is gone, and removes it if its holder is. */
+static spmx_status clear(const char *path) {
+    sighting first, now;
+    SPMX_TRY(look(path, &first));
+    for (int looks = 0;; looks++) {
+        SPMX_TRY(look(path, &now));
+        if (!first.exists || !now.exists)
+            return SPMX_OK;
+        if (now.is_locked || strcmp(now.record.text, first.record.text) != 0 ||
+            now.touched.tv_sec != first.touched.tv_sec || now.touched.tv_nsec != first.touched.tv_nsec)
+            return spmx_fail(SPMX_IO_ERROR, "another job is saving there, and holds %s", path);
+        if (now.is_dead || looks == SILENT_SECONDS * LOOKS_A_SECOND)
+            return unlink(path) == 0 || errno == ENOENT ? SPMX_OK
+                                                        : spmx_disk_fail("remove a dead job's lock file");
+        for (struct timespec rest = {.tv_nsec = 1000000000 / LOOKS_A_SECOND}; nanosleep(&rest, &rest) != 0;)
+            continue;
+    }
+}
+
+static void *keep_touching(void *held) {
+    spmx_lock *lock = held;
+    for (struct timespec next;; futimens(lock->descriptor, NULL)) {
+        clock_gettime(CLOCK_REALTIME, &next);
+        next.tv_sec++;
+        if (sem_timedwait(&lock->released, &next) == 0)
+            return NULL;
+    }
+}
+
+/* The thread takes none of the caller's signals. */
+static spmx_status start_touching(spmx_lock *lock) {
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    int error = pthread_create(&lock->toucher, NULL, keep_touching, lock);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    lock->is_touching = error == 0;
+    errno = error;
+    return error ? spmx_disk_fail("start the thread that keeps the lock") : SPMX_OK;
+}
+
+static spmx_status write_record(spmx_lock *lock) {
+    uint64_t token = 0;
+    bool granted = fcntl(lock->descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+    SPMX_TRY(spmx_disk_token(&token));
+    spmx_label_add(&lock->record, "%016" PRIx64 "%s", token,
+                   granted ? mount_of(lock->descriptor).text : "\n");
+    SPMX_TRY(spmx_disk_write(lock->descriptor, 0, lock->record.text, strlen(lock->record.text)));
+    return fsync(lock->descriptor) == 0 || errno == EINVAL ? SPMX_OK : spmx_disk_fail("write");
+}
+
+static spmx_status take(spmx_lock *lock, const char *path) {
+    SPMX_TRY(spmx_path_print(lock->path, "%s", path));
+    while ((lock->descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
+        SPMX_TRY(errno == EEXIST ? clear(path) : spmx_disk_fail("create a file in the folder"));
+    spmx_status status = write_record(lock);
+    if (status != SPMX_OK)
+        unlink(path);
+    return status == SPMX_OK ? start_touching(lock) : status;
+}
+
+spmx_status spmx_lock_take(const char *path, spmx_lock **lock) {
+    *lock = NULL;
+    SPMX_TRY(SPMX_NEW(*lock, 1));
+    (*lock)->descriptor = -1;
+    sem_init(&(*lock)->released, 0, 0);
+    spmx_status status = take(*lock, path);
+    if (status != SPMX_OK) {
+        spmx_lock_release(*lock);
+        *lock = NULL;
+    }
+    return status;
+}
+
+bool spmx_lock_is_held(const spmx_lock *lock) {
+    sighting seen;
+    return lock && *lock->record.text && look(lock->path, &seen) == SPMX_OK &&
+           strcmp(seen.record.text, lock->record.text) == 0;
+}
+
+void spmx_lock_release(spmx_lock *lock) {
+    if (!lock)
+        return;
+    sem_post(&lock->released);
+    if (lock->is_touching)
+        pthread_join(lock->toucher, NULL);
+    if (spmx_lock_is_held(lock))
+        unlink(lock->path);
+    spmx_disk_close(&lock->descriptor);
+    sem_destroy(&lock->released);
+    spmx_free(lock);
+}
