@@ -64,6 +64,8 @@ static spmx_status take_steps(spmx_cli_run_state *run) {
             SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, all ? &found : NULL)));
         if (!found)
             break;
+        if (run->checkpoint && run->step == run->first_step) /* A job that takes no step only reads. */
+            SPMX_TRY(spmx_checkpoint_lock(run->checkpoint));
         SPMX_TRY(spmx_cli_save_checkpoint(run, false));
         if (run->job->leads)
             show_step(run);

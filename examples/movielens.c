@@ -240,6 +240,8 @@ static spmx_checkpoint *resume(const model *m, const ratings *r, int64_t *epoch)
     check(spmx_checkpoint_track(checkpoint, "split", variable));
     check(spmx_embedding_track(m->engine, checkpoint));
     check(spmx_checkpoint_resume(checkpoint, epoch));
+    if (*epoch < settings.epochs)
+        check(spmx_checkpoint_lock(checkpoint));
     check(spmx_variable_read(variable, &saved));
     if (memcmp(spmx_tensor_block(saved)->values, split, sizeof split) != 0)
         check(spmx_fail(SPMX_INVALID, "checkpoint %s is of another seed or other ratings", settings.folder));
