@@ -3,6 +3,7 @@
 #include "io/cell.h"
 #include "io/csv_header.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct picking {
@@ -10,8 +11,69 @@ typedef struct picking {
     spmx_pool *pool;
 } picking;
 
-bool spmx_cell_is_named(spmx_span cell, spmx_span name) {
-    return spmx_same_but_for_case(spmx_cell_trim(cell), name);
+static int compare_names(const void *a, const void *b) {
+    return spmx_compare_but_for_case((*(spmx_column_name *const *)a)->name,
+                                     (*(spmx_column_name *const *)b)->name);
+}
+
+/* The key is itself a row of CSV, so a name in quotes may hold a comma. */
+spmx_status spmx_key_parse(spmx_key *key, const char *text, spmx_pool *pool) {
+    const spmx_row *row = &key->row;
+    if (!text)
+        return SPMX_OK;
+    SPMX_TRY(spmx_row_split(&key->row, (spmx_span){text, text + strlen(text)}, ',', false));
+    for (int64_t k = 0; k < spmx_max(row->count, 1); k++)
+        if (!row->count || row->cells[k].at == row->cells[k].end)
+            return spmx_fail(SPMX_INVALID, "the key has an empty column name");
+    key->by_position = text[0] == '#' && text[1] >= '0' && text[1] <= '9';
+    key->name_count = key->by_position ? 0 : row->count;
+    SPMX_TRY(SPMX_POOL_NEW(pool, key->names, key->name_count));
+    SPMX_TRY(spmx_pool_take(pool, &key->sorted, key->name_count, sizeof(spmx_column_name *)));
+    for (int64_t n = 0; n < key->name_count; n++) {
+        key->names[n].name = row->cells[n];
+        key->sorted[n] = &key->names[n];
+    }
+    qsort(key->sorted, (size_t)key->name_count, sizeof(spmx_column_name *), compare_names);
+    return SPMX_OK;
+}
+
+/* The place of the first sorted name that does not come before the cell. */
+static int64_t lower_bound(const spmx_key *key, spmx_span cell) {
+    int64_t low = 0;
+    for (int64_t high = key->name_count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (spmx_compare_but_for_case(key->sorted[middle]->name, cell) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Where names differ in case only, the exact spelling decides. */
+static void note_match(spmx_column_name *wanted, spmx_span cell, int64_t position) {
+    size_t size = (size_t)(cell.end - cell.at);
+    int match =
+        1 + (wanted->name.at + size == wanted->name.end && memcmp(cell.at, wanted->name.at, size) == 0);
+    if (match > wanted->match)
+        *wanted = (spmx_column_name){wanted->name, match, position, -1};
+    else if (match == wanted->match)
+        wanted->rival = position;
+}
+
+int64_t spmx_key_match(spmx_key *key, const spmx_row *row) {
+    int64_t held = 0;
+    for (int64_t n = 0; n < key->name_count; n++)
+        key->names[n].match = 0;
+    for (int64_t c = 0; key->name_count && c < row->count; c++) {
+        spmx_span cell = spmx_cell_trim(row->cells[c]);
+        for (int64_t n = lower_bound(key, cell);
+             n < key->name_count && spmx_compare_but_for_case(key->sorted[n]->name, cell) == 0; n++) {
+            held += !key->sorted[n]->match;
+            note_match(key->sorted[n], cell, c);
+        }
+    }
+    return held;
 }
 
 static spmx_status add_column(const picking *p, spmx_table *table, int64_t position) {
@@ -37,31 +99,15 @@ static spmx_status refuse_name(const spmx_row *header, spmx_span name) {
                      name.at, names.text);
 }
 
-/* Where names differ in case only, the exact spelling decides. */
-static spmx_status pick_name(const picking *p, spmx_span name, spmx_table *table) {
-    const spmx_row *header = p->row;
-    int64_t found = -1, rival = -1;
-    int best = 0;
-    for (int64_t c = 0; c < header->count; c++) {
-        spmx_span cell = spmx_cell_trim(header->cells[c]);
-        size_t size = (size_t)(cell.end - cell.at);
-        int match = spmx_cell_is_named(cell, name) +
-                    (name.at + size == name.end && memcmp(cell.at, name.at, size) == 0);
-        if (match > best) {
-            best = match;
-            found = c;
-            rival = -1;
-        } else if (match && match == best) {
-            rival = c;
-        }
-    }
-    if (found < 0)
-        return refuse_name(header, name);
-    if (rival >= 0)
+static spmx_status pick_name(const picking *p, const spmx_column_name *wanted, spmx_table *table) {
+    spmx_span name = wanted->name;
+    if (!wanted->match)
+        return refuse_name(p->row, name);
+    if (wanted->rival >= 0)
         return spmx_fail(SPMX_INVALID,
                          "duplicate column name: columns %" PRId64 " and %" PRId64 " are both named '%.*s'",
-                         found + 1, rival + 1, (int)(name.end - name.at), name.at);
-    return add_column(p, table, found);
+                         wanted->found + 1, wanted->rival + 1, (int)(name.end - name.at), name.at);
+    return add_column(p, table, wanted->found);
 }
 
 static spmx_status pick_positions(const picking *p, spmx_span range, spmx_table *table) {
@@ -83,12 +129,13 @@ static spmx_status pick_positions(const picking *p, spmx_span range, spmx_table 
     return SPMX_OK;
 }
 
-spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, const spmx_row *key, bool by_position,
-                            spmx_pool *pool) {
+spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, spmx_key *key, spmx_pool *pool) {
     const picking p = {first, pool};
-    for (int64_t k = 0; k < key->count; k++)
-        SPMX_TRY((by_position ? pick_positions : pick_name)(&p, key->cells[k], table));
-    for (int64_t position = 0; !key->count && position < table->width; position++)
+    spmx_key_match(key, first);
+    for (int64_t k = 0; k < key->row.count; k++)
+        SPMX_TRY(key->by_position ? pick_positions(&p, key->row.cells[k], table)
+                                  : pick_name(&p, &key->names[k], table));
+    for (int64_t position = 0; !key->row.count && position < table->width; position++)
         SPMX_TRY(add_column(&p, table, position));
     return SPMX_OK;
 }

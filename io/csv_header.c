@@ -25,9 +25,8 @@ typedef struct inspection {
     spmx_text *text;
     spmx_row *row;
     spmx_span sample;
-    spmx_row key;
-    int64_t name_count; /* 0 unless the key holds names */
-    bool by_position, wants_numbers, has_comments;
+    spmx_key key;
+    bool wants_numbers, has_comments;
 } inspection;
 
 /* Not a number gone wrong, as "1.5%", "#DIV/0!" and "n/a" are. */
@@ -40,7 +39,7 @@ static bool is_word(spmx_span cell) {
     return spmx_starts_with_letter(cell) && !spmx_cell_is_number(cell);
 }
 
-static outline outline_of(const inspection *in, spmx_span record) {
+static outline outline_of(inspection *in, spmx_span record) {
     const spmx_row *row = in->row;
     outline o = {.record = record, .count = row->count, .reach = row->reach};
     for (int64_t c = 0; c < row->reach; c++) {
@@ -48,12 +47,7 @@ static outline outline_of(const inspection *in, spmx_span record) {
         o.numbers += spmx_cell_is_number(row->cells[c]);
         o.words += is_word(row->cells[c]);
     }
-    for (int64_t n = 0; n < in->name_count; n++) {
-        int64_t c = 0;
-        while (c < row->count && !spmx_cell_is_named(row->cells[c], in->key.cells[n]))
-            c++;
-        o.names += c < row->count;
-    }
+    o.names = spmx_key_match(&in->key, row);
     return o;
 }
 
@@ -70,10 +64,11 @@ static spmx_status split_sample(inspection *in, trial *t) {
             SPMX_TRY(spmx_row_split(in->row, record, t->separator, false));
             o = outline_of(in, record);
         }
-        bool holds_names = in->name_count && o.names == in->name_count;
+        bool holds_names = in->key.name_count && o.names == in->key.name_count;
         if ((!o.filled && !malformed) || (in->has_comments && spmx_is_comment(record) && !holds_names))
             continue;
-        rows_in_table += rows_in_table || (in->name_count ? holds_names : in->by_position || o.numbers);
+        rows_in_table +=
+            rows_in_table || (in->key.name_count ? holds_names : in->key.by_position || o.numbers);
         t->rows[t->count++] = o;
     }
     return SPMX_OK;
@@ -107,9 +102,9 @@ static bool fits(const outline *row, const outline *first) {
 /* How well the separator does. Fitting most rows counts too, so that a faulty row is blamed, not the first.
  */
 static int64_t judge(const inspection *in, trial *t) {
-    if (!in->name_count && in->wants_numbers)
+    if (!in->key.name_count && in->wants_numbers)
         t->first = row_after_comments(t);
-    if (!in->name_count && in->wants_numbers && !in->by_position && !t->first)
+    if (!in->key.name_count && in->wants_numbers && !in->key.by_position && !t->first)
         t->first = row_after_titles(t);
     for (int r = 0; r < t->count; r++)
         if (t->rows[r].names > t->rows[t->first].names)
@@ -149,7 +144,7 @@ static bool looks_like_header(const inspection *in, const trial *t) {
 static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *table) {
     const outline *first = &t->rows[t->first];
     SPMX_TRY(spmx_row_split(in->row, first->record, t->separator, !first->count));
-    table->has_header = in->name_count || (!in->by_position && looks_like_header(in, t));
+    table->has_header = in->key.name_count || (!in->key.by_position && looks_like_header(in, t));
     table->width = first->count;
     const spmx_source *source = in->text->source;
     if (table->has_header && !source->address.key && source->declared && source->declared->sparse &&
@@ -157,12 +152,13 @@ static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *tabl
         return spmx_fail(SPMX_INVALID, "the first column has no name, so it may number the rows, as pandas "
                                        "does; FILE:src,dst picks the columns of the entries");
     /* A separator at the end of every line makes no column, unless empty cells are expected. */
-    if (table->has_header || (!in->by_position && in->wants_numbers && !in->text->source->options.missing)) {
+    if (table->has_header ||
+        (!in->key.by_position && in->wants_numbers && !in->text->source->options.missing)) {
         table->width = 0;
         for (const outline *row = first; row < t->rows + t->count; row++)
             table->width = spmx_clamp(row->reach, table->width, first->count);
     }
-    return spmx_table_pick(table, in->row, &in->key, in->by_position, &in->text->source->pool);
+    return spmx_table_pick(table, in->row, &in->key, &in->text->source->pool);
 }
 
 static spmx_status inspect_data(inspection *in, const trial *t, spmx_table *table) {
@@ -181,19 +177,6 @@ static spmx_status inspect_data(inspection *in, const trial *t, spmx_table *tabl
     return SPMX_OK;
 }
 
-/* The key is itself a row of CSV, so a name in quotes may hold a comma. */
-static spmx_status split_key(inspection *in, const char *key) {
-    if (!key)
-        return SPMX_OK;
-    SPMX_TRY(spmx_row_split(&in->key, (spmx_span){key, key + strlen(key)}, ',', false));
-    for (int64_t k = 0; k < spmx_max(in->key.count, 1); k++)
-        if (!in->key.count || in->key.cells[k].at == in->key.cells[k].end)
-            return spmx_fail(SPMX_INVALID, "the key has an empty column name");
-    in->by_position = key[0] == '#' && key[1] >= '0' && key[1] <= '9';
-    in->name_count = in->by_position ? 0 : in->key.count;
-    return SPMX_OK;
-}
-
 /* Excel reads a first line such as "sep=;" as a hint. The rows tell the same. */
 static spmx_status sample_below_hint(inspection *in) {
     spmx_span *sample = &in->sample, hint;
@@ -207,7 +190,7 @@ static spmx_status sample_below_hint(inspection *in) {
 static spmx_status inspect(inspection *in, char own_separator, trial trials[2], spmx_table *table) {
     spmx_text *text = in->text;
     const trial *t = &trials[1];
-    SPMX_TRY(split_key(in, text->source->address.key));
+    SPMX_TRY(spmx_key_parse(&in->key, text->source->address.key, &text->source->pool));
     SPMX_TRY(sample_below_hint(in));
     SPMX_TRY(choose_separator(in, own_separator, &trials[0], &trials[1]));
     text->separator = t->separator;
@@ -233,7 +216,7 @@ spmx_status spmx_table_inspect(spmx_text *text, char own_separator, spmx_row *ro
     *table = (spmx_table){0};
     SPMX_TRY(spmx_allocate(&trials, 2, sizeof *trials));
     spmx_status status = inspect(&in, own_separator, trials, table);
-    spmx_row_release(&in.key);
+    spmx_row_release(&in.key.row);
     spmx_free(trials);
     return status;
 }

@@ -9,6 +9,20 @@ typedef struct spmx_column {
     spmx_span name;   /* empty if it has none */
 } spmx_column;
 
+typedef struct spmx_column_name {
+    spmx_span name;
+    int match;            /* 0: no cell has it; 1: one has it in another letter case; 2: one has it exactly */
+    int64_t found, rival; /* the first cell that matches so well, and another or -1 */
+} spmx_column_name;
+
+/* What follows the colon of a source. Starts as all zeros. */
+typedef struct spmx_key {
+    spmx_row row;
+    bool by_position;
+    int64_t name_count; /* 0 unless it holds names */
+    spmx_column_name *names, **sorted;
+} spmx_key;
+
 typedef struct spmx_table {
     int64_t width; /* cells in a row; any more must be empty */
     spmx_column *columns;
@@ -21,9 +35,11 @@ typedef struct spmx_table {
  * work space, and the columns come from the source's pool. */
 spmx_status spmx_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_table *table);
 
+/* `text` may be NULL. The caller releases the key's row, and the rest comes from `pool`. */
+spmx_status spmx_key_parse(spmx_key *key, const char *text, spmx_pool *pool);
+/* Looks for the key's names in a row, and returns how many of them it holds. */
+int64_t spmx_key_match(spmx_key *key, const spmx_row *row);
 /* Adds the key's columns, or all if it has no cells. `first` is the header, or else the first row of data. */
-spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, const spmx_row *key, bool by_position,
-                            spmx_pool *pool);
-bool spmx_cell_is_named(spmx_span cell, spmx_span name);
+spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, spmx_key *key, spmx_pool *pool);
 
 #endif

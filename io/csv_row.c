@@ -106,11 +106,12 @@ bool spmx_starts_with_letter(spmx_span text) {
     return first == '_' || (first > 0 && iswalpha((wint_t)first) && !is_wide_digit);
 }
 
-bool spmx_same_but_for_case(spmx_span a, spmx_span b) {
+int spmx_compare_but_for_case(spmx_span a, spmx_span b) {
     while (a.at < a.end && b.at < b.end) {
         int32_t x = take_character(&a), y = take_character(&b);
-        if (x != y && (x < 0 || y < 0 || towlower((wint_t)x) != towlower((wint_t)y)))
-            return false;
+        int order = x < 0 || y < 0 ? x - y : (int)towlower((wint_t)x) - (int)towlower((wint_t)y);
+        if (order)
+            return order;
     }
-    return a.at == a.end && b.at == b.end;
+    return (a.at < a.end) - (b.at < b.end);
 }

@@ -19,7 +19,7 @@ void spmx_row_release(spmx_row *row);
 /* These three read UTF-8 only while the thread's locale does. */
 spmx_status spmx_check_encoding(spmx_span text);
 bool spmx_starts_with_letter(spmx_span text);
-bool spmx_same_but_for_case(spmx_span a, spmx_span b);
+int spmx_compare_but_for_case(spmx_span a, spmx_span b); /* as strcmp does */
 
 static inline bool spmx_is_comment(spmx_span record) {
     while (spmx_is_blank(*record.at))
