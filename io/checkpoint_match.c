@@ -21,6 +21,21 @@ spmx_status spmx_folder_check_tensors(spmx_mesh *mesh, const spmx_named_tensor *
     return spmx_check_same(mesh, digest, "the list of variables");
 }
 
+/* The contents hold all of the tensors, and more. */
+static spmx_status refuse_surplus(const spmx_contents *contents, const spmx_named_tensor *tensors,
+                                  int count) {
+    bool *wanted = NULL;
+    int64_t surplus = 0;
+    SPMX_TRY(SPMX_NEW(wanted, contents->tensor_count));
+    for (int i = 0; i < count; i++)
+        wanted[spmx_names_find(&contents->names, tensors[i].name)] = true;
+    while (wanted[surplus])
+        surplus++;
+    spmx_free(wanted);
+    return spmx_fail(SPMX_INVALID, "it does not match: it holds %s, which this job does not have",
+                     contents->tensors[surplus].name);
+}
+
 spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_tensor *tensors, int count) {
     for (const spmx_named_tensor *named = tensors; named < tensors + count; named++) {
         const spmx_saved_tensor *saved = spmx_contents_find(contents, named->name);
@@ -31,14 +46,5 @@ spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_te
                              named->name, spmx_type_text(&saved->type).text,
                              spmx_type_text(&named->tensor->type).text);
     }
-    for (int64_t t = 0; t < contents->tensor_count; t++) {
-        const char *name = contents->tensors[t].name;
-        int i = 0;
-        while (i < count && strcmp(tensors[i].name, name) != 0)
-            i++;
-        if (i == count)
-            return spmx_fail(SPMX_INVALID, "it does not match: it holds %s, which this job does not have",
-                             name);
-    }
-    return SPMX_OK;
+    return contents->tensor_count == count ? SPMX_OK : refuse_surplus(contents, tensors, count);
 }

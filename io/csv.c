@@ -104,6 +104,14 @@ static spmx_status read_as_entries(table_file *f, spmx_source *source) {
     return spmx_list_describe(&f->list, source);
 }
 
+/* A table of another width has room for no cell. */
+static int64_t room_for_cells(const spmx_type *declared, int64_t columns) {
+    int64_t width = declared->rank == 2 ? declared->shape[1] : 1;
+    if (declared->rank < 1 || declared->rank > 2 || (width >= 0 && width != columns))
+        return 0;
+    return declared->shape[0] < 0 ? INT64_MAX : spmx_product((int64_t[]){declared->shape[0], columns}, 2);
+}
+
 static spmx_status read_as_table(table_file *f, spmx_source *source) {
     const spmx_type *declared = source->declared;
     spmx_entries *cells = &f->list.entries;
@@ -114,9 +122,13 @@ static spmx_status read_as_table(table_file *f, spmx_source *source) {
      * not picked, too, keeps a file's strings in step with its numbers. */
     f->skips_empty_rows =
         !source->options.missing && (cells->dtype != SPMX_STR || f->table.has_other_numbers);
+    if (declared)
+        f->text.room = room_for_cells(declared, columns);
     SPMX_TRY(spmx_list_read(&f->list, &f->text, parse_rows, f));
     if (!columns)
         return spmx_fail(SPMX_INVALID, "the file is empty");
+    if (source->outgrown)
+        source->stored.claims[0] = SPMX_SIZE_AT_LEAST;
     bool is_vector = !declared && source->address.key && columns == 1;
     source->stored.type = (spmx_type){.dtype = cells->dtype,
                                       .rank = is_vector ? 1 : 2,

@@ -26,6 +26,7 @@ spmx_status spmx_file_open_local(const char *path, spmx_file *file) {
     if (!S_ISREG(about.st_mode))
         return spmx_fail(SPMX_INVALID, "this is a pipe or a device; spmx reads regular files only");
     file->size = about.st_size;
+    file->version = XXH3_64bits_withSeed(&about.st_ctim, sizeof about.st_ctim, about.st_dev);
     /* The device's number is left out: each node has its own for a shared disk. */
     file->identity = (int64_t)XXH3_64bits_withSeed(&about.st_mtim, sizeof about.st_mtim, about.st_ino);
     return SPMX_OK;
@@ -49,15 +50,23 @@ static spmx_status name_rank(const spmx_mesh *mesh, spmx_status status) {
     return mesh->rank > 0 ? spmx_fail_at(status, "on rank %d", mesh->rank) : status;
 }
 
+spmx_status spmx_file_open(const spmx_mesh *mesh, const char *path, spmx_file *file) {
+    SPMX_TRY(name_rank(mesh, spmx_file_open_local(path, file)));
+    return name_rank(mesh, fingerprint(file, file->size, &file->ends));
+}
+
 /* One file on a shared disk is compared by its ends, which a stale cache would show. Copies are read whole.
  */
-spmx_status spmx_file_open(spmx_mesh *mesh, const char *path, spmx_file *file) {
-    uint64_t digest = 0;
-    SPMX_TRY(name_rank(mesh, spmx_file_open_local(path, file)));
+spmx_status spmx_file_compare(spmx_mesh *mesh, spmx_file *file) {
     int64_t extremes[] = {file->identity, ~file->identity};
     SPMX_TRY(spmx_reduce(mesh, extremes, 2, SPMX_REDUCE_MAX));
-    SPMX_TRY(
-        name_rank(mesh, fingerprint(file, extremes[0] == ~extremes[1] ? file->size : SAMPLE_BYTES, &digest)));
+    if (extremes[0] == ~extremes[1])
+        return spmx_check_same(mesh, file->ends, "the file");
+    uint64_t digest = file->whole;
+    if (!digest) {
+        SPMX_TRY(name_rank(mesh, fingerprint(file, SAMPLE_BYTES, &digest)));
+        file->whole = digest;
+    }
     return spmx_check_same(mesh, digest, "the file");
 }
 

@@ -10,12 +10,17 @@ typedef struct spmx_file {
     int descriptor;
     int64_t size;
     int64_t identity; /* differs between copies */
+    uint64_t version; /* with the identity, tells on this rank whether it is the same file, unchanged */
+    uint64_t ends;    /* a hash of its first and last bytes, from spmx_file_open */
+    uint64_t whole;   /* one of all its bytes, or 0 while no comparison has needed it */
 } spmx_file;
 
-/* Collective. Refuses all but a regular file that is the same on every rank. */
-spmx_status spmx_file_open(spmx_mesh *mesh, const char *path, spmx_file *file);
-/* Local: the same for one rank. The file is the caller's to close, also after a failure. */
+/* Local. Refuses all but a regular file. The file is the caller's to close, also after a failure. */
 spmx_status spmx_file_open_local(const char *path, spmx_file *file);
+/* Local: the same, for a file that all ranks open and then compare. */
+spmx_status spmx_file_open(const spmx_mesh *mesh, const char *path, spmx_file *file);
+/* Collective. Refuses a file that is not the same on every rank. */
+spmx_status spmx_file_compare(spmx_mesh *mesh, spmx_file *file);
 /* Local. Reads exactly `bytes`, or fails. */
 spmx_status spmx_file_read(const spmx_file *file, int64_t offset, void *to, int64_t bytes);
 void spmx_file_close(spmx_file *file);

@@ -27,6 +27,8 @@ typedef struct spmx_format {
                         spmx_tensor **tensor);
     /* Frees what source->state owns outside the pool; called if that is set, failure or not. May be NULL. */
     void (*close)(spmx_source *source);
+    /* Set if the format keeps an index of its keys in source->catalog. Frees one. */
+    void (*release_index)(void *index);
 
     /* Both NULL if the format is only read. `check` is local, and refuses a type that cannot be written.
      * `write` is collective, and gets a tensor in any layout without partial axes. */
@@ -52,12 +54,14 @@ struct spmx_source {
     spmx_mesh *mesh;
     spmx_address address;
     spmx_file file;            /* open on every rank, unless this is a generator */
-    const spmx_type *declared; /* NULL if there is no declaration; its sizes mean nothing */
+    spmx_catalog *catalog;     /* if set, it owns the file's descriptor */
+    const spmx_type *declared; /* NULL if there is no declaration; a size is negative if it is not known */
     spmx_source_options options;
     /* The tensor as the format holds it. Every claim starts as SPMX_SIZE_EXACT. A format that states no
      * dtype, sparsity or rank takes the declared ones. */
     spmx_source_shape stored;
     spmx_source_shape shape; /* what the caller sees */
+    bool outgrown;           /* reading stopped early, because what is stored cannot fit the declaration */
     int64_t fault_line;      /* set with a failure that lies on a line of the file; from 1 */
     void *state;             /* the format's own */
     spmx_pool pool;          /* lasts until the source is closed */

@@ -4,18 +4,6 @@ static spmx_status out_of_memory(void) {
     return spmx_fail(SPMX_NO_MEMORY, "not enough memory for a JSON text");
 }
 
-spmx_status spmx_json_parse(const char *text, int64_t size, const char *what, json_t **object) {
-    json_error_t error;
-    *object = json_loadb(text, (size_t)size, JSON_REJECT_DUPLICATES, &error);
-    if (json_is_object(*object))
-        return SPMX_OK;
-    spmx_status status =
-        spmx_fail(SPMX_INVALID, "%s is damaged: %s", what, *object ? "it is no JSON object" : error.text);
-    json_decref(*object);
-    *object = NULL;
-    return status;
-}
-
 spmx_status spmx_json_print(const json_t *value, spmx_pool *pool, spmx_string *text) {
     char *bytes = NULL;
     size_t size = value ? json_dumpb(value, NULL, 0, JSON_COMPACT) : 0;
@@ -50,16 +38,4 @@ json_t *spmx_json_from_sizes(const int64_t *sizes, int count) {
             return NULL;
         }
     return array;
-}
-
-int spmx_json_to_sizes(const json_t *array, int most, int64_t *sizes) {
-    if (!json_is_array(array) || json_array_size(array) > (size_t)most)
-        return -1;
-    int count = (int)json_array_size(array);
-    for (int i = 0; i < count; i++) {
-        const json_t *size = json_array_get(array, (size_t)i);
-        if (!json_is_integer(size) || (sizes[i] = json_integer_value(size)) < 0)
-            return -1;
-    }
-    return count;
 }

@@ -1,4 +1,4 @@
-/* What the readers and writers of JSON share. */
+/* What the writers of JSON share. */
 #ifndef SPMX_IO_JSON_H
 #define SPMX_IO_JSON_H
 
@@ -6,8 +6,6 @@
 
 #include <jansson.h>
 
-/* Refuses all but an object with distinct keys. `what` names the text in a message. */
-spmx_status spmx_json_parse(const char *text, int64_t size, const char *what, json_t **object);
 /* Compact text from `pool`. `value` may be the NULL of a failure to make it. */
 spmx_status spmx_json_print(const json_t *value, spmx_pool *pool, spmx_string *text);
 /* Refuses text that is not UTF-8. */
@@ -17,7 +15,5 @@ spmx_status spmx_json_set(json_t *object, const char *key, json_t *value);
 spmx_status spmx_json_append(json_t *array, json_t *value);
 
 json_t *spmx_json_from_sizes(const int64_t *sizes, int count);
-/* The length of an array of at most `most` integers, none negative; -1 for anything else. */
-int spmx_json_to_sizes(const json_t *array, int most, int64_t *sizes);
 
 #endif

@@ -65,9 +65,47 @@ static spmx_status prefer_reals(spmx_mesh *mesh, spmx_entries *entries) {
     return SPMX_OK;
 }
 
+typedef struct measuring {
+    const spmx_entries *entries;
+    spmx_text *text;
+    spmx_parser *parse;
+    void *context;
+} measuring;
+
+/* A dimension that the declaration lacks can only be that of an [n, 1] column. */
+static int64_t count_outside(const spmx_entries *entries, int64_t first, const spmx_type *declared) {
+    int64_t outside = declared->rank > entries->rank;
+    for (int d = 0; d < entries->rank; d++) {
+        int64_t size = d < declared->rank ? declared->shape[d] : 1;
+        for (int64_t e = first; size >= 0 && e < entries->count; e++)
+            outside += entries->coords[e * entries->rank + d] >= size;
+    }
+    return outside;
+}
+
+static spmx_status parse_and_measure(void *context, spmx_span records, int64_t *lines) {
+    const measuring *m = context;
+    int64_t first = m->entries->count;
+    SPMX_TRY(m->parse(m->context, records, lines));
+    m->text->taken += m->entries->rank ? count_outside(m->entries, first, m->text->source->declared)
+                                       : m->entries->count - first;
+    return SPMX_OK;
+}
+
+static spmx_status read_as_declared(spmx_list *list, spmx_text *text, spmx_parser *parse, void *context) {
+    spmx_status fault = SPMX_OK;
+    if (list->entries.rank)
+        text->room = 0; /* for entries outside the shape */
+    SPMX_TRY(
+        spmx_text_read(text, parse_and_measure, &(measuring){&list->entries, text, parse, context}, &fault));
+    return spmx_agree(text->source->mesh, fault);
+}
+
 spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_parser *parse, void *context) {
     spmx_mesh *mesh = text->source->mesh;
     spmx_status fault = SPMX_OK;
+    if (text->source->declared)
+        return read_as_declared(list, text, parse, context);
     SPMX_TRY(spmx_text_read(text, parse, context, &fault));
     if (!list->guessing)
         return spmx_agree(mesh, fault);

@@ -15,10 +15,11 @@ libinternal_la_SOURCES += \
 
 libinternal_la_SOURCES += \
   io/array.c io/array.h \
+  io/catalog.c io/catalog.h \
   io/disk.c io/disk.h \
   io/element.c io/element.h \
   io/generator.c io/generator.h io/fill.c io/random.c io/rmat.c io/stencil.c io/zipf.c \
-  io/json.c io/json.h \
+  io/json.c io/json.h io/json_read.c io/json_read.h \
   io/npy.c io/npy.h \
   io/npz.c io/npz.h io/npz_write.c \
   io/zip.h io/zip_read.c io/zip_write.c \

@@ -1,6 +1,7 @@
 #include "io/manifest.h"
 
 #include "io/json.h"
+#include "io/json_read.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,15 +15,14 @@
 enum { FORMAT_VERSION = 1, HEX_DIGITS = 16, SEAL_BYTES = HEX_DIGITS + sizeof SEAL_END - 1 };
 
 void spmx_contents_release(spmx_contents *contents) {
+    spmx_names_release(&contents->names);
     spmx_pool_release(&contents->pool);
     *contents = (spmx_contents){0};
 }
 
 const spmx_saved_tensor *spmx_contents_find(const spmx_contents *contents, const char *name) {
-    for (int64_t t = 0; t < contents->tensor_count; t++)
-        if (strcmp(contents->tensors[t].name, name) == 0)
-            return &contents->tensors[t];
-    return NULL;
+    int index = spmx_names_find(&contents->names, name);
+    return index < 0 ? NULL : &contents->tensors[index];
 }
 
 spmx_box spmx_saved_cell(const spmx_saved_tensor *tensor, const int64_t *place) {
@@ -89,34 +89,33 @@ static spmx_status refuse(const char *field) {
     return spmx_fail(SPMX_INVALID, "the manifest is damaged: \"%s\" is missing or wrong", field);
 }
 
-static spmx_status get_count(const json_t *object, const char *field, int64_t *count) {
-    const json_t *value = json_object_get(object, field);
-    *count = json_integer_value(value);
-    return json_is_integer(value) && *count >= 0 ? SPMX_OK : refuse(field);
+static spmx_status get_count(spmx_json object, const char *field, int64_t *count) {
+    return spmx_json_to_size(spmx_json_get(object, field), count) ? SPMX_OK : refuse(field);
 }
 
-static spmx_status get_hex(const json_t *object, const char *field, uint64_t *number) {
-    const char *digits = json_string_value(json_object_get(object, field));
-    if (!digits || strspn(digits, "0123456789abcdef") != HEX_DIGITS || digits[HEX_DIGITS])
+static spmx_status get_hex(spmx_json object, const char *field, uint64_t *number) {
+    spmx_label digits = spmx_json_word(spmx_json_get(object, field));
+    if (strspn(digits.text, "0123456789abcdef") != HEX_DIGITS || digits.text[HEX_DIGITS])
         return refuse(field);
-    *number = strtoull(digits, NULL, 16);
+    *number = strtoull(digits.text, NULL, 16);
     return SPMX_OK;
 }
 
-static spmx_status get_sizes(const json_t *array, const char *field, spmx_pool *pool, int64_t **sizes,
+static spmx_status get_sizes(spmx_json array, const char *field, spmx_pool *pool, int64_t **sizes,
                              int64_t *count) {
-    SPMX_TRY(SPMX_POOL_NEW(pool, *sizes, (int64_t)json_array_size(array)));
+    SPMX_TRY(SPMX_POOL_NEW(pool, *sizes, spmx_json_count(array)));
     *count = spmx_json_to_sizes(array, INT32_MAX, *sizes);
     return *count < 0 ? refuse(field) : SPMX_OK;
 }
 
-static spmx_status parse_cuts(const json_t *all, spmx_pool *pool, spmx_saved_tensor *tensor) {
+static spmx_status parse_cuts(spmx_json all, spmx_pool *pool, spmx_saved_tensor *tensor) {
     tensor->grid.rank = tensor->type.rank;
-    if (!json_is_array(all) || json_array_size(all) != (size_t)tensor->type.rank)
+    if (!spmx_json_is_array(all) || spmx_json_count(all) != tensor->type.rank)
         return refuse("cuts");
-    for (int d = 0; d < tensor->type.rank; d++) {
+    spmx_json list;
+    for (int d = 0; spmx_json_next(&all, NULL, &list); d++) {
         int64_t count = 0;
-        SPMX_TRY(get_sizes(json_array_get(all, (size_t)d), "cuts", pool, &tensor->cuts[d], &count));
+        SPMX_TRY(get_sizes(list, "cuts", pool, &tensor->cuts[d], &count));
         const int64_t *cuts = tensor->cuts[d];
         bool rising = count > 0 && cuts[0] == 0 && cuts[count - 1] == tensor->type.shape[d];
         for (int64_t i = 1; i < count; i++)
@@ -128,52 +127,57 @@ static spmx_status parse_cuts(const json_t *all, spmx_pool *pool, spmx_saved_ten
     return SPMX_OK;
 }
 
-static spmx_status parse_tensor(const json_t *entry, spmx_contents *contents, spmx_saved_tensor *tensor) {
-    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
+static spmx_status parse_tensor(spmx_json entry, spmx_contents *contents, spmx_saved_tensor *tensor) {
     spmx_type *type = &tensor->type;
     int64_t cells = 0;
-    if (!dtype || !spmx_dtype_parse(dtype, &type->dtype) || type->dtype == SPMX_STR)
+    if (!spmx_dtype_parse(spmx_json_word(spmx_json_get(entry, "dtype")).text, &type->dtype) ||
+        type->dtype == SPMX_STR)
         return refuse("dtype");
-    if ((type->rank = spmx_json_to_sizes(json_object_get(entry, "shape"), SPMX_MAX_RANK, type->shape)) < 0)
+    if ((type->rank = spmx_json_to_sizes(spmx_json_get(entry, "shape"), SPMX_MAX_RANK, type->shape)) < 0)
         return refuse("shape");
-    SPMX_TRY(parse_cuts(json_object_get(entry, "cuts"), &contents->pool, tensor));
-    SPMX_TRY(get_sizes(json_object_get(entry, "shards"), "shards", &contents->pool, &tensor->shards, &cells));
+    SPMX_TRY(parse_cuts(spmx_json_get(entry, "cuts"), &contents->pool, tensor));
+    SPMX_TRY(get_sizes(spmx_json_get(entry, "shards"), "shards", &contents->pool, &tensor->shards, &cells));
     bool known = cells == spmx_box_count(&tensor->grid);
     for (int64_t cell = 0; cell < cells; cell++)
         known &= tensor->shards[cell] < contents->shard_count;
     return known ? SPMX_OK : refuse("shards");
 }
 
-static spmx_status parse_tensors(json_t *tensors, spmx_contents *contents) {
-    const char *name = NULL;
-    json_t *entry = NULL;
-    SPMX_TRY(SPMX_POOL_NEW(&contents->pool, contents->tensors, (int64_t)json_object_size(tensors)));
-    json_object_foreach(tensors, name, entry) {
-        spmx_saved_tensor *tensor = &contents->tensors[contents->tensor_count++];
-        SPMX_TRY(spmx_pool_copy(&contents->pool, &tensor->name, name, strlen(name)));
-        SPMX_TRY(spmx_fail_at(parse_tensor(entry, contents, tensor), "%s", name));
+static spmx_status parse_tensors(spmx_json tensors, spmx_contents *contents) {
+    int64_t count = spmx_json_count(tensors);
+    if (!spmx_json_is_object(tensors) || count > spmx_json_most_records(tensors))
+        return refuse("tensors");
+    SPMX_TRY(SPMX_POOL_NEW(&contents->pool, contents->tensors, count));
+    SPMX_TRY(spmx_names_reserve(&contents->names, (int)count));
+    for (spmx_json name, entry; spmx_json_next(&tensors, &name, &entry); contents->tensor_count++) {
+        spmx_saved_tensor *tensor = &contents->tensors[contents->tensor_count];
+        SPMX_TRY(spmx_json_name(name, &contents->pool, &tensor->name));
+        if (!spmx_names_add(&contents->names, tensor->name, (int)contents->tensor_count))
+            return refuse("tensors");
+        SPMX_TRY(spmx_fail_at(parse_tensor(entry, contents, tensor), "%s", tensor->name));
     }
-    return json_is_object(tensors) ? SPMX_OK : refuse("tensors");
+    return SPMX_OK;
 }
 
-static spmx_status parse_shards(const json_t *shards, spmx_contents *contents) {
-    contents->shard_count = (int64_t)json_array_size(shards);
+static spmx_status parse_shards(spmx_json shards, spmx_contents *contents) {
+    contents->shard_count = spmx_json_count(shards);
+    if (!spmx_json_is_array(shards) || contents->shard_count > spmx_json_most_records(shards))
+        return refuse("shards");
     SPMX_TRY(SPMX_POOL_NEW(&contents->pool, contents->shards, contents->shard_count));
-    for (int64_t s = 0; s < contents->shard_count; s++) {
-        const json_t *entry = json_array_get(shards, (size_t)s);
-        SPMX_TRY(get_count(entry, "number", &contents->shards[s].number));
-        SPMX_TRY(get_count(entry, "bytes", &contents->shards[s].bytes));
-        SPMX_TRY(get_hex(entry, "xxh3", &contents->shards[s].checksum));
+    spmx_json entry;
+    for (spmx_shard *shard = contents->shards; spmx_json_next(&shards, NULL, &entry); shard++) {
+        SPMX_TRY(get_count(entry, "number", &shard->number));
+        SPMX_TRY(get_count(entry, "bytes", &shard->bytes));
+        SPMX_TRY(get_hex(entry, "xxh3", &shard->checksum));
     }
-    return json_is_array(shards) ? SPMX_OK : refuse("shards");
+    return SPMX_OK;
 }
 
 /* The version comes first: a later format may be sealed in another way. */
-static spmx_status check_version_and_seal(const json_t *root, spmx_string text) {
-    const char *format = json_string_value(json_object_get(root, "format"));
+static spmx_status check_version_and_seal(spmx_json root, spmx_string text) {
     int64_t version = 0;
     char seal[SEAL_BYTES + 1];
-    if (!format || strcmp(format, FORMAT) != 0)
+    if (strcmp(spmx_json_word(spmx_json_get(root, "format")).text, FORMAT) != 0)
         return spmx_fail(SPMX_INVALID, "the manifest is damaged, or is not that of an spmx checkpoint");
     SPMX_TRY(get_count(root, "version", &version));
     if (version != FORMAT_VERSION)
@@ -189,15 +193,11 @@ static spmx_status check_version_and_seal(const json_t *root, spmx_string text) 
 }
 
 spmx_status spmx_contents_parse(spmx_string text, spmx_contents *contents) {
-    json_t *root = NULL;
-    spmx_status status = SPMX_OK;
-    SPMX_TRY(spmx_json_parse(text.bytes, text.size, "the manifest", &root));
-    SPMX_TRY_DONE(check_version_and_seal(root, text));
-    SPMX_TRY_DONE(get_hex(root, "id", &contents->id));
-    SPMX_TRY_DONE(get_count(root, "step", &contents->step));
-    SPMX_TRY_DONE(parse_shards(json_object_get(root, "shards"), contents));
-    status = parse_tensors(json_object_get(root, "tensors"), contents);
-done:
-    json_decref(root);
-    return status;
+    spmx_json root;
+    SPMX_TRY(spmx_json_open(text, "the manifest", &root));
+    SPMX_TRY(check_version_and_seal(root, text));
+    SPMX_TRY(get_hex(root, "id", &contents->id));
+    SPMX_TRY(get_count(root, "step", &contents->step));
+    SPMX_TRY(parse_shards(spmx_json_get(root, "shards"), contents));
+    return parse_tensors(spmx_json_get(root, "tensors"), contents);
 }

@@ -4,6 +4,7 @@
 
 #include "core/box.h"
 #include "core/memory.h"
+#include "graph/names.h"
 
 enum { SPMX_LONGEST_CONTENTS = 256 << 20 };
 
@@ -29,7 +30,8 @@ typedef struct spmx_contents {
     spmx_shard *shards;
     spmx_saved_tensor *tensors;
     int64_t shard_count, tensor_count;
-    spmx_pool pool; /* holds all that parsing makes */
+    spmx_names names; /* of the tensors; parsing fills it */
+    spmx_pool pool;   /* holds all else that parsing makes */
 } spmx_contents;
 
 /* The text comes from the contents' pool. */
@@ -38,7 +40,7 @@ spmx_status spmx_contents_print(spmx_contents *contents, spmx_string *text);
 spmx_status spmx_contents_parse(spmx_string text, spmx_contents *contents);
 void spmx_contents_release(spmx_contents *contents);
 
-/* NULL if there is none. */
+/* In parsed contents; NULL if there is none. */
 const spmx_saved_tensor *spmx_contents_find(const spmx_contents *contents, const char *name);
 spmx_box spmx_saved_cell(const spmx_saved_tensor *tensor, const int64_t *place);
 

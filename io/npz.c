@@ -237,5 +237,6 @@ const spmx_format spmx_npz_format = {.name = ".npz",
                                      .open = open_npz,
                                      .load = load_npz,
                                      .close = close_npz,
+                                     .release_index = spmx_zip_release_index,
                                      .check = spmx_npz_check,
                                      .write_members = spmx_npz_write};

@@ -1,7 +1,9 @@
 /* safetensors: the length of a JSON header, that header, and the tensors' bytes. */
 #include "io/safetensors.h"
 
+#include "graph/names.h"
 #include "io/json.h"
+#include "io/json_read.h"
 
 #include <string.h>
 
@@ -21,7 +23,19 @@ static const struct {
 };
 enum { ELEMENT_COUNT = sizeof elements / sizeof *elements };
 
-static spmx_status read_header(const spmx_file *file, json_t **header, int64_t *data_start) {
+typedef struct keyed_entry {
+    const char *key;
+    spmx_json entry;
+} keyed_entry;
+
+struct spmx_safetensors_index {
+    int64_t data_start, data_size;
+    keyed_entry *tensors; /* in the header's order */
+    spmx_names keys;
+    spmx_pool pool; /* holds the header's text too */
+};
+
+static spmx_status read_header(const spmx_file *file, spmx_safetensors_index *index, spmx_json *header) {
     uint64_t length = 0;
     char *text = NULL;
     if (file->size == 0)
@@ -34,43 +48,73 @@ static spmx_status read_header(const spmx_file *file, json_t **header, int64_t *
                          length, file->size);
     if (length > LONGEST_HEADER)
         return spmx_fail(SPMX_UNSUPPORTED, "the header is longer than the limit of %d bytes", LONGEST_HEADER);
-    *data_start = LENGTH_BYTES + (int64_t)length;
-    SPMX_TRY(spmx_allocate(&text, (int64_t)length, 1));
-    spmx_status status = spmx_file_read(file, LENGTH_BYTES, text, (int64_t)length);
+    index->data_start = LENGTH_BYTES + (int64_t)length;
+    index->data_size = file->size - index->data_start;
+    SPMX_TRY(SPMX_POOL_NEW(&index->pool, text, (int64_t)length));
+    SPMX_TRY(spmx_file_read(file, LENGTH_BYTES, text, (int64_t)length));
+    return spmx_json_open((spmx_string){text, (int64_t)length}, "the header", header);
+}
+
+static spmx_status fill_index(const spmx_file *file, spmx_safetensors_index *index) {
+    spmx_json header = {0};
+    SPMX_TRY(read_header(file, index, &header));
+    int64_t count = spmx_json_count(header);
+    if (count > spmx_json_most_records(header))
+        return spmx_fail(SPMX_INVALID, "the header is damaged: it is too short for its %" PRId64 " keys",
+                         count);
+    SPMX_TRY(SPMX_POOL_NEW(&index->pool, index->tensors, count));
+    SPMX_TRY(spmx_names_reserve(&index->keys, (int)count));
+    for (spmx_json key, entry; spmx_json_next(&header, &key, &entry);) {
+        keyed_entry *tensor = &index->tensors[index->keys.count];
+        tensor->entry = entry;
+        SPMX_TRY(spmx_json_name(key, &index->pool, &tensor->key));
+        if (strcmp(tensor->key, METADATA) != 0 &&
+            !spmx_names_add(&index->keys, tensor->key, (int)index->keys.count))
+            return spmx_fail(SPMX_INVALID, "the header is damaged: duplicate key \"%s\"", tensor->key);
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_safetensors_read_index(const spmx_file *file, spmx_safetensors_index **index) {
+    spmx_safetensors_index *made = NULL;
+    SPMX_TRY(SPMX_NEW(made, 1));
+    spmx_status status = fill_index(file, made);
     if (status == SPMX_OK)
-        status = spmx_json_parse(text, (int64_t)length, "the header", header);
-    spmx_free(text);
+        *index = made;
+    else
+        spmx_safetensors_release_index(made);
     return status;
 }
 
-static spmx_status find_tensor(json_t *header, const char *wanted, const json_t **entry) {
-    spmx_label keys = {""};
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_del(header, METADATA);
-    json_object_foreach(header, key, value) {
-        if (wanted ? strcmp(key, wanted) == 0 : json_object_size(header) == 1)
-            *entry = value;
-        spmx_label_add(&keys, "%s%s", *keys.text ? ", " : "", key);
-    }
-    if (*entry)
-        return SPMX_OK;
-    if (json_object_size(header) == 0)
-        return spmx_fail(SPMX_INVALID, "the file holds no tensors");
-    return spmx_fail(SPMX_INVALID, "%s; the file holds %zu: %s",
-                     wanted ? "no tensor has this key" : "name a tensor, as FILE:KEY",
-                     json_object_size(header), keys.text);
+void spmx_safetensors_release_index(spmx_safetensors_index *index) {
+    if (!index)
+        return;
+    spmx_names_release(&index->keys);
+    spmx_pool_release(&index->pool);
+    spmx_free(index);
 }
 
-static spmx_status describe(const json_t *entry, int64_t data_start, int64_t file_size, spmx_array *array) {
-    const char *dtype = json_string_value(json_object_get(entry, "dtype"));
-    const json_t *shape = json_object_get(entry, "shape");
+static spmx_status refuse_key(const spmx_safetensors_index *index, const char *wanted) {
+    spmx_label keys = {""};
+    if (index->keys.count == 0)
+        return spmx_fail(SPMX_INVALID, "the file holds no tensors");
+    for (int64_t t = 0; t < index->keys.count; t++)
+        spmx_label_add(&keys, "%s%s", t ? ", " : "", index->tensors[t].key);
+    return spmx_fail(SPMX_INVALID, "%s; the file holds %" PRId64 ": %s",
+                     wanted ? "no tensor has this key" : "name a tensor, as FILE:KEY", index->keys.count,
+                     keys.text);
+}
+
+static spmx_status describe(const spmx_safetensors_index *index, spmx_json entry, spmx_array *array) {
+    spmx_label word = spmx_json_word(spmx_json_get(entry, "dtype"));
+    const char *dtype = word.text;
+    spmx_json shape = spmx_json_get(entry, "shape");
     int64_t span[2];
-    if (json_array_size(shape) > SPMX_MAX_RANK)
+    if (spmx_json_is_array(shape) && spmx_json_count(shape) > SPMX_MAX_RANK)
         return spmx_fail(SPMX_UNSUPPORTED, "the tensor has more than %d dimensions", SPMX_MAX_RANK);
     array->box.rank = spmx_json_to_sizes(shape, SPMX_MAX_RANK, array->box.extent);
-    if (!dtype || array->box.rank < 0 ||
-        spmx_json_to_sizes(json_object_get(entry, "data_offsets"), 2, span) != 2 || span[0] > span[1])
+    if (!*dtype || array->box.rank < 0 ||
+        spmx_json_to_sizes(spmx_json_get(entry, "data_offsets"), 2, span) != 2 || span[0] > span[1])
         return spmx_fail(SPMX_INVALID,
                          "the header is damaged: the tensor needs a dtype, a shape and data_offsets");
     for (int i = 0; i < ELEMENT_COUNT; i++)
@@ -78,36 +122,41 @@ static spmx_status describe(const json_t *entry, int64_t data_start, int64_t fil
             array->element = (spmx_element){elements[i].kind, elements[i].size, false};
     if (!array->element.size)
         return spmx_fail(SPMX_UNSUPPORTED, "cannot read elements of type %s", dtype);
-    if (span[1] > file_size - data_start)
+    if (span[1] > index->data_size)
         return spmx_fail(SPMX_INVALID,
                          "the file is cut short: the tensor ends at byte %" PRId64 " of %" PRId64
                          " bytes of data",
-                         span[1], file_size - data_start);
+                         span[1], index->data_size);
     int64_t bytes = span[1] - span[0];
     if (bytes % array->element.size || bytes / array->element.size != spmx_box_count(&array->box))
         return spmx_fail(SPMX_INVALID, "the header is damaged: it gives %s%s %" PRId64 " bytes", dtype,
                          spmx_list_text(array->box.extent, array->box.rank).text, bytes);
-    array->offset = data_start + span[0];
+    array->offset = index->data_start + span[0];
     return SPMX_OK;
 }
 
-spmx_status spmx_safetensors_locate(const spmx_file *file, const char *key, spmx_array *array) {
-    json_t *header = NULL;
-    const json_t *entry = NULL;
-    int64_t data_start = 0;
-    SPMX_TRY(read_header(file, &header, &data_start));
-    spmx_status status = find_tensor(header, key, &entry);
-    if (status == SPMX_OK)
-        status = describe(entry, data_start, file->size, array);
-    json_decref(header);
-    return status;
+spmx_status spmx_safetensors_locate(const spmx_safetensors_index *index, const char *key, spmx_array *array) {
+    int found = !key && index->keys.count == 1 ? 0 : spmx_names_find(&index->keys, key);
+    return found < 0 ? refuse_key(index, key) : describe(index, index->tensors[found].entry, array);
+}
+
+static spmx_status find_array(spmx_catalog *catalog, const char *key, spmx_array *array) {
+    spmx_safetensors_index *index = catalog->index;
+    if (!index)
+        SPMX_TRY(spmx_safetensors_read_index(&catalog->file, &index));
+    catalog->index = index;
+    return spmx_safetensors_locate(index, key, array);
 }
 
 static spmx_status open_safetensors(spmx_source *source) {
     spmx_array array = {0};
     if (source->mesh->rank == 0)
-        SPMX_TRY(spmx_safetensors_locate(&source->file, source->address.key, &array));
+        SPMX_TRY(find_array(source->catalog, source->address.key, &array));
     return spmx_array_adopt(source, &array);
+}
+
+static void release_index(void *index) {
+    spmx_safetensors_release_index(index);
 }
 
 static const char *element_name(spmx_dtype dtype) {
@@ -200,6 +249,7 @@ static spmx_status write_safetensors(const spmx_member *members, int count, spmx
 const spmx_format spmx_safetensors_format = {.name = ".safetensors",
                                              .has_keys = true,
                                              .open = open_safetensors,
+                                             .release_index = release_index,
                                              .load = spmx_array_load_adopted,
                                              .check = check_safetensors,
                                              .write_members = write_safetensors,

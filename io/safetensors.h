@@ -4,8 +4,13 @@
 
 #include "io/array.h"
 
+typedef struct spmx_safetensors_index spmx_safetensors_index;
+
+/* Reads the header. The index is the caller's to release after success. */
+spmx_status spmx_safetensors_read_index(const spmx_file *file, spmx_safetensors_index **index);
+void spmx_safetensors_release_index(spmx_safetensors_index *index);
 /* Finds a tensor; `key` may be NULL if the file holds one. `array` starts as all zeros. */
-spmx_status spmx_safetensors_locate(const spmx_file *file, const char *key, spmx_array *array);
+spmx_status spmx_safetensors_locate(const spmx_safetensors_index *index, const char *key, spmx_array *array);
 spmx_status spmx_safetensors_check_key(const char *key);
 
 /* A dense tensor of numbers in a file that is being written. */

@@ -1,16 +1,16 @@
 #include "io/save.h"
 
+#include "graph/names.h"
 #include "io/format.h"
 #include "io/sink.h"
 #include "mesh/assemble.h"
-
-#include <string.h>
 
 /* The outputs that go to one file. */
 typedef struct bundle {
     spmx_address address;
     spmx_member *members;
     int count;
+    spmx_names keys; /* of the members that have one */
 } bundle;
 
 typedef struct saving {
@@ -19,6 +19,7 @@ typedef struct saving {
     bundle *bundles;
     spmx_sink **sinks; /* one for each bundle */
     int count;
+    spmx_names targets; /* of the sinks */
 } saving;
 
 static spmx_type as_written(const spmx_format *format, const spmx_type *type) {
@@ -60,9 +61,9 @@ static spmx_status add_member(spmx_pool *pool, bundle *to, const spmx_address *a
         return spmx_fail(SPMX_INVALID, "two outputs go to this file, which holds only one tensor");
     if (address->format->write_members && (!key || !*key))
         key = "tensor";
-    for (int i = 0; i < to->count; i++)
-        if (strcmp(to->members[i].key, key) == 0)
-            return spmx_fail(SPMX_INVALID, "two outputs go to the key \"%s\" of this file", key);
+    SPMX_TRY(spmx_names_reserve(&to->keys, 1));
+    if (key && !spmx_names_add(&to->keys, key, to->count))
+        return spmx_fail(SPMX_INVALID, "two outputs go to the key \"%s\" of this file", key);
     SPMX_TRY(SPMX_POOL_EXTEND(pool, to->members, to->count));
     to->members[to->count++] = (spmx_member){output->tensor ? spmx_tensor_retain(output->tensor) : NULL, key};
     return SPMX_OK;
@@ -73,12 +74,12 @@ static spmx_status add_output(saving *s, const spmx_output *output) {
     spmx_sink *sink = NULL;
     SPMX_TRY(open_target(s->mesh, output->tensor ? &output->tensor->type : NULL, output->target, &s->pool,
                          &address, &sink));
-    int same = 0;
-    while (same < s->count && strcmp(spmx_sink_target(s->sinks[same]), spmx_sink_target(sink)) != 0)
-        same++;
-    if (same < s->count) {
+    int same = spmx_names_find(&s->targets, spmx_sink_target(sink));
+    if (same >= 0) {
         spmx_sink_close(sink);
     } else {
+        same = s->count;
+        spmx_names_add(&s->targets, spmx_sink_target(sink), same);
         s->bundles[same].address = address;
         s->sinks[s->count++] = sink;
     }
@@ -123,6 +124,7 @@ static spmx_status add_outputs(saving *s, const spmx_output *outputs, int count)
     SPMX_TRY(spmx_agree(s->mesh, SPMX_OK));
     SPMX_TRY(SPMX_POOL_NEW(&s->pool, s->bundles, count));
     SPMX_TRY(SPMX_POOL_NEW(&s->pool, s->sinks, count));
+    SPMX_TRY(spmx_names_reserve(&s->targets, count));
     for (int i = 0; i < count; i++)
         SPMX_TRY(spmx_fail_at(add_output(s, &outputs[i]), "%s", outputs[i].target));
     return SPMX_OK;
@@ -137,8 +139,10 @@ static spmx_status write_bundles(saving *s) {
 static spmx_status finish(saving *s, spmx_status status) {
     for (int i = 0; i < s->count; i++) {
         release_members(&s->bundles[i]);
+        spmx_names_release(&s->bundles[i].keys);
         spmx_sink_close(s->sinks[i]);
     }
+    spmx_names_release(&s->targets);
     spmx_pool_release(&s->pool);
     return status;
 }

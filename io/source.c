@@ -29,12 +29,22 @@ static spmx_status fit_declaration(spmx_source *source) {
         return spmx_fail(SPMX_INVALID, "this holds %s, which cannot be read as %s",
                          stored->dtype == SPMX_STR ? "strings" : "numbers", spmx_dtype_name(declared->dtype));
     if (stored->rank != declared->rank && !(declared->rank == 1 && is_column(&source->stored)))
-        return spmx_fail(SPMX_INVALID, "this holds a tensor of shape %s, but the declaration has rank %d",
-                         spmx_list_text(stored->shape, stored->rank).text, declared->rank);
+        return spmx_fail(SPMX_INVALID, "this holds a tensor of shape %s%s, but the declaration has rank %d",
+                         spmx_list_text(stored->shape, stored->rank).text, source->outgrown ? " or more" : "",
+                         declared->rank);
     spmx_type *type = &source->shape.type;
     *type = (spmx_type){.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
     memcpy(type->shape, stored->shape, (size_t)type->rank * sizeof *type->shape);
     return SPMX_OK;
+}
+
+static spmx_status open_file(spmx_source *source) {
+    const spmx_format *format = source->address.format;
+    SPMX_TRY(spmx_file_open(source->mesh, source->address.path, &source->file));
+    if (format->release_index)
+        SPMX_TRY(spmx_catalog_open(source->options.catalogs, source->mesh, format->release_index,
+                                   &source->file, &source->catalog));
+    return spmx_file_compare(source->mesh, source->catalog ? &source->catalog->file : &source->file);
 }
 
 static spmx_status open_source(spmx_source *source, const spmx_type *declared) {
@@ -43,8 +53,9 @@ static spmx_status open_source(spmx_source *source, const spmx_type *declared) {
         spmx_type *copy = NULL;
         SPMX_TRY(SPMX_POOL_NEW(&source->pool, copy, 1));
         *copy = (spmx_type){.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
-        source->declared = copy;
         SPMX_TRY(spmx_type_check(copy));
+        *copy = *declared;
+        source->declared = copy;
     }
     if (options->missing)
         SPMX_TRY(
@@ -52,7 +63,7 @@ static spmx_status open_source(spmx_source *source, const spmx_type *declared) {
     for (int d = 0; d < SPMX_MAX_RANK; d++)
         source->stored.claims[d] = SPMX_SIZE_EXACT;
     if (source->address.path)
-        SPMX_TRY(spmx_file_open(source->mesh, source->address.path, &source->file));
+        SPMX_TRY(open_file(source));
     SPMX_TRY(source->address.format->open(source));
     return fit_declaration(source);
 }
@@ -139,22 +150,24 @@ static spmx_status load_column(spmx_source *source, const spmx_type *type, const
     return SPMX_OK;
 }
 
-static spmx_status check_claims(const spmx_source_shape *shape, const spmx_type *type) {
-    bool met = type->dtype == shape->type.dtype && type->sparse == shape->type.sparse &&
+static spmx_status check_claims(const spmx_source *source, const spmx_type *type) {
+    const spmx_source_shape *shape = &source->shape;
+    bool met = !source->outgrown && type->dtype == shape->type.dtype && type->sparse == shape->type.sparse &&
                type->rank == shape->type.rank;
     for (int d = 0; met && d < type->rank; d++)
         met = shape->claims[d] == SPMX_SIZE_FREE || type->shape[d] == shape->type.shape[d] ||
               (shape->claims[d] == SPMX_SIZE_AT_LEAST && type->shape[d] > shape->type.shape[d]);
     if (met)
         return SPMX_OK;
-    return spmx_fail(SPMX_INVALID, "this holds %s, which does not fit %s", spmx_type_text(&shape->type).text,
+    return spmx_fail(SPMX_INVALID, "this holds %s%s, which does not fit %s",
+                     spmx_type_text(&shape->type).text, source->outgrown ? " or more" : "",
                      spmx_type_text(type).text);
 }
 
 static spmx_status load(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
                         spmx_tensor **tensor) {
     SPMX_TRY(spmx_agree(source->mesh, SPMX_OK));
-    SPMX_TRY(check_claims(&source->shape, type));
+    SPMX_TRY(check_claims(source, type));
     spmx_layout spread = spmx_layout_spread(source->mesh, type);
     if (!layout && !type->sparse)
         layout = &spread;
@@ -181,7 +194,10 @@ void spmx_source_close(spmx_source *source) {
         return;
     if (source->state && source->address.format->close)
         source->address.format->close(source);
-    spmx_file_close(&source->file);
+    if (source->catalog)
+        spmx_catalog_close(source->catalog);
+    else
+        spmx_file_close(&source->file);
     spmx_pool_release(&source->pool);
     spmx_free(source);
 }

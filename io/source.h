@@ -3,6 +3,7 @@
 #ifndef SPMX_IO_SOURCE_H
 #define SPMX_IO_SOURCE_H
 
+#include "io/catalog.h"
 #include "mesh/tensor.h"
 
 typedef struct spmx_source spmx_source;
@@ -12,6 +13,7 @@ typedef struct spmx_source_options {
     /* If set, called now and then during a long read, on each rank, with the share of it that is done. */
     void (*progress)(void *context, const char *what, double fraction);
     void *progress_context;
+    spmx_catalogs *catalogs; /* where the indexes of files are kept for other sources; may be NULL */
 } spmx_source_options;
 
 /* What a source says about the size of one dimension. */
@@ -26,8 +28,9 @@ typedef struct spmx_source_shape {
     spmx_size_claim claims[SPMX_MAX_RANK];
 } spmx_source_shape;
 
-/* `declared` gives the dtype, sparsity and rank to read as; its sizes are ignored, and it may be NULL. A file
- * that does not exist is SPMX_NOT_FOUND. */
+/* `declared` gives the dtype, sparsity and rank to read as; it may be NULL. Its sizes are those that loading
+ * will ask for, or -1 where that is not known yet: a text that outgrows them is not read to its end, and
+ * claims at least what was read. A file that does not exist is SPMX_NOT_FOUND. */
 spmx_status spmx_source_open(spmx_mesh *mesh, const char *text, const spmx_type *declared,
                              const spmx_source_options *options, spmx_source **source);
 const spmx_source_shape *spmx_source_shape_of(const spmx_source *source);

@@ -78,7 +78,7 @@ static spmx_status inspect_start(spmx_text *text) {
 }
 
 spmx_status spmx_text_open(spmx_source *source, spmx_text *text) {
-    *text = (spmx_text){.source = source};
+    *text = (spmx_text){.source = source, .room = INT64_MAX};
     if (source->address.compressed) {
         int descriptor = fcntl(source->file.descriptor, F_DUPFD_CLOEXEC, 0);
         text->packed = gzdopen(descriptor, "rb");

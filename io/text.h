@@ -16,6 +16,9 @@ typedef struct spmx_text {
     spmx_source *source;
     char separator;           /* if not 0, it parts cells that may be quoted */
     int64_t body, body_lines; /* the bytes and lines of the header, which spmx_text_read passes over */
+    /* In a unit of the parser's choice: what the declaration has room for, and what this rank's records take.
+     */
+    int64_t room, taken;
     struct gzFile_s *packed;
     spmx_buffer window;
     int64_t offset, used,
@@ -53,7 +56,8 @@ typedef spmx_status spmx_parser(void *context, spmx_span records, int64_t *lines
 
 /* Collective: each rank parses one run of the body's records, the runs in the order of the ranks. A rank
  * stops at its first fault, which it gets in `*fault` with the line set. Nobody has agreed on it yet, so the
- * caller may still read again; spmx_agree picks the first in the file. */
+ * caller may still read again; spmx_agree picks the first in the file. Soon after the records of a long text
+ * take more than its room, reading stops and the source is marked as outgrown. */
 spmx_status spmx_text_read(spmx_text *text, spmx_parser *parse, void *context, spmx_status *fault);
 
 #endif

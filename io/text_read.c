@@ -12,6 +12,7 @@ typedef struct reading {
     int64_t lines;     /* that this rank got past */
     spmx_status fault; /* on the line after those */
     bool at_the_end;   /* the fault lies after the lines of all ranks instead */
+    bool gave_up;      /* there was no room for this rank's records, so it left some unread */
 } reading;
 
 /* The line or record that is too long starts on an earlier rank, or comes up again in the parse. */
@@ -66,6 +67,34 @@ static spmx_status seek_record(spmx_text *text, char separator, int64_t start, i
     return quoted ? leave_long_lines(skip_quoted(text, separator, stop)) : SPMX_OK;
 }
 
+/* Parses the next piece of this rank's share of a plain text. Returns whether to go on. A short text is read
+ * whole even if it has no room, so that a message can give its size. */
+static bool parse_piece(reading *r, int64_t start, int64_t stop) {
+    spmx_text *text = r->text;
+    spmx_span records;
+    r->fault = spmx_text_take(text, stop, &records);
+    if (r->fault != SPMX_OK || records.at == records.end)
+        return false;
+    r->fault = r->parse(r->context, records, &r->lines);
+    r->gave_up = text->taken > text->room && text->source->file.size > SPMX_TEXT_PIECE;
+    int64_t done = spmx_min(text->offset + text->used, stop) - start;
+    spmx_source_progress(text->source, (double)done / (double)(stop - start));
+    return r->fault == SPMX_OK && !r->gave_up;
+}
+
+/* Rank 0 reads alone for one piece, and then for as long as the text looks far too long for its room. That
+ * spares the others from reading their shares to find where their records start. */
+static spmx_status read_ahead(reading *r, int64_t stop) {
+    spmx_text *text = r->text;
+    double bytes = (double)(text->source->file.size - text->body);
+    SPMX_TRY(spmx_text_seek(text, text->body));
+    while (parse_piece(r, text->body, stop) &&
+           (double)text->taken * bytes >
+               2 * (double)text->room * (double)(text->offset + text->used - text->body))
+        continue;
+    return SPMX_OK;
+}
+
 /* A record belongs to the rank in whose share of the bytes it starts. */
 static spmx_status read_plain(reading *r) {
     spmx_text *text = r->text;
@@ -73,19 +102,21 @@ static spmx_status read_plain(reading *r) {
     int64_t bytes = spmx_max(text->source->file.size - text->body, 0);
     int64_t start = text->body + spmx_share(bytes, mesh->rank, mesh->size);
     int64_t stop = text->body + spmx_share(bytes, mesh->rank + 1, mesh->size);
+    if (mesh->rank == 0)
+        SPMX_TRY(read_ahead(r, stop));
+    int64_t stopped = r->fault != SPMX_OK || r->gave_up, reached = text->offset + text->used;
+    SPMX_TRY(spmx_reduce(mesh, &stopped, 1, SPMX_REDUCE_MAX));
+    if (stopped)
+        return SPMX_OK;
     char separator = text->separator;
     text->separator = 0; /* Until it is known where a record starts, there are only lines. */
     spmx_status status = seek_record(text, separator, start, stop);
     text->separator = separator;
     SPMX_TRY(status);
-    for (spmx_span records; r->fault == SPMX_OK;) {
-        r->fault = spmx_text_take(text, stop, &records);
-        if (r->fault != SPMX_OK || records.at == records.end)
-            break;
-        r->fault = r->parse(r->context, records, &r->lines);
-        int64_t done = spmx_min(text->offset + text->used, stop) - start;
-        spmx_source_progress(text->source, (double)done / (double)(stop - start));
-    }
+    if (mesh->rank == 0)
+        SPMX_TRY(spmx_text_seek(text, reached));
+    while (parse_piece(r, start, stop))
+        continue;
     return SPMX_OK;
 }
 
@@ -105,13 +136,14 @@ static spmx_status hand_over(spmx_mesh *mesh, int holder, int64_t bytes, spmx_bu
 
 /* Rank 0 unpacks, and each piece goes to the rank in whose share of the compressed bytes it starts. */
 static spmx_status read_packed(reading *r, spmx_buffer *inbox) {
-    enum { STOPPED, BYTES, UNPACKED, WORDS };
+    enum { STOPPED, FULL, TAKEN, BYTES, UNPACKED, WORDS };
+    bool full = false;
     spmx_text *text = r->text;
     spmx_mesh *mesh = text->source->mesh;
     if (mesh->rank == 0)
         SPMX_TRY(spmx_text_seek(text, text->body));
     for (double done = 0;;) {
-        int64_t news[WORDS] = {[STOPPED] = r->fault != SPMX_OK};
+        int64_t news[WORDS] = {[STOPPED] = r->fault != SPMX_OK, [FULL] = full, [TAKEN] = text->taken};
         spmx_span records = {0};
         spmx_status unpacking = SPMX_OK;
         if (mesh->rank == 0 && r->fault == SPMX_OK) {
@@ -119,13 +151,15 @@ static spmx_status read_packed(reading *r, spmx_buffer *inbox) {
             news[BYTES] = unpacking == SPMX_OK ? records.end - records.at : 0;
             news[UNPACKED] = gzoffset(text->packed);
         }
-        SPMX_TRY(spmx_reduce(mesh, news, WORDS, SPMX_REDUCE_MAX));
+        SPMX_TRY(spmx_reduce(mesh, news, WORDS, SPMX_REDUCE_SUM));
         if (!news[STOPPED] && unpacking != SPMX_OK) {
             r->fault = unpacking;
             r->at_the_end = true;
         }
-        if (news[STOPPED] || !news[BYTES])
+        r->gave_up = !news[STOPPED] && news[BYTES] && news[FULL];
+        if (news[STOPPED] || !news[BYTES] || news[FULL])
             return SPMX_OK;
+        full = news[TAKEN] > text->room;
         int holder = (int)spmx_min((int64_t)(done * mesh->size), mesh->size - 1);
         if (holder > 0)
             SPMX_TRY(hand_over(mesh, holder, news[BYTES], inbox, &records));
@@ -144,6 +178,10 @@ spmx_status spmx_text_read(spmx_text *text, spmx_parser *parse, void *context, s
     spmx_status status = text->packed ? read_packed(&r, &inbox) : read_plain(&r);
     spmx_buffer_release(&inbox);
     SPMX_TRY(status);
+    SPMX_TRY(spmx_prefix_sum(text->source->mesh, r.gave_up, &before, &total));
+    text->source->outgrown = total > 0;
+    if (before > 0) /* The line of a later fault is not known, and the text is refused anyway. */
+        r.fault = SPMX_OK;
     SPMX_TRY(spmx_prefix_sum(text->source->mesh, r.lines, &before, &total));
     *fault = spmx_text_fault(text, text->body_lines + (r.at_the_end ? total : before + r.lines) + 1, r.fault);
     return SPMX_OK;

@@ -9,47 +9,51 @@
 #define LARGEST_MEMBER (INT64_C(1) << 44)
 enum { DEFLATE_BEST_RATIO = 1032, TAIL_BYTES = 4096 };
 
+/* An archive as libzip holds it, which the sources of all its keys share. */
+typedef struct directory {
+    const spmx_file *file;
+    zip_t *archive;
+    zip_error_t error;
+    int64_t position; /* where libzip reads next: the only way to learn from it where a member lies */
+} directory;
+
 struct spmx_zip_reader {
     spmx_source *source;
     zip_t *archive;
     zip_file_t *member;
-    zip_error_t error;
-    int64_t position; /* where libzip reads next: the only way to learn from it where a member lies */
 };
 
-static zip_int64_t serve_read(spmx_zip_reader *reader, void *bytes, zip_uint64_t wanted) {
-    const spmx_file *file = &reader->source->file;
-    int64_t size = spmx_min((int64_t)wanted, file->size - reader->position);
-    if (spmx_file_read(file, reader->position, bytes, size) != SPMX_OK) {
-        zip_error_set(&reader->error, ZIP_ER_READ, errno);
+static zip_int64_t serve_read(directory *d, void *bytes, zip_uint64_t wanted) {
+    int64_t size = spmx_min((int64_t)wanted, d->file->size - d->position);
+    if (spmx_file_read(d->file, d->position, bytes, size) != SPMX_OK) {
+        zip_error_set(&d->error, ZIP_ER_READ, errno);
         return -1;
     }
-    reader->position += size;
+    d->position += size;
     return size;
 }
 
 static zip_int64_t serve(void *context, void *data, zip_uint64_t length, zip_source_cmd_t command) {
-    spmx_zip_reader *reader = context;
-    zip_uint64_t size = (zip_uint64_t)reader->source->file.size;
+    directory *d = context;
+    zip_uint64_t size = (zip_uint64_t)d->file->size;
     zip_int64_t position = 0;
     switch (command) {
     case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_SEEKABLE;
     case ZIP_SOURCE_READ:
-        return serve_read(reader, data, length);
+        return serve_read(d, data, length);
     case ZIP_SOURCE_SEEK:
-        position = zip_source_seek_compute_offset((zip_uint64_t)reader->position, size, data, length,
-                                                  &reader->error);
-        reader->position = position < 0 ? reader->position : position;
+        position = zip_source_seek_compute_offset((zip_uint64_t)d->position, size, data, length, &d->error);
+        d->position = position < 0 ? d->position : position;
         return position < 0 ? -1 : 0;
     case ZIP_SOURCE_TELL:
-        return reader->position;
+        return d->position;
     case ZIP_SOURCE_STAT:
         ((zip_stat_t *)data)->size = size;
         ((zip_stat_t *)data)->valid |= ZIP_STAT_SIZE;
         return sizeof(zip_stat_t);
     case ZIP_SOURCE_ERROR:
-        return zip_error_to_data(&reader->error, data, length);
+        return zip_error_to_data(&d->error, data, length);
     default:
         return 0;
     }
@@ -62,17 +66,35 @@ static spmx_status refuse(zip_error_t *error) {
                      zip_error_strerror(error));
 }
 
-static spmx_status open_archive(spmx_zip_reader *reader) {
-    if (reader->source->file.size == 0)
+static spmx_status read_directory(directory *d) {
+    if (d->file->size == 0)
         return spmx_fail(SPMX_INVALID, "the file is empty");
     zip_error_t error;
     zip_error_init(&error);
-    zip_source_t *bytes = zip_source_function_create(serve, reader, &error);
-    if (bytes && !(reader->archive = zip_open_from_source(bytes, ZIP_RDONLY, &error)))
+    zip_source_t *bytes = zip_source_function_create(serve, d, &error);
+    if (bytes && !(d->archive = zip_open_from_source(bytes, ZIP_RDONLY, &error)))
         zip_source_free(bytes);
-    spmx_status status = reader->archive ? SPMX_OK : refuse(&error);
+    spmx_status status = d->archive ? SPMX_OK : refuse(&error);
     zip_error_fini(&error);
     return status;
+}
+
+static spmx_status open_archive(spmx_zip_reader *reader) {
+    spmx_catalog *catalog = reader->source->catalog;
+    if (!catalog->index)
+        SPMX_TRY(spmx_allocate_zeros(&catalog->index, 1, sizeof(directory)));
+    directory *d = catalog->index;
+    if (!d->archive) {
+        *d = (directory){.file = &catalog->file};
+        SPMX_TRY(read_directory(d));
+    }
+    reader->archive = d->archive;
+    return SPMX_OK;
+}
+
+void spmx_zip_release_index(void *index) {
+    zip_discard(((directory *)index)->archive);
+    spmx_free(index);
 }
 
 spmx_status spmx_zip_open(spmx_source *source, spmx_zip_reader **reader) {
@@ -88,10 +110,8 @@ static void close_member(spmx_zip_reader *reader) {
 }
 
 void spmx_zip_close(spmx_zip_reader *reader) {
-    if (!reader)
-        return;
-    close_member(reader);
-    zip_discard(reader->archive);
+    if (reader)
+        close_member(reader);
 }
 
 static spmx_status next_in_member(void *stream, void *bytes, int64_t size) {
@@ -147,8 +167,10 @@ static spmx_status describe(spmx_zip_reader *reader, const char *key, spmx_zip_a
                                .crc = about.crc};
     SPMX_TRY(
         spmx_fail_at(open_member(reader, member->index, member->size, &member->array), "%s", about.name));
-    member->start = member->compressed ? 0 : reader->position - member->array.offset;
+    const directory *d = reader->source->catalog->index;
+    member->start = member->compressed ? 0 : d->position - member->array.offset;
     member->array.offset += member->start;
+    close_member(reader);
     return SPMX_OK;
 }
 

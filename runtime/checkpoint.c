@@ -1,5 +1,6 @@
 /* The caller's checkpoints: a folder, and the variables that go there. */
 #include "io/checkpoint.h"
+#include "graph/names.h"
 #include "runtime/variable.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ struct spmx_checkpoint {
     spmx_variable **variables;
     spmx_named_tensor *tensors; /* by variable; the tensors are set for the length of a turn */
     int64_t *tickets;
+    spmx_names names, addresses; /* of the variables; an address is spelled as text */
 };
 
 spmx_status spmx_checkpoint_open(spmx_context *context, const char *folder, spmx_checkpoint **checkpoint) {
@@ -40,6 +42,8 @@ void spmx_checkpoint_close(spmx_checkpoint *checkpoint) {
     for (int i = 0; i < checkpoint->count; i++)
         spmx_variable_release(checkpoint->variables[i]);
     spmx_folder_release(&checkpoint->folder);
+    spmx_names_release(&checkpoint->names);
+    spmx_names_release(&checkpoint->addresses);
     spmx_pool_release(&checkpoint->pool);
     spmx_free(checkpoint);
 }
@@ -49,16 +53,23 @@ static spmx_status conclude(spmx_checkpoint *checkpoint, spmx_status status) {
                         checkpoint->folder.path);
 }
 
-static spmx_status make_place(spmx_checkpoint *checkpoint, const char *name, const spmx_variable *variable) {
+static spmx_status make_place(spmx_checkpoint *checkpoint, const char *name, const spmx_variable *variable,
+                              const char **address) {
     int count = checkpoint->count;
+    spmx_label spelled = {""};
+    spmx_label_add(&spelled, "%p", (const void *)variable);
     if (!name || !*name || !variable)
         return spmx_fail(SPMX_INVALID, "tracking takes a name and a variable");
     if (spmx_variable_context(variable)->mesh != checkpoint->folder.mesh)
         return spmx_fail(SPMX_INVALID, "%s belongs to another context", name);
-    for (int i = 0; i < count; i++)
-        if (checkpoint->variables[i] == variable || strcmp(checkpoint->tensors[i].name, name) == 0)
-            return spmx_fail(SPMX_INVALID, "cannot track %s: %s is tracked already", name,
-                             checkpoint->tensors[i].name);
+    int64_t same = spmx_max(spmx_names_find(&checkpoint->names, name),
+                            spmx_names_find(&checkpoint->addresses, spelled.text));
+    if (same >= 0)
+        return spmx_fail(SPMX_INVALID, "cannot track %s: %s is tracked already", name,
+                         checkpoint->tensors[same].name);
+    SPMX_TRY(spmx_names_reserve(&checkpoint->names, 1));
+    SPMX_TRY(spmx_names_reserve(&checkpoint->addresses, 1));
+    SPMX_TRY(spmx_pool_copy(&checkpoint->pool, address, spelled.text, strlen(spelled.text)));
     SPMX_TRY(spmx_variable_check_same(checkpoint->folder.mesh, variable));
     SPMX_TRY(spmx_check_same_text(checkpoint->folder.mesh, name, "the name to track"));
     SPMX_TRY(SPMX_POOL_EXTEND(&checkpoint->pool, checkpoint->variables, count));
@@ -70,7 +81,10 @@ static spmx_status make_place(spmx_checkpoint *checkpoint, const char *name, con
 spmx_status spmx_checkpoint_track(spmx_checkpoint *checkpoint, const char *name, spmx_variable *variable) {
     SPMX_REQUIRE(checkpoint);
     SPMX_TRY(spmx_context_enter(checkpoint->folder.mesh, "tracking a variable"));
-    SPMX_TRY(conclude(checkpoint, make_place(checkpoint, name, variable)));
+    const char *address = NULL;
+    SPMX_TRY(conclude(checkpoint, make_place(checkpoint, name, variable, &address)));
+    spmx_names_add(&checkpoint->names, checkpoint->tensors[checkpoint->count].name, checkpoint->count);
+    spmx_names_add(&checkpoint->addresses, address, checkpoint->count);
     checkpoint->variables[checkpoint->count++] = spmx_variable_retain(variable);
     return SPMX_OK;
 }
@@ -117,6 +131,7 @@ done:
 }
 
 spmx_status spmx_checkpoint_lock(spmx_checkpoint *checkpoint) {
+    SPMX_REQUIRE(checkpoint);
     SPMX_TRY(spmx_context_enter(checkpoint->folder.mesh, "locking a checkpoint"));
     return conclude(checkpoint, spmx_folder_lock(&checkpoint->folder));
 }

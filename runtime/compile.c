@@ -139,8 +139,11 @@ static spmx_status find_sizes(compiling *c) {
         }
     }
     for (int s = 0; s < graph->statement_count; s++)
-        if (function->slots[s].source)
-            SPMX_TRY(spmx_open_bound_source(function, c->mesh, s, 0, NULL, &c->sources[s]));
+        if (function->slots[s].source) {
+            SPMX_TRY(spmx_open_bound_source(function, c->mesh, s, sizing.sizes, 0, NULL, &c->sources[s]));
+            const spmx_source_shape *shape = spmx_source_shape_of(c->sources[s]);
+            SPMX_TRY(spmx_sizing_take(&sizing, s, &shape->type, shape->claims));
+        }
     SPMX_TRY(spmx_sizing_finish(&sizing, c->sources));
     memcpy(function->sizes, sizing.sizes, (size_t)graph->dimension_count * sizeof(int64_t));
     return SPMX_OK;
@@ -210,7 +213,7 @@ spmx_status spmx_load_late(const spmx_function *function, int statement, const s
     spmx_mesh *mesh = function->context->mesh;
     if (!slot->tensor && slot->source) {
         spmx_source *source = NULL;
-        SPMX_TRY(spmx_open_bound_source(function, mesh, statement, 0, NULL, &source));
+        SPMX_TRY(spmx_open_bound_source(function, mesh, statement, function->sizes, 0, NULL, &source));
         spmx_status status = spmx_source_load(source, &value->type, &value->layout, &slot->tensor);
         spmx_source_close(source);
         SPMX_TRY(spmx_fail_at(status, "%s", function->graph->statements[statement].name));

@@ -137,6 +137,7 @@ spmx_status spmx_context_create(MPI_Comm comm, const spmx_context_options *optio
 void spmx_context_destroy(spmx_context *context) {
     if (!context)
         return;
+    spmx_catalogs_release(&context->catalogs);
     spmx_cores_unpin(&context->cores);
     spmx_mesh_close(context->mesh);
     pthread_cond_destroy(&context->turn_ended);
@@ -202,10 +203,11 @@ spmx_status spmx_context_fix_mesh(spmx_context *context, const char *text) {
     return SPMX_OK;
 }
 
-spmx_source_options spmx_context_source_options(const spmx_context *context, const char *missing) {
+spmx_source_options spmx_context_source_options(spmx_context *context, const char *missing) {
     return (spmx_source_options){.missing = missing,
                                  .progress = context->mesh->rank == 0 ? context->options.progress : NULL,
-                                 .progress_context = context->options.listener};
+                                 .progress_context = context->options.listener,
+                                 .catalogs = &context->catalogs};
 }
 
 void spmx_context_warn(const spmx_context *context, const char *format, ...) {

@@ -22,6 +22,7 @@ struct spmx_context {
     int64_t variables_made;
     pthread_mutex_t turn_lock; /* over the turns of all variables */
     pthread_cond_t turn_ended;
+    spmx_catalogs catalogs;
 };
 
 /* Settles the mesh for good, as `text` (NULL: as it stands) unless the options gave one. Refuses a `text`
@@ -35,8 +36,8 @@ spmx_status spmx_context_enter(spmx_mesh *mesh, const char *activity);
 /* SPMX_REQUIRE for a collective call that has entered `mesh`: the other ranks get the failure too. */
 #define SPMX_REQUIRE_ON(mesh, pointer)                                                                       \
     SPMX_TRY((pointer) ? SPMX_OK : spmx_conclude(mesh, SPMX_PRESENT(pointer)))
-/* How sources are to be read: with the context's progress callback. */
-spmx_source_options spmx_context_source_options(const spmx_context *context, const char *missing);
+/* How sources are to be read: with the context's progress callback and catalogs. */
+spmx_source_options spmx_context_source_options(spmx_context *context, const char *missing);
 void spmx_context_warn(const spmx_context *context, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

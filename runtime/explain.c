@@ -63,7 +63,9 @@ static spmx_status explain_as_rank(void *job, spmx_mesh *mesh) {
     mesh->context = &context;
     if (x->options.mesh)
         SPMX_TRY(spmx_mesh_shape(mesh, x->options.mesh));
-    return explain_on(&context, x);
+    spmx_status status = explain_on(&context, x);
+    spmx_catalogs_release(&context.catalogs);
+    return status;
 }
 
 static spmx_status explain(explaining *x, const spmx_explain_options *options) {

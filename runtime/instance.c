@@ -180,8 +180,8 @@ static spmx_status open_sources(spmx_instance *instance, int64_t step, bool *fou
         if (found && spmx_source_steps(slot->source))
             SPMX_TRY(spmx_source_names_file(slot->source, &is_file));
         if (argument && spmx_source_steps(slot->source) && argument->step != step)
-            SPMX_TRY(spmx_open_bound_source(function, instance->mesh, s, step, found ? &exists : NULL,
-                                            &sources[s]));
+            SPMX_TRY(spmx_open_bound_source(function, instance->mesh, s, sizing->sizes, step,
+                                            found ? &exists : NULL, &sources[s]));
         else if (compiled)
             SPMX_TRY(spmx_sizing_take(
                 sizing, s, argument && argument->tensor ? &argument->tensor->type : &compiled->type, NULL));

@@ -138,7 +138,7 @@ spmx_status spmx_source_names_file(const char *source, bool *is_file) {
 }
 
 spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,
-                                   int64_t step, bool *found, spmx_source **source) {
+                                   const int64_t *sizes, int64_t step, bool *found, spmx_source **source) {
     const spmx_statement *declared = &function->graph->statements[statement];
     char text[2 * PATH_MAX];
     const char *rest = function->slots[statement].source;
@@ -154,7 +154,7 @@ spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mes
         SPMX_TRY(spmx_source_exists(mesh, text, found));
     if (found && !*found)
         return SPMX_OK;
-    spmx_type type = {.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
+    spmx_type type = spmx_declared_type(declared, sizes);
     spmx_source_options options = spmx_context_source_options(function->context, function->options.missing);
     return spmx_fail_at(spmx_source_open(mesh, text, &type, &options, source), "%s", declared->name);
 }

@@ -21,9 +21,9 @@ spmx_status spmx_sizing_take(spmx_sizing *sizing, int statement, const spmx_type
 spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources);
 
 /* Collective: opens the source of a statement, with `{step}` filled in. With `found`, a missing file is no
- * error. */
+ * error. `sizes` are the dimensions as far as they are known, which a long text is not read beyond. */
 spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,
-                                   int64_t step, bool *found, spmx_source **source);
+                                   const int64_t *sizes, int64_t step, bool *found, spmx_source **source);
 bool spmx_source_steps(const char *source);
 /* As opposed to a generator. */
 spmx_status spmx_source_names_file(const char *source, bool *is_file);

@@ -13,11 +13,11 @@ typedef struct reading {
 
 #define DENSE(type, dimensions)                                                                              \
     &(const spmx_type) {                                                                                     \
-        .dtype = SPMX_##type, .rank = (dimensions)                                                           \
+        .dtype = SPMX_##type, .rank = (dimensions), .shape = { -1, -1, -1, -1, -1 }                          \
     }
 #define SPARSE(type, dimensions)                                                                             \
     &(const spmx_type) {                                                                                     \
-        .dtype = SPMX_##type, .sparse = true, .rank = (dimensions)                                           \
+        .dtype = SPMX_##type, .sparse = true, .rank = (dimensions), .shape = { -1, -1, -1, -1, -1 }          \
     }
 
 /* Aborts unless each reading gives a sound tensor or a message that names the file, and frees all that it

@@ -151,6 +151,12 @@ static void values_convert_or_are_refused(void **state) {
                     "x\xc0\x3f", 3);
     assert_ok(load_first("a.safetensors", SPMX_F32, &value));
     assert_true(value == 1.5);
+    put_safetensors(" { \"__metadata__\" : {\"a\\u0000\": \"\\u0000]}\\\"\\\\\"}, \"\\u00e9\\u0000\": [ ],\n"
+                    "\"\\u00e9\": {\"x\": [-1.5e3, null], \"\\u0064type\": \"U8\", \"shape\": [ 1 ] ,"
+                    "\"data_offsets\": [0, 1] } }  ",
+                    "\7", 1);
+    assert_ok(load_first("a.safetensors:\xc3\xa9", SPMX_F32, &value));
+    assert_true(value == 7);
 }
 
 static void bad_headers_are_refused_by_cause(void **state) {
@@ -177,6 +183,16 @@ static void bad_headers_are_refused_by_cause(void **state) {
         {"{\"a\":{},\"a\":{}}", "duplicate"},
         {"{}", "no tensors"},
         {"[]", "no JSON object"},
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[8],\"shape\":[8],\"data_offsets\":[0,8]}}", "damaged"},
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[8.0],\"data_offsets\":[0,8]}}", "damaged"},
+        {"{\"a\":[1,]}", "byte 8: expected a value"},
+        {"{\"a\":[1}}", "byte 7: expected ',' or ']'"},
+        {"{\"a\" 1}", "expected ':'"},
+        {"{a:1}", "expected a key"},
+        {"{\"a\":01}", "damaged: at its byte 5"},
+        {"{\"\xff\":1}", "damaged: at its byte 1"},
+        {"{\"a\\\"", "damaged: at its byte 1"},
+        {"{} {}", "expected the end"},
     };
     spmx_tensor *tensor = NULL;
     for (size_t i = 0; i < sizeof npy / sizeof *npy; i++) {
