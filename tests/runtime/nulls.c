@@ -74,6 +74,7 @@ void null_handles_are_refused(void **state) {
     assert_refuses(spmx_checkpoint_open(NULL, "c", &(spmx_checkpoint *){NULL}));
     assert_refuses(spmx_checkpoint_track(NULL, "v", NULL));
     assert_refuses(spmx_checkpoint_resume(NULL, &(int64_t){0}));
+    assert_refuses(spmx_checkpoint_lock(NULL));
     assert_refuses(spmx_checkpoint_save(NULL, 0));
     refuse_for_tensors();
     refuse_for_functions();
