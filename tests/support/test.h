@@ -10,6 +10,9 @@
 
 #include <cmocka.h>
 
+/* cmocka 2 deprecates assert_in_range, and cmocka 1 lacks what replaces it. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 #define assert_ok(call) check_status(call, NULL, __FILE__, __LINE__)
 /* The call fails, with a message that holds `words`. */
 #define assert_fails(call, words) check_status(call, words, __FILE__, __LINE__)
