@@ -19,12 +19,25 @@ spmx_status spmx_cli_flush_output(void) {
     return lost ? spmx_fail(SPMX_IO_ERROR, "cannot write to standard output: %s", strerror(errno)) : SPMX_OK;
 }
 
-/* mpirun hands its ranks a pipe, and copies what they write to its own standard error. */
+static long parent_of(long process) {
+    char path[64], line[256] = "";
+    snprintf(path, sizeof path, "/proc/%ld/status", process);
+    FILE *file = fopen(path, "r");
+    while (file && fgets(line, sizeof line, file) && strncmp(line, "PPid:", strlen("PPid:")) != 0)
+        continue;
+    if (file)
+        fclose(file);
+    return strtol(line + strlen("PPid:"), NULL, 10);
+}
+
+/* mpirun hands its ranks a pipe, and copies what they write to its own standard error. That of MPICH starts
+ * them through a proxy. */
 static bool reaches_terminal(void) {
     char link[64], device[16] = "";
-    if (isatty(STDERR_FILENO) || !getenv("OMPI_COMM_WORLD_SIZE"))
+    bool proxied = getenv("MPI_LOCALRANKID");
+    if (isatty(STDERR_FILENO) || !(proxied || getenv("OMPI_COMM_WORLD_SIZE")))
         return isatty(STDERR_FILENO);
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", (int)getppid(), STDERR_FILENO);
+    snprintf(link, sizeof link, "/proc/%ld/fd/%d", proxied ? parent_of(getppid()) : getppid(), STDERR_FILENO);
     return readlink(link, device, sizeof device - 1) > 0 &&
            strncmp(device, "/dev/pts/", strlen("/dev/pts/")) == 0;
 }
