@@ -65,9 +65,9 @@ static spmx_status decode_unicode(char *raw, int64_t count, int64_t size, spmx_s
                                   spmx_pool *text) {
     char *utf8 = NULL;
     SPMX_TRY(spmx_allocate(&utf8, 2, (size_t)size));
-    iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
+    iconv_t converter = iconv_open("UTF-8", "UTF-32LE");
     bool opened = (intptr_t)converter != -1;
-    spmx_status status = opened ? SPMX_OK : spmx_fail(SPMX_UNSUPPORTED, "cannot convert UCS-4 to UTF-8");
+    spmx_status status = opened ? SPMX_OK : spmx_fail(SPMX_UNSUPPORTED, "cannot convert UTF-32 to UTF-8");
     for (int64_t i = 0; i < count && status == SPMX_OK; i++) {
         char *from = raw + i * size, *to = utf8;
         size_t left = (unpadded_size(from, size) + UCS4_BYTES - 1) / UCS4_BYTES * UCS4_BYTES;

@@ -203,6 +203,8 @@ static void bad_headers_are_refused_by_cause(void **state) {
         put_safetensors(safetensors[i][0], "12345678", 8);
         assert_fails(load_source("a.safetensors", NULL, NULL, &tensor), safetensors[i][1]);
     }
+    put_npy("{'descr': '<U1', 'fortran_order': False, 'shape': (1,)}", "\0\0\x11", 4);
+    assert_fails(load_source("a.npy", NULL, NULL, &tensor), "no Unicode character");
     put_file("a.npy", "\x93NUMPY\2\0\xff\xff\xff\xff{}", 14);
     assert_fails(load_source("a.npy", NULL, NULL, &tensor), "a.npy: the file is cut short within its header");
     put_file("a.safetensors", "version https://git-lfs", 23);
