@@ -5,6 +5,7 @@
 
 #include <locale.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The body follows the `|`. */
 // clang-format off
@@ -141,6 +142,8 @@ static void the_callers_locale_changes_nothing(void **state) {
         {"a.mtx", NULL, "%%MATRIXMARKET MATRIX ARRAY REAL GENERAL\n1 1\n2.5D-1\n", "f64[1, 1] 0.25"},
     };
     uint64_t seed = 3;
+    if (access("/usr/share/i18n/locales/tr_TR", R_OK) != 0) /* which only root can install */
+        skip();
     assert_true(world->rank != 0 || system("localedef -i tr_TR -f ISO-8859-9 ./comma") == 0);
     wait_for_ranks();
     assert_true(setenv("LOCPATH", ".", 1) == 0 && setlocale(LC_ALL, "comma") && unsetenv("LOCPATH") == 0);
