@@ -9,12 +9,16 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
 from pathlib import Path
 
 import numpy as np
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
+from command import last_descendants
 
 SPMX = str(Path(os.environ.get("SPMX_BUILD", "build")).resolve() / "spmx")
 XXH3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
@@ -143,7 +147,7 @@ class CheckpointTest(unittest.TestCase):
             with subprocess.Popen(arguments, cwd=self.folder, env=quick, stderr=subprocess.DEVNULL) as job:
                 try:
                     began = self.wait_for_save(job, drafts)
-                    children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+                    children = last_descendants(job.pid)
                     period = self.wait_for_save(job, drafts) - began
                     time.sleep(random.random() * min(period, 0.05))
                     for victim in random.permutation(children if ranks > 1 else [job.pid])[

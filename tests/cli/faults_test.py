@@ -79,7 +79,8 @@ class Faults(CommandTest):
         self.wait_for(is_saving)
         for rank in self.ranks_of(job):
             os.kill(rank, signal.SIGTERM)
-        self.finish(job, 128 + signal.SIGTERM)
+        job.communicate(timeout=300)
+        self.assertIn(job.returncode, (128 + signal.SIGTERM, signal.SIGTERM))  # from Open MPI, from MPICH
         self.assertEqual(self.files(), before)
 
 

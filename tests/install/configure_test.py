@@ -23,7 +23,7 @@ class Configure(unittest.TestCase):
         flags = f'-I"{mpi}/include" -L"{mpi}/lib" -Xlinker -rpath -Xlinker /elsewhere -lsitempi'
         self.wrapper = self.script(
             "mpi/bin/mpicc",
-            f"""test "$1" != -show || exec echo 'cc -O3 {flags}'\nexec cc "$@" {flags}""",
+            f"""test "$1" != -show || exec echo 'cc -O3 {flags}'\nexec cc "$@" {flags} -Wl,-rpath,{mpi}/lib""",
         )
         self.mpi_libs = f"-L{mpi}/lib -Wl,-rpath,{mpi}/lib -Wl,-rpath,/elsewhere -lsitempi".split()
 
@@ -61,7 +61,7 @@ class Configure(unittest.TestCase):
 
     def package(self, query):
         self.output("make", "install-data-local")
-        return self.output("pkg-config", query, "prefix/lib/pkgconfig/spmx.pc").split()
+        return self.output("pkg-config", query, self.build / "prefix/lib/pkgconfig/spmx.pc").split()
 
     def assert_has_only_the_site_s_mpi(self):
         prefix = self.build / "prefix"

@@ -1,6 +1,8 @@
 /* Preloaded into the ranks of a job, this counts their traffic through MPI's profiling interface. Each rank
  * leaves its totals in traffic-RANK.json. */
+#pragma GCC visibility push(default) /* MPICH's header does not ask for it */
 #include <mpi.h>
+#pragma GCC visibility pop
 #include <stdbool.h>
 #include <stdio.h>
 
