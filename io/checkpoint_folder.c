@@ -71,6 +71,18 @@ static spmx_status read_whole(const spmx_file *file, spmx_pool *pool, spmx_strin
     return spmx_file_read(file, 0, bytes, file->size);
 }
 
+/* An NFS 4 client keeps a file's name for as long as the server does not call it back, and the server does
+ * not when the file is replaced through another mount with the same client id. Only a listing renews such a
+ * name. */
+static void renew_names(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    while (readdir(listing))
+        continue;
+    closedir(listing);
+}
+
 static spmx_status try_manifest(const char *folder, spmx_pool *pool, spmx_string *text) {
     char path[PATH_MAX];
     struct stat about;
@@ -78,6 +90,7 @@ static spmx_status try_manifest(const char *folder, spmx_pool *pool, spmx_string
     *text = (spmx_string){0};
     SPMX_TRY(spmx_path_print(path, "%s/" SPMX_MANIFEST_NAME, folder));
     spmx_disk_refresh(path);
+    renew_names(folder);
     if (lstat(path, &about) != 0)
         return errno == ENOENT ? check_no_orphans(folder) : spmx_disk_fail("open the folder");
     spmx_status status = spmx_file_open_local(path, &file);

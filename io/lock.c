@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SILENT_SECONDS = 10, LOOKS_A_SECOND = 5, BOOT_ID_BYTES = 36 };
+enum { SILENT_SECONDS = 10, LOOKS_A_SECOND = 5, MOST_TRIES = 10, BOOT_ID_BYTES = 36 };
 
 struct spmx_lock {
     char path[PATH_MAX];
@@ -48,12 +48,19 @@ static spmx_label mount_of(int descriptor) {
     return mount;
 }
 
+/* An NFS 4 server lets a client that only reads a file stop asking about it, so this opens for writing too,
+ * unless the file is another user's. */
+static int open_to_look(const char *path) {
+    int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, descriptor = open(path, O_RDWR | flags);
+    return descriptor < 0 && errno == EACCES ? open(path, O_RDONLY | flags) : descriptor;
+}
+
 static spmx_status look(const char *path, sighting *seen) {
     struct flock whole = {.l_type = F_RDLCK};
     struct stat about;
     *seen = (sighting){0};
     spmx_disk_refresh(path);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int descriptor = open_to_look(path);
     seen->exists = descriptor >= 0 && fstat(descriptor, &about) == 0 &&
                    read(descriptor, seen->record.text, sizeof seen->record.text - 1) >= 0;
     spmx_status status =
@@ -123,8 +130,11 @@ static spmx_status write_record(spmx_lock *lock) {
 
 static spmx_status take(spmx_lock *lock, const char *path) {
     SPMX_TRY(spmx_path_print(lock->path, "%s", path));
-    while ((lock->descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
-        SPMX_TRY(errno == EEXIST ? clear(path) : spmx_disk_fail("create a file in the folder"));
+    for (int tries = 1; (lock->descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0;
+         tries++)
+        SPMX_TRY(errno == EEXIST && tries < MOST_TRIES
+                     ? clear(path)
+                     : spmx_fail_at(spmx_disk_fail("create the file"), "%s", path));
     spmx_status status = write_record(lock);
     if (status != SPMX_OK)
         unlink(path);
