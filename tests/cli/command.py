@@ -11,6 +11,8 @@ SPMX = str(Path(os.environ.get("SPMX_BUILD", "build")).resolve() / "spmx")
 SOURCE = Path(__file__).resolve().parents[2]
 # Telling spmx's leaks from Open MPI's takes seconds for each process, so only some runs look for them.
 QUICK = dict(os.environ, ASAN_OPTIONS="detect_leaks=0")
+# MPICH's mpirun exits with a signal's own number, at times that of the SIGKILL that it sent itself.
+HYDRA = b"HYDRA" in subprocess.check_output(["mpirun", "--version"])
 
 
 def on_ranks(ranks, arguments):

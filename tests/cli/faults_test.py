@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from command import CommandTest, last_rank_apart, on_ranks
+from command import HYDRA, CommandTest, last_rank_apart, on_ranks
 
 RUN = "run p.spmx a=a.npy -o b=b.npy --stats s.json"
 
@@ -65,7 +65,8 @@ class Faults(CommandTest):
         job = self.start(last_rank_apart(run, setup="echo $$ >pid"))
         self.wait_for(Path("b0.npy").exists)
         os.kill(int(Path("pid").read_text()), signal.SIGSTOP)
-        self.ends_with(job, "timeout: rank [01] waited 2 s for the others in .*; no answer from rank 2")
+        message = "timeout: rank [01] waited 2 s for the others in .*; no answer from rank 2"
+        self.ends_with(job, message, signal.SIGKILL if HYDRA and job.wait(300) != 1 else 1)
 
     def test_timeout_when_no_rank_waits_for_another(self):
         os.mkfifo("silent.spmx")
@@ -79,8 +80,7 @@ class Faults(CommandTest):
         self.wait_for(is_saving)
         for rank in self.ranks_of(job):
             os.kill(rank, signal.SIGTERM)
-        job.communicate(timeout=300)
-        self.assertIn(job.returncode, (128 + signal.SIGTERM, signal.SIGTERM))  # from Open MPI, from MPICH
+        self.finish(job, signal.SIGTERM if HYDRA else 128 + signal.SIGTERM)
         self.assertEqual(self.files(), before)
 
 
