@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum { LINE_WIDTH = 79, MESSAGE_SIZE = 2048 };
 
 static const double redraw_seconds = 0.25;
 static bool showing;
+static int terminal = -1;
 
 spmx_status spmx_cli_flush_output(void) {
     bool lost = (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE;
@@ -30,28 +32,32 @@ static long parent_of(long process) {
     return strtol(line + strlen("PPid:"), NULL, 10);
 }
 
-/* mpirun hands its ranks a pipe, and copies what they write to its own standard error. That of MPICH starts
- * them through a proxy. */
-static bool reaches_terminal(void) {
-    char link[64], device[16] = "";
+/* mpirun hands its ranks a pipe, of which Open MPI 5 passes on whole lines only, so progress goes straight to
+ * mpirun's own terminal. MPICH starts its ranks through a proxy. Gives -1 if there is no terminal. */
+static int open_terminal(void) {
+    char link[64], device[32] = "";
     bool proxied = getenv("MPI_LOCALRANKID");
-    if (isatty(STDERR_FILENO) || !(proxied || getenv("OMPI_COMM_WORLD_SIZE")))
-        return isatty(STDERR_FILENO);
+    if (isatty(STDERR_FILENO))
+        return STDERR_FILENO;
+    if (!proxied && !getenv("OMPI_COMM_WORLD_SIZE"))
+        return -1;
     snprintf(link, sizeof link, "/proc/%ld/fd/%d", proxied ? parent_of(getppid()) : getppid(), STDERR_FILENO);
-    return readlink(link, device, sizeof device - 1) > 0 &&
-           strncmp(device, "/dev/pts/", strlen("/dev/pts/")) == 0;
+    if (readlink(link, device, sizeof device - 1) < 0 ||
+        strncmp(device, "/dev/pts/", strlen("/dev/pts/")) != 0)
+        return -1;
+    return open(device, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 }
 
 static bool is_time_to_draw(void) {
-    static bool started, wanted;
+    static bool started;
     static double last;
-    if (started && !wanted)
+    if (started && terminal < 0)
         return false;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
     bool due = started && now - last >= redraw_seconds;
-    wanted = started || reaches_terminal();
+    terminal = started ? terminal : open_terminal();
     last = due || !started ? now : last;
     started = true;
     return due;
@@ -73,13 +79,13 @@ void spmx_cli_progress(const char *format, ...) {
     va_start(arguments, format);
     print_plainly(line, sizeof line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "\r%s\033[K", line);
+    dprintf(terminal, "\r%s\033[K", line);
     showing = true;
 }
 
 void spmx_cli_clear_progress(void) {
     if (showing)
-        fputs("\r\033[K", stderr);
+        dprintf(terminal, "\r\033[K");
     showing = false;
 }
 
