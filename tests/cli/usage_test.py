@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import select
 import unittest
 from pathlib import Path
 
@@ -143,6 +144,7 @@ class Usage(CommandTest):
             job = self.start(on_ranks(ranks, arguments), stderr=terminal)
             os.close(terminal)
             with open(reader, "rb") as screen:
+                self.assertTrue(select.select([screen], [], [], 120)[0], "nothing shows while it runs")
                 self.assertRegex(screen.read1(), line)
                 job.terminate()
                 job.wait()

@@ -21,10 +21,8 @@ class Configure(unittest.TestCase):
         # The flags are spelt as Intel's wrapper spells them.
         mpi = self.site / "mpi"
         flags = f'-I"{mpi}/include" -L"{mpi}/lib" -Xlinker -rpath -Xlinker /elsewhere -lsitempi'
-        self.wrapper = self.script(
-            "mpi/bin/mpicc",
-            f"""test "$1" != -show || exec echo 'cc -O3 {flags}'\nexec cc "$@" {flags} -Wl,-rpath,{mpi}/lib""",
-        )
+        show = f"""test "$1" != -show || exec echo 'cc -O3 {flags}'"""
+        self.wrapper = self.script("mpi/bin/mpicc", f'{show}\nexec cc "$@" {flags} -Wl,-rpath,{mpi}/lib')
         self.mpi_libs = f"-L{mpi}/lib -Wl,-rpath,{mpi}/lib -Wl,-rpath,/elsewhere -lsitempi".split()
 
     def write(self, name, text):
