@@ -1,7 +1,7 @@
 #include "core/memory.h"
 
-#include "core/ledger.h"
-#include "core/node.h"
+#include "core/memory_counter.h"
+#include "core/node_memory.h"
 #include "core/type.h"
 
 #include <malloc.h>

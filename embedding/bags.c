@@ -1,6 +1,6 @@
 /* From the caller's lists to bags, and every way in which those lists can be wrong. */
-#include "core/bucket.h"
 #include "embedding/batch.h"
+#include "kernels/hash_bucket.h"
 
 #include <math.h>
 #include <string.h>

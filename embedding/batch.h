@@ -4,7 +4,7 @@
 #define SPMX_EMBEDDING_BATCH_H
 
 #include "embedding/table.h"
-#include "mesh/courier.h"
+#include "mesh/all_to_all.h"
 #include "mesh/route.h"
 
 /* What one thread needs for a while. Starts as all zeros. */

@@ -1,6 +1,6 @@
 pkginclude_HEADERS += include/spmx/embedding.h
 libinternal_la_SOURCES += \
-  embedding/bags.c embedding/batch.h embedding/portion.c \
+  embedding/bags.c embedding/batch.h embedding/table_batch.c \
   embedding/engine.c embedding/engine.h \
   embedding/files.c embedding/parameters.c \
   embedding/gradients.c embedding/lookup.c embedding/step.c embedding/step.h \

@@ -2,7 +2,7 @@
  * last. The other shardings are taken where they cost little and leave room for the tables still to come. */
 #include "embedding/placement.h"
 
-#include "core/sums.h"
+#include "kernels/segments.h"
 
 #include <math.h>
 

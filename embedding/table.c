@@ -1,7 +1,7 @@
 #include "embedding/table.h"
 
-#include "core/fingerprint.h"
 #include "core/number.h"
+#include "kernels/fingerprint.h"
 
 #include <float.h>
 #include <math.h>

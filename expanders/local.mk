@@ -1,37 +1,59 @@
-# Files that register anything; each holds SPMX_BUILTIN(its name).
-BUILTINS =
+# The files that register anything. Each holds SPMX_BUILTIN(FOLDER_FILE).
+BUILTINS = \
+  expanders/dense/concat.c \
+  expanders/dense/einsum.c \
+  expanders/dense/elementwise.c \
+  expanders/dense/matmul.c \
+  expanders/dense/opaque.c \
+  expanders/dense/reduce.c \
+  expanders/dense/shape.c \
+  expanders/dense/softmax.c \
+  expanders/gather/embedding.c \
+  expanders/gather/scatter_add.c \
+  expanders/gather/sddmm.c \
+  expanders/gather/spmm.c \
+  expanders/rewrites/fuse.c \
+  expanders/rewrites/simplify.c \
+  expanders/sparse/concat.c \
+  expanders/sparse/convert.c \
+  expanders/sparse/elementwise.c \
+  expanders/sparse/reduce.c \
+  expanders/sparse/shape.c \
+  expanders/sparse/spgemm.c \
+  expanders/strings/hashed_bag.c \
+  expanders/strings/strings.c
 
 # What they share.
-libinternal_la_SOURCES += $(BUILTINS) expanders/factors.h
-libinternal_la_SOURCES += expanders/attributes.c expanders/attributes.h expanders/elementwise.h
-
-# Sparse tensors and strings.
-BUILTINS += expanders/sparse_convert.c expanders/sparse_elementwise.c expanders/sparse_reduce.c
-BUILTINS += expanders/sparse_concat.c expanders/sparse_shape.c expanders/spgemm.c expanders/strings.c
-libinternal_la_SOURCES += expanders/sparse.c expanders/sparse.h expanders/sparse_merge.c expanders/sparse_merge.h
-libinternal_la_SOURCES += expanders/spgemm.h expanders/spgemm_fetch.c expanders/spgemm_local.c
+libinternal_la_SOURCES += $(BUILTINS) \
+  expanders/attributes.c expanders/attributes.h \
+  expanders/dense/along.c expanders/dense/along.h \
+  expanders/dense/dense.c expanders/dense/dense.h \
+  expanders/dense/elementwise.h \
+  expanders/dense/equation.c expanders/dense/equation.h \
+  expanders/dense/fused_map.c expanders/dense/fused_map.h \
+  expanders/dense/numbers.c expanders/dense/numbers.h \
+  expanders/dense/products.c \
+  expanders/dense/strided.c \
+  expanders/gather/bags.c \
+  expanders/gather/deposit.c \
+  expanders/gather/gather.c expanders/gather/gather.h \
+  expanders/gather/segment_reduce.c expanders/gather/segment_reduce.h \
+  expanders/sharding/factors.c expanders/sharding/factors.h \
+  expanders/sharding/gather.c \
+  expanders/sparse/column_set.c expanders/sparse/column_set.h \
+  expanders/sparse/merge.c expanders/sparse/merge.h \
+  expanders/sparse/sparse.c expanders/sparse/sparse.h \
+  expanders/sparse/spgemm.h \
+  expanders/sparse/spgemm_fetch.c \
+  expanders/sparse/spgemm_local.c \
+  expanders/strings/strings.h
 
 nodist_libinternal_la_SOURCES = expanders/builtins.c
 CLEANFILES += expanders/builtins.c
 expanders/builtins.c: $(srcdir)/expanders/local.mk
 	$(AM_V_GEN)$(MKDIR_P) expanders && { \
-	  names=$$(for file in $(BUILTINS); do basename $$file .c; done); \
+	  names=$$(echo $(BUILTINS) | sed -e 's|expanders/||g' -e 's|\.c||g' -e 's|/|_|g'); \
 	  for name in $$names; do echo "extern const char spmx_builtin_$$name;"; done; \
 	  echo 'const char *const spmx_builtins[] = {'; \
 	  for name in $$names; do echo "    &spmx_builtin_$$name,"; done; \
 	  echo '    0};'; } > $@
-BUILTINS += expanders/simplify.c
-libinternal_la_SOURCES += expanders/factors.c expanders/dense.c expanders/dense.h expanders/products.c
-libinternal_la_SOURCES += expanders/sweep.c expanders/sweep.h expanders/numbers.c expanders/numbers.h
-libinternal_la_SOURCES += expanders/along.c expanders/along.h
-BUILTINS += expanders/elementwise.c expanders/matmul.c expanders/reduce.c expanders/softmax.c
-libinternal_la_SOURCES += expanders/strided.c
-BUILTINS += expanders/shape.c expanders/concat.c expanders/fuse.c expanders/einsum.c
-BUILTINS += expanders/embedding.c expanders/sampled.c expanders/scatter_add.c expanders/spmm.c
-libinternal_la_SOURCES += expanders/gather.c expanders/gather.h expanders/gather_bags.c expanders/gather_layout.c
-libinternal_la_SOURCES += expanders/deposit.c expanders/sums.c expanders/sums.h
-BUILTINS += expanders/opaque.c
-libinternal_la_SOURCES += expanders/strings.h
-BUILTINS += expanders/hashed_bag.c
-libinternal_la_SOURCES += expanders/column_set.c expanders/column_set.h
-libinternal_la_SOURCES += expanders/equation.c expanders/equation.h

@@ -1,7 +1,7 @@
 #include "io/format.h"
 
-#include "io/cell.h"
 #include "io/disk.h"
+#include "io/formats/cell.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,6 +1,9 @@
 libinternal_la_SOURCES += \
   kernels/blas.c kernels/blas.h \
   kernels/dispatch.c kernels/kernels.h kernels/matmul.c kernels/variants.h \
+  kernels/fingerprint.cpp kernels/fingerprint.h kernels/hash_bucket.h \
+  kernels/segments.c kernels/segments.h \
+  kernels/tiling.c kernels/tiling.h \
   kernels/generic/cast.h \
   kernels/generic/common.h \
   kernels/generic/copy.h \

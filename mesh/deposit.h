@@ -4,7 +4,7 @@
 #ifndef SPMX_MESH_DEPOSIT_H
 #define SPMX_MESH_DEPOSIT_H
 
-#include "core/sums.h"
+#include "kernels/segments.h"
 #include "mesh/exchange.h"
 #include "mesh/layout.h"
 

@@ -1,7 +1,7 @@
 #include "mesh/route.h"
 
-#include "core/cover.h"
 #include "mesh/row_set.h"
+#include "mesh/vertex_cover.h"
 #include "spmx/spmx.h"
 
 #include <math.h>

@@ -11,8 +11,8 @@
 #ifndef SPMX_MESH_ROUTE_H
 #define SPMX_MESH_ROUTE_H
 
-#include "core/sums.h"
 #include "kernels/kernels.h"
+#include "kernels/segments.h"
 #include "mesh/exchange.h"
 #include "mesh/layout.h"
 

@@ -2,10 +2,11 @@ libinternal_la_SOURCES += \
   plan/arena.c \
   plan/build.c plan/build.h \
   plan/constants.c \
+  plan/decoy.c plan/decoy.h \
   plan/order.c \
   plan/passes.h \
   plan/plan.c plan/plan.h \
   plan/relayout.c \
-  plan/step.c plan/step.h
-libinternal_la_SOURCES += plan/workspace.c plan/workspace.h
-libinternal_la_SOURCES += plan/values_only.c plan/values_only.h
+  plan/step.c plan/step.h \
+  plan/values_only.c plan/values_only.h \
+  plan/workspace.c plan/workspace.h

@@ -8,11 +8,11 @@
 #define SPMX_PLAN_PLAN_H
 
 #include "core/block.h"
-#include "core/decoy.h"
 #include "graph/node.h"
 #include "kernels/kernels.h"
 #include "mesh/exchange.h"
 #include "mesh/layout.h"
+#include "plan/decoy.h"
 
 typedef struct spmx_step spmx_step;
 
@@ -63,7 +63,7 @@ enum spmx_step_flags {
     SPMX_STRIDES = 16,
     /* The parameters are the same on every rank and have no padding, so that equal steps can be one. */
     SPMX_SHARED = 32,
-    /* The step runs the element-wise ops that follow it: see expanders/elementwise.h. */
+    /* The step runs the element-wise ops that follow it: see expanders/dense/elementwise.h. */
     SPMX_TAKES_EPILOGUE = 64,
     /* The step is not constant, whatever its inputs are. */
     SPMX_STATEFUL = 128

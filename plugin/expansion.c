@@ -1,5 +1,5 @@
 /* What a plugin's expander can look at, and how it asks for layouts. */
-#include "expanders/factors.h"
+#include "expanders/sharding/factors.h"
 #include "plugin/kernel.h"
 
 #include <string.h>

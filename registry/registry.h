@@ -26,8 +26,8 @@ typedef struct spmx_rewrite {
     static const spmx_rewrite spmx_rewrite_##name = {#name, __VA_ARGS__};                                    \
     SPMX_LINK(rewrite_##name, SPMX_REGISTERS_REWRITE, &spmx_rewrite_##name)
 
-/* Once in each file of the library that registers anything. The build lists these, so that a static link
- * keeps the file. */
+/* Once in each file under expanders/ that registers anything, as FOLDER_FILE. The build lists these, so that
+ * a static link keeps the file. */
 #define SPMX_BUILTIN(file) const char spmx_builtin_##file = 0
 
 /* Takes in the built-ins and the linked-in plugins that have registered since the last call. A fault among

@@ -1,5 +1,5 @@
 /* The caller's checkpoints: a folder, and the variables that go there. */
-#include "io/checkpoint.h"
+#include "io/checkpoint/checkpoint.h"
 #include "graph/names.h"
 #include "runtime/variable.h"
 

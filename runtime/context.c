@@ -1,7 +1,7 @@
 #include "runtime/context.h"
 
 #include "core/memory.h"
-#include "core/node.h"
+#include "core/node_memory.h"
 #include "io/disk.h"
 #include "kernels/blas.h"
 #include "mesh/launcher.h"

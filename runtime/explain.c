@@ -1,5 +1,5 @@
 /* spmx_explain: sketches the function on real or imitated ranks, and writes what was asked for. */
-#include "mesh/imitation.h"
+#include "mesh/simulated.h"
 #include "runtime/forecast.h"
 
 #include <errno.h>

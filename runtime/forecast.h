@@ -2,7 +2,7 @@
 #ifndef SPMX_RUNTIME_FORECAST_H
 #define SPMX_RUNTIME_FORECAST_H
 
-#include "core/ledger.h"
+#include "core/memory_counter.h"
 #include "runtime/function.h"
 
 #include <stdio.h>

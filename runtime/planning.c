@@ -1,5 +1,5 @@
 /* The passes from the typed graph to a plan: rewrite, expand, finish. */
-#include "expanders/sweep.h"
+#include "expanders/dense/fused_map.h"
 #include "plan/step.h"
 #include "plan/workspace.h"
 #include "registry/registry.h"

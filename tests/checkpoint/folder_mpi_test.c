@@ -1,4 +1,4 @@
-#include "io/checkpoint.h"
+#include "io/checkpoint/checkpoint.h"
 #include "spmx/spmx.h"
 #include "tests/support/folder.h"
 

@@ -1,5 +1,5 @@
 /* The survey of what the ranks run on, for nodes and processors that this machine does not have. */
-#include "mesh/imitation.h"
+#include "mesh/simulated.h"
 #include "runtime/platform.h"
 #include "tests/support/test.h"
 

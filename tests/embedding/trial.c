@@ -1,7 +1,7 @@
 #include "tests/embedding/trial.h"
 
-#include "core/fingerprint.h"
 #include "core/type.h"
+#include "kernels/fingerprint.h"
 
 #include <math.h>
 #include <stdio.h>

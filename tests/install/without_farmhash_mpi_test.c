@@ -1,4 +1,4 @@
-/* Linked with core/fingerprint.cpp as a build without FarmHash compiles it. */
+/* Linked with kernels/fingerprint.cpp as a build without FarmHash compiles it. */
 #include "spmx/embedding.h"
 #include "tests/runtime/client.h"
 #include "tests/support/ranks.h"

@@ -1,5 +1,5 @@
 /* What reading costs, in bytes read, comparisons and memory. */
-#include "io/manifest.h"
+#include "io/checkpoint/manifest.h"
 #include "spmx/spmx.h"
 #include "tests/io/text.h"
 

@@ -1,5 +1,5 @@
 /* Text that is cut between ranks and between reads at every place, text at the limits, and text written. */
-#include "io/text.h"
+#include "io/formats/text.h"
 #include "tests/io/groups.h"
 #include "tests/io/text.h"
 

@@ -1,5 +1,5 @@
 /* The quick way to read reals, against the C library's. */
-#include "io/digits.h"
+#include "io/formats/digits.h"
 #include "tests/support/test.h"
 
 #include <inttypes.h>

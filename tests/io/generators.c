@@ -1,4 +1,4 @@
-#include "io/generator.h"
+#include "io/generators/generator.h"
 #include "tests/io/groups.h"
 #include "tests/support/folder.h"
 

@@ -1,2 +1,2 @@
 check_PROGRAMS += tests/mesh/mesh_mpi_test
-check_PROGRAMS += tests/mesh/imitation_test
+check_PROGRAMS += tests/mesh/simulated_test

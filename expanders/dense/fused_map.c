@@ -1,0 +1,241 @@
+/* The evaluator of chains. A tile's intermediate results never leave the first-level cache. */
+#include "expanders/dense/fused_map.h"
+#include "expanders/dense/dense.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { TILE = 1024, NO_FAULT = -1 };
+
+typedef struct sweep_job {
+    const spmx_sweep *sweep;
+    const spmx_kernels *kernels;
+    char *to;
+    const char *from[SPMX_CHAIN_INPUTS];
+    _Atomic int64_t fault; /* the first element that failed */
+} sweep_job;
+
+/* Returns NO_FAULT, or the place in the tile at which the operation failed. */
+static inline int64_t operate(const spmx_kernels *kernels, spmx_operation operation, const spmx_map *map) {
+    if (operation.code < SPMX_OPERATOR_COUNT)
+        return kernels->map[operation.code][operation.from](map) ? NO_FAULT : 0;
+    if (operation.code == SPMX_CAST)
+        return kernels->cast(operation.to, map->to, operation.from, map->a.data, map->rows * map->width);
+    memset(map->to, 0, (size_t)(map->rows * map->width) * spmx_dtype_size(operation.to));
+    return NO_FAULT;
+}
+
+/* Runs all links on a tile of at most TILE elements; none of them can fail. */
+static void run_links(const sweep_job *job, const spmx_map_operand *inputs, spmx_map map) {
+    _Alignas(SPMX_ALIGNMENT) int64_t tiles[SPMX_CHAIN_INPUTS + 1][TILE + SPMX_ALIGNMENT];
+    const spmx_chain *chain = &job->sweep->chain;
+    void *result = map.to;
+    int stack[SPMX_CHAIN_INPUTS], depth = 0;
+    unsigned live = 0;
+    for (int i = 0; i < chain->length; i++) {
+        const struct spmx_link *link = &chain->links[i];
+        int tile = __builtin_ctz(~live); /* not an operand's, since a cast cannot work in place */
+        for (int side = 1; side >= 0; side--) {
+            int source = side ? link->b : link->a;
+            spmx_map_operand *operand = side ? &map.b : &map.a;
+            if (source != SPMX_POP) {
+                *operand = inputs[source];
+                continue;
+            }
+            *operand = (spmx_map_operand){tiles[stack[--depth]], map.width, 1};
+            live &= ~(1U << stack[depth]);
+        }
+        stack[depth++] = tile;
+        live |= 1U << tile;
+        map.to = i == chain->length - 1 ? result : tiles[tile];
+        operate(job->kernels, link->operation, &map);
+    }
+}
+
+static void note_fault(sweep_job *job, int64_t element) {
+    int64_t known = atomic_load(&job->fault);
+    while ((known == NO_FAULT || element < known) &&
+           !atomic_compare_exchange_weak(&job->fault, &known, element))
+        continue;
+}
+
+/* A tile is whole rows, or a part of one row, so the output's is always one run. */
+static void run_range(sweep_job *job, int64_t first, int64_t end) {
+    const spmx_sweep *sweep = job->sweep;
+    const struct spmx_link *last = &sweep->chain.links[sweep->chain.length - 1];
+    int rank = sweep->rank;
+    int64_t width = sweep->extent[rank - 1], height = sweep->extent[rank - 2];
+    int64_t most = sweep->chain.length == 1 ? INT64_MAX : TILE;
+    while (first < end) {
+        int64_t room = spmx_min(most, end - first), column = first ? first % width : 0;
+        spmx_map map = {.rows = 1, .width = spmx_min(room, width - column)};
+        if (map.width == width && height > 1)
+            map.rows = spmx_min(room / width, height - first / width % height);
+        map.to = job->to + first * sweep->size;
+        map.to_stride = map.width;
+        spmx_map_operand inputs[SPMX_CHAIN_INPUTS];
+        for (int i = 0; i < sweep->chain.input_count; i++) {
+            const int64_t *strides = sweep->strides[i];
+            int64_t offset = spmx_walk_offset(rank, sweep->extent, strides, first);
+            inputs[i] = (spmx_map_operand){job->from[i] + offset * sweep->sizes[i], strides[rank - 2],
+                                           strides[rank - 1]};
+        }
+        if (sweep->chain.length > 1) {
+            run_links(job, inputs, map);
+        } else {
+            map.a = inputs[last->a];
+            map.b = inputs[last->b];
+            int64_t fault = operate(job->kernels, last->operation, &map);
+            if (fault != NO_FAULT)
+                note_fault(job, first + fault);
+        }
+        first += map.rows * map.width;
+    }
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+    (void)thread;
+    sweep_job *job = context;
+    run_range(job, task * SPMX_TASK_ELEMENTS, spmx_min((task + 1) * SPMX_TASK_ELEMENTS, job->sweep->count));
+}
+
+static spmx_status report(const sweep_job *job) {
+    spmx_operation operation = job->sweep->chain.links[0].operation;
+    if (operation.code != SPMX_CAST)
+        return spmx_fail(SPMX_INVALID, "integer modulo by zero");
+    if (spmx_dtype_is_integer(operation.from))
+        return spmx_fail(SPMX_INVALID, "%s cannot hold %" PRId64, spmx_dtype_name(operation.to),
+                         spmx_load_integer(operation.from, job->from[0], job->fault));
+    return spmx_fail(SPMX_INVALID, "%s cannot hold %.*g", spmx_dtype_name(operation.to),
+                     operation.from == SPMX_F64 ? 17 : 10,
+                     spmx_load_real(operation.from, job->from[0], job->fault));
+}
+
+static inline spmx_status run_job(spmx_call *call, sweep_job *job) {
+    int64_t count = job->sweep->count;
+    job->kernels = call->kernels;
+    atomic_init(&job->fault, NO_FAULT);
+    if (count <= SPMX_TASK_ELEMENTS)
+        run_range(job, 0, count);
+    else
+        spmx_call_parallel(call, spmx_divide_up(count, SPMX_TASK_ELEMENTS), run_task, job);
+    call->flops += (double)count * job->sweep->chain.length;
+    return job->fault == NO_FAULT ? SPMX_OK : report(job);
+}
+
+static spmx_status run_sweep(spmx_call *call) {
+    sweep_job job;
+    job.sweep = call->params;
+    job.to = call->out->values;
+    for (int i = 0; i < call->input_count; i++)
+        job.from[i] = call->in[i]->values;
+    return run_job(call, &job);
+}
+
+void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end) {
+    const spmx_epilogue *epilogue = call->params;
+    if (!epilogue->sweep.chain.length)
+        return;
+    sweep_job job = {.sweep = &epilogue->sweep, .kernels = call->kernels, .to = call->out->values};
+    for (int i = 0; i < epilogue->sweep.chain.input_count; i++)
+        job.from[i] = epilogue->inputs[i] < 0 ? job.to : call->in[epilogue->inputs[i]]->values;
+    run_range(&job, first, end);
+}
+
+bool spmx_operation_can_fail(spmx_operation operation) {
+    bool widens = spmx_dtype_is_integer(operation.from) &&
+                  spmx_dtype_size(operation.to) > spmx_dtype_size(operation.from);
+    return spmx_dtype_is_integer(operation.to) &&
+           (operation.code == SPMX_FLOORMOD || (operation.code == SPMX_CAST && !widens));
+}
+
+spmx_chain spmx_chain_of(spmx_operation operation) {
+    bool binary = spmx_operation_is_binary(operation);
+    return (spmx_chain){1, 1 + binary, {{operation, 0, (int8_t)binary}}};
+}
+
+spmx_status spmx_operation_apply(spmx_call *call, spmx_operation operation, void *to, spmx_elements a,
+                                 spmx_elements b, int64_t count) {
+    int8_t size = (int8_t)spmx_dtype_size(operation.from);
+    spmx_sweep sweep = {.chain = spmx_chain_of(operation),
+                        .rank = 2,
+                        .size = (int8_t)spmx_dtype_size(operation.to),
+                        .sizes = {size, size},
+                        .count = count,
+                        .extent = {1, count},
+                        .strides = {{0, !a.single}, {0, !b.single}}};
+    sweep_job job = {.sweep = &sweep, .to = to, .from = {a.values, b.values}};
+    if (operation.code == SPMX_CAST && operation.from == operation.to) {
+        if (count)
+            memcpy(to, a.values, (size_t)(count * size));
+        return SPMX_OK;
+    }
+    return run_job(call, &job);
+}
+
+static void prepare(spmx_sweep *sweep, spmx_value *const *inputs, const spmx_value *result) {
+    sweep->count = spmx_product(sweep->extent, sweep->rank);
+    sweep->rank =
+        spmx_merge_dimensions(sweep->rank, sweep->extent, sweep->strides, sweep->chain.input_count, 2);
+    sweep->size = (int8_t)spmx_dtype_size(result->type.dtype);
+    for (int i = 0; i < sweep->chain.input_count; i++)
+        sweep->sizes[i] = (int8_t)spmx_dtype_size(inputs[i]->type.dtype);
+}
+
+spmx_status spmx_emit_sweep(spmx_expansion *e, spmx_sweep *sweep, spmx_value *const *inputs,
+                            spmx_value **result) {
+    static const spmx_step_kind cast = {"cast", run_sweep, 0}, map = {"map", run_sweep, SPMX_IN_PLACE};
+    bool is_cast = sweep->chain.length == 1 && sweep->chain.links[0].operation.code == SPMX_CAST;
+    prepare(sweep, inputs, *result);
+    return spmx_emit(e, is_cast ? &cast : &map, sweep, sizeof *sweep, inputs, sweep->chain.input_count,
+                     result);
+}
+
+static bool can_finish(const spmx_chain *chain, const spmx_value *input, const spmx_value *result) {
+    const spmx_step *maker = input->maker;
+    return maker && maker->kind->flags & SPMX_TAKES_EPILOGUE && !input->constant &&
+           spmx_same_type(&input->type, &result->type) &&
+           !spmx_operation_can_fail(chain->links[0].operation) && !spmx_has_epilogue(maker);
+}
+
+/* Emits the step that made an input again, with the sweep as its epilogue. Nothing needs the old step then.
+ */
+static spmx_status emit_finished(spmx_expansion *e, spmx_sweep *sweep, spmx_value *const *inputs,
+                                 int finished, spmx_value **result) {
+    const spmx_step *maker = inputs[finished]->maker;
+    spmx_epilogue *params = NULL;
+    spmx_value **all = NULL;
+    int count = maker->input_count;
+    SPMX_TRY(spmx_pool_copy(e->pool, &params, maker->params, maker->params_size));
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, all, count + sweep->chain.input_count));
+    memcpy(all, maker->inputs, (size_t)count * sizeof(spmx_value *));
+    prepare(sweep, inputs, *result);
+    params->sweep = *sweep;
+    for (int i = 0; i < sweep->chain.input_count; i++) {
+        params->inputs[i] = inputs[i] == inputs[finished] ? -1 : count;
+        if (params->inputs[i] >= 0)
+            all[count++] = inputs[i];
+    }
+    spmx_label_add(&e->reason, "%sdone within the %s before it", e->reason.text[0] ? "; " : "",
+                   maker->kind->name);
+    return spmx_emit(e, maker->kind, params, maker->params_size, all, count, result);
+}
+
+spmx_status spmx_emit_chain(spmx_expansion *e, const spmx_chain *chain, spmx_value *const *inputs,
+                            int finished, spmx_value **result) {
+    spmx_sweep sweep;
+    memset(&sweep, 0, sizeof sweep); /* the padding too: equal parameters identify a constant */
+    sweep.chain = *chain;
+    sweep.rank = (*result)->type.rank;
+    memcpy(sweep.extent, spmx_extents(*result), (size_t)sweep.rank * sizeof *sweep.extent);
+    for (int i = 0; i < chain->input_count; i++) {
+        const spmx_type *type = &inputs[i]->type;
+        int64_t *strides = sweep.strides[i] + (sweep.rank - type->rank);
+        spmx_row_major(spmx_extents(inputs[i]), type->rank, strides);
+        for (int d = 0; d < type->rank; d++)
+            strides[d] = type->shape[d] == 1 ? 0 : strides[d];
+    }
+    if (finished >= 0 && can_finish(chain, inputs[finished], *result))
+        return emit_finished(e, &sweep, inputs, finished, result);
+    return spmx_emit_sweep(e, &sweep, inputs, result);
+}

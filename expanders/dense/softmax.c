@@ -1,0 +1,70 @@
+/* softmax and log_softmax. */
+#include "expanders/dense/along.h"
+
+SPMX_BUILTIN(dense_softmax);
+
+/* Exchanging each row's maximum and sum takes more rounds than moving the operand, so it must save this many
+ * times the elements. */
+enum { LEAST_SHARE = 16 };
+
+static spmx_status type_softmax(const spmx_node *node, spmx_type *result) {
+    int axis = 0;
+    SPMX_TRY(spmx_check_computes(node, true));
+    *result = node->operands[0]->type;
+    result->sparse = false;
+    return spmx_node_axis(node, "axis", result->rank, &axis);
+}
+
+static bool stays_split(const spmx_expansion *e, int axis) {
+    const spmx_value *x = e->operands[0];
+    int64_t length = x->type.shape[axis], parts = spmx_split_parts(e->mesh, &x->layout.dim[axis]);
+    if (parts == 1 || length < LEAST_SHARE * parts || (e->wanted && !e->wanted->dim[axis].count))
+        return false;
+    return !x->open || e->wanted || spmx_product(x->type.shape, x->type.rank) / length < e->mesh->size;
+}
+
+static spmx_status expand_in_parts(spmx_expansion *e, int axis, bool logarithm, spmx_value **result) {
+    spmx_value *x = e->operands[0], *largest = NULL, *shifted = NULL, *powers = NULL, *total = NULL;
+    spmx_label along = {""};
+    spmx_label_add(&along, "axis=%d, keepdims=true", axis);
+    spmx_layout layout = x->open && e->wanted ? *e->wanted : x->layout;
+    SPMX_TRY(spmx_relayout(e, &x, &layout));
+    layout.dim[axis] = (spmx_split){0};
+    SPMX_TRY(spmx_emit_op(e, "reduce_max", SPMX_INPUTS(x), along.text, &largest));
+    SPMX_TRY(spmx_relayout(e, &largest, &layout));
+    SPMX_TRY(spmx_emit_op(e, "sub", SPMX_INPUTS(x, largest), "", &shifted));
+    SPMX_TRY(spmx_emit_op(e, "exp", SPMX_INPUTS(shifted), "", &powers));
+    SPMX_TRY(spmx_emit_op(e, "reduce_sum", SPMX_INPUTS(powers), along.text, &total));
+    SPMX_TRY(spmx_relayout(e, &total, &layout));
+    if (logarithm)
+        SPMX_TRY(spmx_emit_op(e, "log", SPMX_INPUTS(total), "", &total));
+    SPMX_TRY(spmx_emit_op(e, logarithm ? "sub" : "div", SPMX_INPUTS(logarithm ? shifted : powers, total), "",
+                          result));
+    e->reason = (spmx_label){"the axis stays split; only maxima and sums are exchanged"};
+    return SPMX_OK;
+}
+
+static spmx_status expand_softmax(spmx_expansion *e, spmx_value **result) {
+    spmx_axis_work work = *(const spmx_axis_work *)e->node->op->config;
+    int axis = 0, rank = e->node->type.rank;
+    SPMX_TRY(spmx_node_axis(e->node, "axis", rank, &axis));
+    if (stays_split(e, axis))
+        return expand_in_parts(e, axis, work == SPMX_LOG_SOFTMAX, result);
+    spmx_factor_map map = spmx_factors_except(1U << axis);
+    SPMX_TRY(spmx_lay_out(e, &map, &map, result));
+    spmx_axis_step step = spmx_axis_step_of(work, spmx_extents(*result), rank, axis, axis + 1);
+    return spmx_emit_along(e, &step, e->operands[0], result);
+}
+
+static const spmx_axis_work plain = SPMX_SOFTMAX, logarithmic = SPMX_LOG_SOFTMAX;
+
+#define FALLS_BACK "Falls back to the dense form, in which absent entries count as zeros."
+#define HINT "sparse_softmax works on the stored entries alone"
+
+SPMX_REGISTER_OP(softmax, "softmax", "x, axis: int = -1", .type = type_softmax, .expand = expand_softmax,
+                 .config = &plain, .summary = "exp(x) over its sum along an axis; stable for large values.",
+                 .sparse_summary = FALLS_BACK, .fallback_hint = HINT);
+SPMX_REGISTER_OP(log_softmax, "log_softmax", "x, axis: int = -1", .type = type_softmax,
+                 .expand = expand_softmax, .config = &logarithmic,
+                 .summary = "The logarithm of softmax; stable for large values.",
+                 .sparse_summary = FALLS_BACK, .fallback_hint = HINT);

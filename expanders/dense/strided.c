@@ -1,0 +1,62 @@
+/* The local step behind transposes, slices and diagonals. */
+#include "expanders/dense/dense.h"
+
+#include <string.h>
+
+/* A transposing task has at least this many rows, so that it reads whole cache lines. */
+enum { LEAST_ROWS = 64 };
+
+/* Each task copies some rows of one plane, which the last dimension spans with the one `across`. */
+typedef struct strided_params {
+    int64_t rank, offset, planes, rows, width, task_rows;
+    int64_t extent[SPMX_MAX_RANK];     /* 1 in the plane's dimensions */
+    int64_t strides[2][SPMX_MAX_RANK]; /* of the input and of the output */
+    int64_t across;
+} strided_params;
+
+static void copy_rows(void *context, int64_t task, int thread) {
+    (void)thread;
+    const spmx_call *call = context;
+    const strided_params *p = call->params;
+    int64_t size = (int64_t)spmx_dtype_size(call->out->dtype), each = spmx_divide_up(p->rows, p->task_rows);
+    int64_t first = task % each * p->task_rows, rows = spmx_min(p->task_rows, p->rows - first), at[2];
+    for (int side = 0; side < 2; side++)
+        at[side] = spmx_walk_offset((int)p->rank, p->extent, p->strides[side], task / each) +
+                   first * p->strides[side][p->across];
+    const char *from = (const char *)call->in[0]->values + (p->offset + at[0]) * size;
+    char *to = (char *)call->out->values + at[1] * size;
+    int64_t step = p->strides[0][p->rank - 1], to_stride = p->strides[1][p->across];
+    if (step != 1) {
+        call->kernels->transpose(to, to_stride, from, step, p->width, rows, (size_t)size);
+        return;
+    }
+    spmx_concat_piece piece = {from, (size_t)(p->width * size), (size_t)(p->strides[0][p->across] * size)};
+    call->kernels->concat(to, (size_t)(to_stride * size), &piece, 1, 0, rows);
+}
+
+static spmx_status run_strided(spmx_call *call) {
+    const strided_params *p = call->params;
+    if (call->out->count)
+        spmx_call_parallel(call, p->planes * spmx_divide_up(p->rows, p->task_rows), copy_rows, call);
+    return SPMX_OK;
+}
+
+spmx_status spmx_emit_strided(spmx_expansion *e, spmx_strided walk, spmx_value *from, spmx_value **to) {
+    static const spmx_step_kind kind = {"rearrange", run_strided, 0};
+    strided_params p = {.offset = walk.offset};
+    int rank = spmx_merge_dimensions((int)walk.rank, walk.extent, &walk.strides, 1, 2), last = rank - 1;
+    memcpy(p.extent, walk.extent, sizeof p.extent);
+    memcpy(p.strides[0], walk.strides, sizeof walk.strides);
+    spmx_row_major(walk.extent, rank, p.strides[1]);
+    p.rank = rank;
+    p.across = last - 1;
+    for (int d = 0; d < last; d++)
+        p.across = walk.strides[d] == 1 ? d : p.across;
+    p.rows = p.extent[p.across];
+    p.width = p.extent[last];
+    bool contiguous = walk.strides[last] == 1 || walk.strides[p.across] == 1;
+    p.task_rows = contiguous ? spmx_max(SPMX_TASK_ELEMENTS / spmx_max(p.width, 1), LEAST_ROWS) : 1;
+    p.extent[p.across] = p.extent[last] = 1;
+    p.planes = spmx_product(p.extent, rank);
+    return SPMX_EMIT(e, &kind, &p, to, from);
+}

@@ -1,0 +1,189 @@
+/* Lookups and bags. */
+#include "expanders/gather/gather.h"
+
+#include <math.h>
+#include <string.h>
+
+SPMX_BUILTIN(gather_embedding);
+
+typedef enum combiner { SUM, MEAN, SQRTN, MAX, COMBINERS } combiner;
+
+static combiner combiner_of(const spmx_node *node) {
+    static const char *const names[] = {"sum", "mean", "sqrtn", "max"};
+    const spmx_literal *name = spmx_node_attribute(node, "combiner");
+    combiner c = SUM;
+    while (c < COMBINERS && (strcmp(name->text, names[c]) != 0 || (size_t)name->count != strlen(names[c])))
+        c++;
+    return c;
+}
+
+/* The result has the first `leading` dimensions of the ids, and the table's width. */
+static spmx_status type_rows(const spmx_node *node, int leading, spmx_type *result) {
+    const spmx_type *table = &node->operands[0]->type, *ids = &node->operands[1]->type;
+    bool half = table->dtype == SPMX_F16 || table->dtype == SPMX_BF16;
+    if (table->rank != 2 || !(half || spmx_dtype_computes(table->dtype)))
+        return spmx_fail(SPMX_INVALID,
+                         "the table must be a matrix of f32, f64, f16, bf16, i32 or i64, not %s",
+                         spmx_type_text(table).text);
+    if (ids->dtype != SPMX_I32 && ids->dtype != SPMX_I64)
+        return spmx_fail(SPMX_INVALID, "the ids must be i32 or i64, not %s%s", spmx_type_text(ids).text,
+                         ids->dtype == SPMX_STR ? "; hash_bucket() makes ids of strings" : "");
+    if (leading < 0 || leading >= SPMX_MAX_RANK)
+        return spmx_fail(SPMX_INVALID, "the ids cannot have rank %d", ids->rank);
+    *result = (spmx_type){.dtype = half ? SPMX_F32 : table->dtype, .rank = leading + 1};
+    memcpy(result->shape, ids->shape, (size_t)leading * sizeof *ids->shape);
+    result->shape[leading] = table->shape[1];
+    return SPMX_OK;
+}
+
+static spmx_status type_lookup(const spmx_node *node, spmx_type *result) {
+    const spmx_type *ids = &node->operands[1]->type;
+    SPMX_TRY(type_rows(node, ids->rank, result));
+    if (!ids->sparse)
+        return SPMX_OK;
+    return spmx_fail(
+        SPMX_INVALID,
+        "the absent entries of %s would be looked up as id 0; use embedding_bag() for sparse ids, "
+        "or to_dense(ids + pattern(ids)) - 1 to pad them",
+        spmx_type_text(ids).text);
+}
+
+static spmx_status check_weights(const spmx_node *node, const spmx_type *result) {
+    spmx_type expected = node->operands[1]->type;
+    expected.dtype = result->dtype;
+    if (combiner_of(node) == MAX)
+        return spmx_fail(SPMX_INVALID, "the combiner \"max\" takes no weights");
+    if (!spmx_same_type(&node->operands[2]->type, &expected))
+        return spmx_fail(SPMX_INVALID,
+                         "the weights must be %s, with the shape and pattern of the ids, not %s",
+                         spmx_type_text(&expected).text, spmx_type_text(&node->operands[2]->type).text);
+    return SPMX_OK;
+}
+
+static spmx_status type_bag(const spmx_node *node, spmx_type *result) {
+    combiner c = combiner_of(node);
+    const char *name = spmx_node_attribute(node, "combiner")->text;
+    if (c == COMBINERS)
+        return spmx_fail(SPMX_INVALID, "there is no combiner \"%s\"; there are sum, mean, sqrtn and max",
+                         name);
+    SPMX_TRY(type_rows(node, node->operands[1]->type.rank - 1, result));
+    if ((c == MEAN || c == SQRTN) && !spmx_dtype_is_float(result->dtype))
+        return spmx_fail(SPMX_INVALID, "the combiner \"%s\" is for tables of floats, not %s", name,
+                         spmx_type_text(&node->operands[0]->type).text);
+    return node->operand_count > 2 ? check_weights(node, result) : SPMX_OK;
+}
+
+static double count_ids(const spmx_bags *bags, int64_t first, int64_t end) {
+    int64_t count = 0;
+    if (bags->dtype == SPMX_I32)
+        for (const int32_t *ids = bags->ids; first < end; first++)
+            count += ids[first] >= 0;
+    else
+        for (const int64_t *ids = bags->ids; first < end; first++)
+            count += (int64_t)(~(uint64_t)ids[first] >> 63);
+    return (double)count;
+}
+
+static double sum_weights(const spmx_bags *bags, const spmx_block *weights, int64_t first, int64_t end,
+                          bool squared) {
+    double sum = 0;
+    for (int64_t i = first; i < end; i++) {
+        double weight = weights->dtype == SPMX_F32 ? ((const float *)weights->values)[i]
+                                                   : ((const double *)weights->values)[i];
+        if (spmx_id_at(bags->ids, bags->dtype, i) != SPMX_PADDING)
+            sum += squared ? weight * weight : weight;
+    }
+    return sum;
+}
+
+/* Inputs: the bags, and any weights. */
+static spmx_status find_divisors(spmx_call *call) {
+    const spmx_bags *bags = call->in[0]->values;
+    bool root = *(const bool *)call->params;
+    spmx_block *out = call->out;
+    for (int64_t bag = 0; bag < bags->count; bag++) {
+        int64_t first = bags->start[bag], end = bags->start[bag + 1];
+        double sum = call->input_count > 1 ? sum_weights(bags, call->in[1], first, end, root)
+                                           : count_ids(bags, first, end);
+        if (spmx_dtype_is_float(out->dtype))
+            spmx_store_real(out->dtype, out->values, bag, root ? sqrt(sum) : sum);
+        else
+            spmx_store_integer(out->dtype, out->values, bag, sum > 0);
+    }
+    return SPMX_OK;
+}
+
+static spmx_status match_patterns(spmx_call *call) {
+    if (!spmx_block_same_pattern(call->in[0], call->in[1]))
+        return spmx_fail(SPMX_INVALID, "the weights do not have the pattern of the ids");
+    call->out->values = call->in[1]->values;
+    return SPMX_OK;
+}
+
+static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result) {
+    static const spmx_step_kind matching = {"match patterns", match_patterns, SPMX_SHARED | SPMX_BORROWS},
+                                dividing = {"find divisors", find_divisors, SPMX_SHARED};
+    if (e->operands[0]->type.sparse)
+        return SPMX_DECLINED;
+    spmx_gathering g = {.names = e->operands[1],
+                        .weights = e->node->operand_count > 2 ? e->operands[2] : NULL,
+                        .table = e->operands[0],
+                        .leading = e->node->type.rank - 1,
+                        .type = e->node->type,
+                        .wanted = e->wanted,
+                        .max = c == MAX};
+    SPMX_TRY(spmx_gathering_lay_out(e, &g));
+    SPMX_TRY(spmx_new_value(e, &g.type, &g.layout, result));
+    spmx_value *weights = g.weights, *divisors = NULL;
+    if (weights && weights->pattern != g.names->pattern) {
+        SPMX_TRY(spmx_new_like(e, g.names, g.type.dtype, &g.weights));
+        SPMX_TRY(SPMX_EMIT_PLAIN(e, &matching, &g.weights, g.names, weights));
+    }
+    SPMX_TRY(spmx_emit_bags(e, &g, false));
+    SPMX_TRY(spmx_emit_route(e, &g));
+    if (c != SUM) {
+        bool root = c == SQRTN;
+        SPMX_TRY(spmx_new_buffer(e, g.type.dtype, spmx_product(g.names->block.extent, g.leading), &divisors));
+        SPMX_TRY(spmx_emit(e, &dividing, &root, sizeof root, (spmx_value *[]){g.bags, g.weights},
+                           weights ? 2 : 1, &divisors));
+    }
+    return spmx_emit_gathered(e, &g, divisors, result);
+}
+
+static spmx_status expand_lookup(spmx_expansion *e, spmx_value **result) {
+    return emit_rows(e, SUM, result);
+}
+
+static spmx_status expand_bag(spmx_expansion *e, spmx_value **result) {
+    return emit_rows(e, combiner_of(e->node), result);
+}
+
+SPMX_REGISTER_OP(
+    embedding_lookup, "embedding_lookup", "table, ids", .type = type_lookup, .expand = expand_lookup,
+    .summary = "The table's row for each id: ids of shape S give S + [width]. Id -1 gives zeros. "
+               "An f16 or bf16 table gives f32.",
+    .sparse_summary = "Sparse ids are an error: use embedding_bag.");
+SPMX_REGISTER_OP(
+    embedding_bag, "embedding_bag", "table, ids, weights?, combiner: str = \"mean\"", .type = type_bag,
+    .expand = expand_bag,
+    .summary = "Combines the table's rows along the last axis of the ids: \"sum\" is the weighted "
+               "sum, \"mean\" divides it by the sum of the weights, \"sqrtn\" by the root of the "
+               "sum of their squares, and \"max\" takes no weights. Id -1 does not count. An empty "
+               "bag or a zero divisor gives zeros.",
+    .sparse_summary = "The stored values of sparse ids are the ids; weights have the same pattern.");
+SPMX_REGISTER_SPARSE(bags_of_sparse_ids, "embedding_bag", expand_bag, .priority = 0);
+
+static spmx_status place_rows(spmx_nodes *nodes, spmx_node *concat) {
+    int axis = 0;
+    (void)nodes;
+    SPMX_TRY(spmx_node_axis(concat, "axis", concat->type.rank, &axis));
+    for (int i = 0; i < concat->operand_count && axis == concat->type.rank - 1; i++) {
+        spmx_node *piece = concat->operands[i];
+        piece->placed |= piece->uses == 1 && !concat->constant &&
+                         (spmx_node_is(piece, "embedding_lookup") || spmx_node_is(piece, "embedding_bag"));
+    }
+    return SPMX_OK;
+}
+
+SPMX_REGISTER_REWRITE(rows_into_concat, "concat", place_rows, .priority = -100,
+                      .summary = "Bags and lookups are written straight into the concat that follows them.");

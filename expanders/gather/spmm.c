@@ -1,0 +1,151 @@
+/* Products of a sparse and a dense operand, on either side. All are turned into sparse @ dense. */
+#include "expanders/gather/gather.h"
+#include "expanders/sparse/sparse.h"
+
+SPMX_BUILTIN(gather_spmm);
+
+/* The first row whose batch coordinates come after `coords`, or, unless `after`, equal them. */
+static int64_t find_matrix(const spmx_block *block, const int64_t *coords, bool after) {
+    int64_t low = 0;
+    for (int64_t high = block->rows; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (spmx_compare_coords(spmx_row_coords(block, middle), coords, block->rank - 2) < after)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static spmx_status repeat_matrices(spmx_call *call) {
+    const spmx_block *in = call->in[0];
+    spmx_block *out = call->out;
+    spmx_box batch = spmx_block_box(out), at = batch;
+    batch.rank -= 2;
+    int64_t matrices = spmx_box_count(&batch),
+            repeats = matrices / spmx_max(spmx_product(in->extent, in->rank - 2), 1);
+    SPMX_TRY(spmx_begin_rows(out, in->rows * repeats, in->count * repeats));
+    for (int64_t m = 0; m < matrices && in->rows; m++, spmx_box_next(&batch, at.offset)) {
+        int64_t source[SPMX_MAX_RANK] = {0};
+        for (int d = 0; d < in->rank - 2; d++)
+            source[d] = in->extent[d] == 1 ? in->offset[d] : at.offset[d + out->rank - in->rank];
+        for (int64_t row = find_matrix(in, source, false), end = find_matrix(in, source, true); row < end;
+             row++) {
+            at.offset[batch.rank] = spmx_row_coords(in, row)[in->rank - 2];
+            spmx_append_entries(out, in, in->row_start[row], in->row_start[row + 1], 0,
+                                spmx_dtype_size(in->dtype));
+            spmx_end_row(out, at.offset);
+        }
+    }
+    return SPMX_OK;
+}
+
+/* Gives the sparse operand all of the result's batch dimensions. */
+static spmx_status broadcast_batch(spmx_expansion *e, spmx_gathering *g) {
+    static const spmx_step_kind kind = {"repeat matrices", repeat_matrices, SPMX_SHARED};
+    int last = g->type.rank - 1;
+    spmx_node *node = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, node, 1));
+    *node = *e->node;
+    node->type = g->type;
+    node->type.sparse = true;
+    node->type.shape[last] = g->names->type.shape[g->leading];
+    if (spmx_same_shape(&node->type, &g->names->type))
+        return SPMX_OK;
+    spmx_rearrangement how = {&kind, .layout = g->layout,
+                              .entries =
+                                  g->names->entries * (double)spmx_product(g->type.shape, last - 1) /
+                                  (double)spmx_max(spmx_product(g->names->type.shape, g->leading - 1), 1)};
+    how.layout.dim[last] = g->names->layout.dim[g->leading];
+    how.layout.partial = 0;
+    spmx_expansion inner = *e;
+    inner.node = node;
+    SPMX_TRY(spmx_emit_rearrangement(&inner, &how, SPMX_INPUTS(g->names), &g->names));
+    g->weights = g->names;
+    g->leading = last;
+    return SPMX_OK;
+}
+
+static spmx_status list_stored_rows(spmx_call *call) {
+    spmx_row_ids *rows = NULL;
+    SPMX_TRY(spmx_block_reserve_object(call->out, &rows, sizeof *rows, NULL));
+    *rows = (spmx_row_ids){call->in[0]->rows, call->in[0]->row_coords};
+    return SPMX_OK;
+}
+
+/* Straight to where the result is wanted, unless that sends each row to more than two ranks. */
+static spmx_status choose_holders(spmx_expansion *e, const spmx_gathering *g, spmx_axes among,
+                                  spmx_layout *layout) {
+    *layout = g->layout;
+    layout->partial = 0;
+    spmx_axes wanted = g->wanted ? spmx_split_axes(&g->wanted->dim[0]) : 0, copied = among & ~wanted;
+    if (!g->wanted || wanted & spmx_split_axes(&layout->dim[1]) || spmx_mesh_span(e->mesh, copied) > 2 ||
+        copied & (~g->layout.partial | spmx_split_axes(&g->wanted->dim[1])))
+        return spmx_split_refine(e->mesh, &layout->dim[0], g->layout.partial, e->pool);
+    layout->dim[0] = g->wanted->dim[0];
+    return SPMX_OK;
+}
+
+/* With its columns cut, the matrix stays where it is, and each rank sends the rows that it has entries in. */
+static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
+    static const spmx_step_kind kind = {"list stored rows", list_stored_rows, SPMX_SHARED | SPMX_BORROWS};
+    spmx_depositing deposit = {.among = spmx_layout_axes(&g->names->layout), .every_row = true};
+    const spmx_row_ids *known = NULL;
+    spmx_layout layout;
+    spmx_summing summing;
+    SPMX_TRY(spmx_emit_bags(e, g, true));
+    SPMX_TRY(spmx_emit_route(e, g));
+    spmx_label_add(&e->reason, "; the rows of partial sums that have entries go to their holders");
+    SPMX_TRY(spmx_new_object(e, &deposit.ids));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &deposit.ids, g->names->pattern));
+    SPMX_TRY(spmx_known_object(e, deposit.ids, &known));
+    SPMX_TRY(spmx_new_buffer(e, g->type.dtype, known ? known->count * g->table->block.extent[1] : -1,
+                             &deposit.rows));
+    SPMX_TRY(spmx_emit_gathered(e, g, NULL, &deposit.rows));
+    SPMX_TRY(choose_holders(e, g, deposit.among, &layout));
+    SPMX_TRY(spmx_new_value(e, &g->type, &layout, result));
+    deposit.into = *result;
+    SPMX_TRY(spmx_emit_deposit(e, &deposit, &summing));
+    return spmx_emit_sums(e, &summing, result);
+}
+
+static spmx_status emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
+    SPMX_TRY(spmx_gathering_lay_out(e, g));
+    if (g->layout.partial && g->type.rank == 2)
+        return emit_by_blocks(e, g, result);
+    SPMX_TRY(spmx_new_value(e, &g->type, &g->layout, result));
+    SPMX_TRY(broadcast_batch(e, g));
+    SPMX_TRY(spmx_emit_bags(e, g, false));
+    SPMX_TRY(spmx_emit_route(e, g));
+    return spmx_emit_gathered(e, g, NULL, result);
+}
+
+static spmx_status expand_spmm(spmx_expansion *e, spmx_value **result) {
+    static const char *const transposes[] = {"transpose_a", "transpose_b"};
+    if (e->operands[0]->type.sparse == e->operands[1]->type.sparse)
+        return SPMX_DECLINED;
+    bool swapped = e->operands[1]->type.sparse;
+    for (int side = 0; side < 2; side++)
+        if (spmx_node_attribute(e->node, transposes[side])->integer != swapped)
+            SPMX_TRY(spmx_emit_swap(e, &e->operands[side]));
+    spmx_value *matrix = e->operands[swapped];
+    spmx_gathering g = {.names = matrix,
+                        .weights = matrix,
+                        .table = e->operands[!swapped],
+                        .by_columns = true,
+                        .leading = matrix->type.rank - 1,
+                        .type = e->node->type,
+                        .wanted = e->wanted};
+    if (!swapped)
+        return emit_product(e, &g, result);
+    spmx_layout wanted = e->wanted ? *e->wanted : (spmx_layout){0};
+    for (int d = g.type.rank - 2, other = d + 1; d < g.type.rank; d++, other--) {
+        g.type.shape[d] = e->node->type.shape[other];
+        wanted.dim[d] = e->wanted ? e->wanted->dim[other] : wanted.dim[d];
+    }
+    g.wanted = e->wanted ? &wanted : NULL;
+    SPMX_TRY(emit_product(e, &g, result));
+    return spmx_emit_swap(e, result);
+}
+
+SPMX_REGISTER_SPARSE(sparse_times_dense, "matmul", expand_spmm, .priority = 0);

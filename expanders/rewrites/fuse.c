@@ -1,0 +1,128 @@
+/* The rewrite that joins element-wise ops into chains, and the op that it makes. */
+#include "expanders/dense/fused_map.h"
+#include "registry/registry.h"
+
+#include <string.h>
+
+SPMX_BUILTIN(rewrites_fuse);
+
+typedef struct fused {
+    spmx_chain chain;
+    spmx_node *inputs[SPMX_CHAIN_INPUTS];
+    bool overflows;
+} fused;
+
+static const spmx_chain *stored_chain(const spmx_node *node) {
+    return (const void *)node->attributes[0].value.text;
+}
+
+bool spmx_is_dense_elementwise(const spmx_node *node) {
+    spmx_chain chain;
+    return spmx_node_is(node, ".chain") || spmx_chain_of_node(node, &chain);
+}
+
+static bool fusible_chain(const spmx_node *node, spmx_chain *chain) {
+    if (spmx_node_is(node, ".chain"))
+        *chain = *stored_chain(node);
+    else if (!spmx_chain_of_node(node, chain))
+        return false;
+    return !spmx_operation_can_fail(chain->links[0].operation);
+}
+
+static int8_t input_of(fused *f, spmx_node *node) {
+    int i = 0;
+    while (i < f->chain.input_count && f->inputs[i] != node)
+        i++;
+    f->overflows |= i == SPMX_CHAIN_INPUTS;
+    if (i == f->chain.input_count && !f->overflows)
+        f->inputs[f->chain.input_count++] = node;
+    return (int8_t)i;
+}
+
+/* Appends the links of `node`. Each of its operands in the set `taken` is worked out just before its use. */
+static void append(fused *f, const spmx_node *node, unsigned taken) {
+    spmx_chain chain;
+    fusible_chain(node, &chain);
+    for (int i = 0; i < chain.length && !f->overflows; i++) {
+        struct spmx_link link = chain.links[i];
+        for (int side = 0; side <= spmx_operation_is_binary(link.operation); side++) {
+            int8_t *source = side ? &link.b : &link.a;
+            if (*source == SPMX_POP)
+                continue;
+            if (taken >> *source & 1) {
+                append(f, node->operands[*source], 0);
+                *source = SPMX_POP;
+            } else {
+                *source = input_of(f, node->operands[*source]);
+            }
+        }
+        f->overflows |= f->chain.length == SPMX_CHAIN_LENGTH;
+        if (!f->overflows)
+            f->chain.links[f->chain.length++] = link;
+    }
+}
+
+/* Work that is broadcast would be repeated in a chain, and so would work on constants. */
+static bool can_take(const spmx_node *node, const spmx_node *operand) {
+    spmx_chain chain;
+    return operand->uses == 1 && operand->constant == node->constant &&
+           spmx_same_shape(&operand->type, &node->type) && fusible_chain(operand, &chain);
+}
+
+static spmx_status replace(spmx_pool *pool, spmx_node *node, const fused *f) {
+    spmx_node *made = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(pool, made, 1));
+    *made = *node;
+    made->op = spmx_find_op(".chain");
+    made->operand_count = f->chain.input_count;
+    made->attribute_count = 1;
+    SPMX_TRY(spmx_pool_copy(pool, &made->operands, f->inputs, sizeof f->inputs));
+    SPMX_TRY(SPMX_POOL_NEW(pool, made->attributes, 1));
+    *made->attributes = (spmx_attribute){"links", {.kind = SPMX_STRING, .count = sizeof f->chain}};
+    node->replacement = made;
+    return spmx_pool_copy(pool, &made->attributes->value.text, &f->chain, sizeof f->chain);
+}
+
+static spmx_status fuse_chains(spmx_nodes *nodes, spmx_node *none) {
+    (void)none;
+    for (int n = 0; n < nodes->count; n++) {
+        spmx_node *node = nodes->order[n];
+        fused best;
+        unsigned taken = 0;
+        spmx_node_refresh(node);
+        if (!fusible_chain(node, &best.chain))
+            continue;
+        for (int i = 0; i < node->operand_count; i++) {
+            if (!can_take(node, node->operands[i]))
+                continue;
+            fused tried = {0};
+            append(&tried, node, taken | 1U << i);
+            if (!tried.overflows) {
+                best = tried;
+                taken |= 1U << i;
+            }
+        }
+        if (taken)
+            SPMX_TRY(replace(nodes->pool, node, &best));
+    }
+    return SPMX_OK;
+}
+
+SPMX_REGISTER_REWRITE(fuse_elementwise, NULL, fuse_chains, .priority = -100,
+                      .summary =
+                          "Element-wise ops in a row make one pass over memory, within the product before "
+                          "them if there is one.");
+
+static spmx_status type_chain(const spmx_node *node, spmx_type *result) {
+    (void)node;
+    (void)result;
+    return spmx_fail(SPMX_INVALID, "only a rewrite makes chains");
+}
+
+static spmx_status expand_chain(spmx_expansion *e, spmx_value **result) {
+    const spmx_chain *chain = stored_chain(e->node);
+    spmx_label_add(&e->reason, "%d element-wise ops in one pass", chain->length);
+    return spmx_expand_chain(e, chain, result);
+}
+
+SPMX_REGISTER_OP(chain, ".chain", "inputs..., links: str", .type = type_chain, .expand = expand_chain);

@@ -1,0 +1,20 @@
+/* The one routine that lays out ops whose work splits as an einsum's does. */
+#ifndef SPMX_EXPANDERS_SHARDING_FACTORS_H
+#define SPMX_EXPANDERS_SHARDING_FACTORS_H
+
+#include "registry/registry.h"
+
+enum { SPMX_MAX_FACTORS = 2 * SPMX_MAX_RANK + 1, SPMX_WHOLE = -1 };
+
+/* The factor of each dimension of one tensor, or SPMX_WHOLE for a dimension that is broadcast or needed
+ * whole. */
+typedef struct spmx_factor_map {
+    int8_t of[SPMX_MAX_RANK];
+} spmx_factor_map;
+
+/* Gives mesh axes to factors by the fewest bytes moved, and brings each operand, dense or sparse, to match. A
+ * factor that the result lacks is summed over: `layout`, the result's, is then partial over its axes. */
+spmx_status spmx_align(spmx_expansion *e, spmx_value **operands, const spmx_factor_map *maps, int count,
+                       const spmx_type *result, const spmx_factor_map *result_map, spmx_layout *layout);
+
+#endif

@@ -1,0 +1,144 @@
+/* Element-wise ops with sparse operands. The operands come onto one pattern, and the op then sees plain
+ * arrays.
+ */
+#include "expanders/dense/elementwise.h"
+#include "expanders/sparse/merge.h"
+
+SPMX_BUILTIN(sparse_elementwise);
+
+static spmx_elements elements_of(const spmx_block *block) {
+    return (spmx_elements){block->values, !block->sparse};
+}
+
+/* The inputs have the output's pattern, or are single numbers. */
+static spmx_status operate(spmx_call *call) {
+    return spmx_operation_apply(call, *(const spmx_operation *)call->params, call->out->values,
+                                elements_of(call->in[0]), elements_of(call->in[call->input_count - 1]),
+                                call->out->count);
+}
+
+static spmx_status emit_operation(spmx_expansion *e, spmx_value *const *operands, int count,
+                                  spmx_value **result) {
+    static const spmx_step_kind kind = {"map entries", operate, SPMX_SHARED};
+    spmx_operation operation = spmx_operation_of(e->node);
+    SPMX_TRY(spmx_new_like(e, operands[operands[0]->type.sparse ? 0 : 1], e->node->type.dtype, result));
+    return spmx_emit(e, &kind, &operation, sizeof operation, operands, count, result);
+}
+
+static spmx_status expand_unary(spmx_expansion *e, spmx_value **result) {
+    *result = e->operands[0];
+    if (spmx_node_is(e->node, "cast") && (*result)->type.dtype == e->node->type.dtype)
+        return SPMX_OK;
+    return emit_operation(e, e->operands, 1, result);
+}
+
+static spmx_status expand_zeros(spmx_expansion *e, spmx_value **result) {
+    return spmx_emit_filled(e, e->operands[0], 0, result);
+}
+
+static spmx_status align_operands(spmx_expansion *e) {
+    int count = e->node->operand_count;
+    spmx_factor_map *maps = NULL, result_map = spmx_factors_except(0);
+    spmx_layout layout;
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, maps, count));
+    for (int i = 0; i < count; i++)
+        maps[i] = spmx_broadcast_factors(&e->operands[i]->type, &e->node->type);
+    return spmx_align(e, e->operands, maps, count, &e->node->type, &result_map, &layout);
+}
+
+static inline __attribute__((always_inline)) void sample(spmx_call *call, int64_t first, int64_t last,
+                                                         size_t size) {
+    const spmx_block *dense = call->in[0], *out = call->out;
+    int final = out->rank - 1;
+    int64_t strides[SPMX_MAX_RANK] = {0}, stride = 1;
+    for (int d = dense->rank - 1; d >= 0; stride *= dense->extent[d--])
+        strides[d + out->rank - dense->rank] = dense->extent[d] == 1 ? 0 : stride;
+    const int64_t *columns = out->columns, offset = out->offset[final], step = strides[final];
+    const void *from = dense->values;
+    void *to = out->values;
+    for (int64_t row = first; row < last; row++) {
+        int64_t base = 0;
+        for (int d = 0; d < final; d++)
+            base += (spmx_row_coords(out, row)[d] - out->offset[d]) * strides[d];
+        for (int64_t i = out->row_start[row], end = out->row_start[row + 1]; i < end; i++)
+            spmx_copy_element(to, i, from, base + (columns[i] - offset) * step, size);
+    }
+}
+
+static void sample_rows(spmx_call *call, int64_t first, int64_t last) {
+    if (spmx_dtype_size(call->out->dtype) == 4)
+        sample(call, first, last, 4);
+    else
+        sample(call, first, last, 8);
+}
+
+static spmx_status sample_dense(spmx_call *call) {
+    spmx_for_rows(call, call->out, sample_rows);
+    return SPMX_OK;
+}
+
+/* One operand is sparse, like the result. The other is read where that has entries. */
+static spmx_status expand_with_dense(spmx_expansion *e, spmx_value **result) {
+    static const spmx_step_kind kind = {"sample dense", sample_dense, SPMX_SHARED};
+    spmx_value **sparse = &e->operands[!e->operands[0]->type.sparse];
+    spmx_value **dense = &e->operands[e->operands[0]->type.sparse];
+    if (!e->node->type.sparse || (*dense)->type.sparse || !spmx_same_shape(&(*sparse)->type, &e->node->type))
+        return SPMX_DECLINED;
+    if (spmx_product((*dense)->type.shape, (*dense)->type.rank) == 1) {
+        SPMX_TRY(spmx_relayout(e, dense, &(spmx_layout){0}));
+        return emit_operation(e, e->operands, 2, result);
+    }
+    SPMX_TRY(align_operands(e));
+    spmx_value *whole = *dense;
+    SPMX_TRY(spmx_new_like(e, *sparse, whole->type.dtype, dense));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, dense, whole, (*sparse)->pattern));
+    return emit_operation(e, e->operands, 2, result);
+}
+
+static spmx_status expand_all_sparse(spmx_expansion *e, spmx_value **result) {
+    for (int i = 0; i < e->node->operand_count; i++)
+        if (!spmx_same_type(&e->operands[i]->type, &e->node->type) || !e->node->type.sparse)
+            return SPMX_DECLINED;
+    if (e->node->operand_count > 2)
+        SPMX_TRY(align_operands(e));
+    *result = e->operands[0];
+    for (int i = 1; i < e->node->operand_count; i++) {
+        spmx_value *pair[] = {*result, e->operands[i]};
+        SPMX_TRY(spmx_emit_merge(e, *(const spmx_merge *)e->config, pair));
+        SPMX_TRY(emit_operation(e, pair, 2, result));
+    }
+    return SPMX_OK;
+}
+
+/* A sum with a dense operand is dense, and at least as large as the dense forms of the others. */
+static spmx_status expand_dense_sum(spmx_expansion *e, spmx_value **result) {
+    bool mixed = false;
+    for (int i = 0; i < e->node->operand_count; i++)
+        mixed |= !e->operands[i]->type.sparse;
+    if (!mixed)
+        return SPMX_DECLINED;
+    SPMX_TRY(spmx_refuse_to_fill_in(e->node));
+    SPMX_TRY(align_operands(e));
+    for (int i = 0; i < e->node->operand_count; i++)
+        if (e->operands[i]->type.sparse)
+            SPMX_TRY(spmx_emit_dense_form(e, &e->operands[i]));
+    return spmx_emit_op(e, e->node->op->name, e->operands, e->node->operand_count, "", result);
+}
+
+static const spmx_merge either = SPMX_UNION, both = SPMX_INTERSECTION;
+
+SPMX_REGISTER_SPARSE(neg_entries, "neg", expand_unary, .priority = 0);
+SPMX_REGISTER_SPARSE(relu_entries, "relu", expand_unary, .priority = 0);
+SPMX_REGISTER_SPARSE(sqrt_entries, "sqrt", expand_unary, .priority = 0);
+SPMX_REGISTER_SPARSE(cast_entries, "cast", expand_unary, .priority = 0);
+SPMX_REGISTER_SPARSE(zeros_on_pattern, "zeros_like", expand_zeros, .priority = 0);
+SPMX_REGISTER_SPARSE(add_on_union, "add", expand_all_sparse, .config = &either);
+SPMX_REGISTER_SPARSE(sub_on_union, "sub", expand_all_sparse, .config = &either);
+SPMX_REGISTER_SPARSE(add_n_on_union, "add_n", expand_all_sparse, .config = &either);
+SPMX_REGISTER_SPARSE(mul_on_intersection, "mul", expand_all_sparse, .config = &both);
+SPMX_REGISTER_SPARSE(add_to_dense, "add", expand_dense_sum, .priority = -1);
+SPMX_REGISTER_SPARSE(sub_with_dense, "sub", expand_dense_sum, .priority = -1);
+SPMX_REGISTER_SPARSE(add_n_to_dense, "add_n", expand_dense_sum, .priority = -1);
+SPMX_REGISTER_SPARSE(mul_by_dense, "mul", expand_with_dense, .priority = -1);
+SPMX_REGISTER_SPARSE(div_by_dense, "div", expand_with_dense, .priority = -1);
+SPMX_REGISTER_SPARSE(floormod_by_dense, "floormod", expand_with_dense, .priority = -1);

@@ -1,0 +1,150 @@
+/* Sums, means and softmax over the entries of a sparse tensor. */
+#include "expanders/attributes.h"
+#include "expanders/sparse/sparse.h"
+
+#include <string.h>
+
+SPMX_BUILTIN(sparse_reduce);
+
+typedef struct reduction {
+    int64_t reduced; /* bit 1 << d for each dimension */
+    double divisor;
+} reduction;
+
+/* Sums run in 64 bits, so that a long column of f32 loses nothing. */
+typedef union total {
+    double real;
+    uint64_t integer;
+} total;
+
+static inline __attribute__((always_inline)) void add_to(total *sum, spmx_dtype dtype, const void *values,
+                                                         int64_t i) {
+    if (dtype == SPMX_F32)
+        sum->real += ((const float *)values)[i];
+    else if (dtype == SPMX_F64)
+        sum->real += ((const double *)values)[i];
+    else
+        sum->integer += dtype == SPMX_I32 ? ((const uint32_t *)values)[i] : ((const uint64_t *)values)[i];
+}
+
+/* `strides` lead from a dimension of the operand into `totals`, and are 0 where it is reduced. */
+static inline __attribute__((always_inline)) void add_entries(const spmx_block *in, spmx_dtype dtype,
+                                                              const int64_t *strides, total *totals) {
+    int last = in->rank - 1;
+    const int64_t *columns = in->columns, offset = in->offset[last];
+    const void *values = in->values;
+    for (int64_t row = 0; row < in->rows; row++) {
+        total *sums = totals;
+        for (int d = 0; d < last; d++)
+            sums += (spmx_row_coords(in, row)[d] - in->offset[d]) * strides[d];
+        int64_t first = in->row_start[row], end = in->row_start[row + 1];
+        if (strides[last]) {
+            for (int64_t i = first; i < end; i++)
+                add_to(&sums[columns[i] - offset], dtype, values, i);
+        } else {
+            total sum = *sums;
+            for (int64_t i = first; i < end; i++)
+                add_to(&sum, dtype, values, i);
+            *sums = sum;
+        }
+    }
+}
+
+static spmx_status sum_entries(spmx_call *call) {
+    const reduction *r = call->params;
+    const spmx_block *in = call->in[0];
+    spmx_block *out = call->out;
+    if (!out->count)
+        return SPMX_OK;
+    int64_t strides[SPMX_MAX_RANK] = {0}, stride = 1;
+    for (int d = in->rank - 1; d >= 0; d--)
+        if (!(r->reduced >> d & 1)) {
+            strides[d] = stride;
+            stride *= in->extent[d];
+        }
+    total *totals = out->values;
+    if (spmx_dtype_size(out->dtype) != sizeof *totals)
+        SPMX_TRY(SPMX_TAKE(call->scratch, totals, out->count));
+    memset(totals, 0, (size_t)out->count * sizeof *totals);
+    if (in->dtype == SPMX_F32) {
+        add_entries(in, SPMX_F32, strides, totals);
+        for (int64_t i = 0; i < out->count; i++)
+            ((float *)out->values)[i] = (float)(totals[i].real / r->divisor);
+    } else if (in->dtype == SPMX_F64) {
+        add_entries(in, SPMX_F64, strides, totals);
+        for (int64_t i = 0; i < out->count && r->divisor != 1; i++)
+            totals[i].real /= r->divisor;
+    } else if (in->dtype == SPMX_I32) {
+        add_entries(in, SPMX_I32, strides, totals);
+        for (int64_t i = 0; i < out->count; i++)
+            ((uint32_t *)out->values)[i] = (uint32_t)totals[i].integer;
+    } else {
+        add_entries(in, SPMX_I64, strides, totals);
+    }
+    call->flops = (double)in->count;
+    return SPMX_OK;
+}
+
+static spmx_status expand_sum(spmx_expansion *e, spmx_value **result) {
+    static const spmx_step_kind kind = {"sum entries", sum_entries, SPMX_SHARED};
+    const spmx_type *type = &e->operands[0]->type;
+    unsigned axes = 0;
+    SPMX_TRY(spmx_reduced_axes(e->node, &axes));
+    reduction r = {axes, 1};
+    spmx_factor_map map = spmx_factors_except(0), result_map = spmx_factors_except(~0U);
+    for (int d = 0, kept = 0; d < type->rank; d++) {
+        if (!(r.reduced >> d & 1)) {
+            result_map.of[kept++] = (int8_t)d;
+            continue;
+        }
+        kept += e->node->type.rank == type->rank;
+        r.divisor *= *(const bool *)e->config ? (double)type->shape[d] : 1;
+    }
+    spmx_layout layout;
+    SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &result_map, &layout));
+    SPMX_TRY(spmx_new_value(e, &e->node->type, &layout, result));
+    return SPMX_EMIT(e, &kind, &r, result, e->operands[0]);
+}
+
+static const bool divides = true, only_adds = false;
+SPMX_REGISTER_SPARSE(sum_entries, "reduce_sum", expand_sum, .config = &only_adds);
+SPMX_REGISTER_SPARSE(mean_of_entries, "reduce_mean", expand_sum, .config = &divides);
+
+static spmx_status softmax_type(const spmx_node *node, spmx_type *result) {
+    *result = node->operands[0]->type;
+    if (result->dtype != SPMX_F32 && result->dtype != SPMX_F64)
+        return spmx_fail(SPMX_INVALID, "the operand must hold f32 or f64, not %s",
+                         spmx_dtype_name(result->dtype));
+    return SPMX_OK;
+}
+
+static void softmax_rows(spmx_call *call, int64_t first, int64_t last) {
+    const spmx_block *in = call->in[0];
+    call->kernels->segment_softmax[in->dtype](&(spmx_segments){
+        .first = first, .last = last, .start = in->row_start, .from = in->values, .to = call->out->values});
+}
+
+static spmx_status softmax_entries(spmx_call *call) {
+    spmx_for_rows(call, call->in[0], softmax_rows);
+    return SPMX_OK;
+}
+
+static spmx_status expand_softmax(spmx_expansion *e, spmx_value **result) {
+    static const spmx_step_kind kind = {"sparse_softmax", softmax_entries, SPMX_SHARED};
+    spmx_factor_map map = spmx_factors_except(1U << (e->node->type.rank - 1));
+    spmx_layout layout;
+    SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &map, &layout));
+    SPMX_TRY(spmx_new_like(e, e->operands[0], e->node->type.dtype, result));
+    return SPMX_EMIT_PLAIN(e, &kind, result, e->operands[0]);
+}
+
+static spmx_status expand_dense_softmax(spmx_expansion *e, spmx_value **result) {
+    return spmx_emit_op(e, "softmax", e->operands, 1, "", result);
+}
+
+SPMX_REGISTER_OP(
+    sparse_softmax, "sparse_softmax", "x", .type = softmax_type, .expand = expand_dense_softmax,
+    .summary =
+        "Softmax over the stored entries of each row, along the last axis. Of a dense tensor it is softmax.",
+    .sparse_summary = "Keeps the pattern; absent entries take no share, and an empty row stays empty.");
+SPMX_REGISTER_SPARSE(softmax_entries, "sparse_softmax", expand_softmax, .priority = 0);

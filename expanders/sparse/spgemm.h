@@ -1,0 +1,26 @@
+/* The parts of the product of two sparse matrices. */
+#ifndef SPMX_EXPANDERS_SPARSE_SPGEMM_H
+#define SPMX_EXPANDERS_SPARSE_SPGEMM_H
+
+#include "expanders/sparse/sparse.h"
+
+/* The distinct columns of a sparse block. */
+typedef struct spmx_column_index {
+    int64_t count;
+    int64_t *columns; /* [count], ascending */
+    uint32_t *of;     /* by entry: where its column is in `columns` */
+    spmx_buffer columns_memory, of_memory;
+} spmx_column_index;
+
+/* `*index` is an object, the spmx_column_index of the value's pattern. */
+spmx_status spmx_emit_column_index(spmx_expansion *e, spmx_value *value, spmx_value **index);
+
+/* Replaces the matrix `*b` by one whose rows are not cut, and of which each rank holds only those that its
+ * column index `names` has. Its pattern is constant if those of `*b` and `names` are. */
+spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *names, spmx_value **b);
+
+/* The node's result under `layout`, from the rows of `b` that each rank holds. */
+spmx_status spmx_emit_local_spgemm(spmx_expansion *e, spmx_value *a, spmx_value *b, const spmx_layout *layout,
+                                   double entries, spmx_value **result);
+
+#endif

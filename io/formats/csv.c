@@ -1,0 +1,230 @@
+/* CSV and TSV: a dense table or, for a sparse declaration, a list of entries. */
+#include "io/formats/cell.h"
+#include "io/formats/csv_header.h"
+#include "io/formats/list.h"
+#include "io/formats/print.h"
+
+#include <locale.h>
+#include <string.h>
+
+typedef struct table_file {
+    spmx_text text;
+    spmx_row row;
+    spmx_table table;
+    spmx_list list;
+    bool skips_empty_rows;
+} table_file;
+
+static spmx_status set_value(table_file *f, spmx_span cell) {
+    spmx_entries *entries = &f->list.entries;
+    if (entries->dtype == SPMX_STR) {
+        spmx_string *string = (spmx_string *)entries->values + entries->count;
+        SPMX_TRY(spmx_check_encoding(cell));
+        string->size = cell.end - cell.at;
+        return spmx_pool_copy(&f->list.strings, &string->bytes, cell.at, (size_t)string->size);
+    }
+    const char *missing = f->text.source->options.missing;
+    cell = spmx_cell_trim(cell);
+    if (cell.at < cell.end)
+        return spmx_list_set_number(&f->list, cell);
+    if (!missing)
+        return spmx_fail(SPMX_INVALID, "the cell is empty; --missing gives such cells a value");
+    return spmx_fail_at(spmx_list_set_number(&f->list, (spmx_span){missing, missing + strlen(missing)}),
+                        "--missing");
+}
+
+static spmx_status take_cell(table_file *f, int64_t c) {
+    spmx_entries *entries = &f->list.entries;
+    const spmx_column *column = &f->table.columns[c];
+    spmx_span cell = f->row.cells[column->position];
+    spmx_status status = c < entries->rank
+                             ? spmx_cell_coord(spmx_cell_trim(cell), 0, INT64_MAX,
+                                               &entries->coords[entries->count * entries->rank + c])
+                             : set_value(f, cell);
+    entries->count += status == SPMX_OK && c >= entries->rank;
+    if (status == SPMX_OK)
+        return status;
+    return column->name.at != column->name.end
+               ? spmx_fail_at(status, "column %s", spmx_cell_text(column->name).text)
+               : spmx_fail_at(status, "column #%" PRId64, column->position + 1);
+}
+
+static spmx_status take_row(table_file *f) {
+    const spmx_row *row = &f->row;
+    const spmx_table *table = &f->table;
+    spmx_entries *entries = &f->list.entries;
+    if (!row->count || (!row->reach && row->count > 1 && f->skips_empty_rows))
+        return SPMX_OK;
+    if (!table->width)
+        return spmx_fail(SPMX_UNSUPPORTED,
+                         "no row with a filled cell starts near enough to the top of the file");
+    if (row->count < table->width || row->reach > table->width)
+        return spmx_fail(SPMX_INVALID, "this row has %" PRId64 " cell%s, but the %s has %" PRId64 "%s",
+                         row->count, row->count == 1 ? "" : "s", table->has_header ? "header" : "first row",
+                         table->width,
+                         row->count > table->width && f->text.separator == ','
+                             ? "; a cell that holds a comma needs quotes, and a decimal comma must be a point"
+                             : "");
+    SPMX_TRY(spmx_list_reserve(&f->list, table->column_count));
+    for (int64_t c = 0; c < table->column_count; c++)
+        SPMX_TRY(take_cell(f, c));
+    if (entries->rank == table->column_count)
+        spmx_store_integer(entries->dtype, entries->values, entries->count++, 1);
+    return SPMX_OK;
+}
+
+static spmx_status parse_rows(void *context, spmx_span records, int64_t *lines) {
+    table_file *f = context;
+    while (records.at < records.end) {
+        bool malformed = false;
+        spmx_span record = {records.at, spmx_record_end(records, f->text.separator, &malformed)};
+        if (!f->list.entries.rank || !spmx_is_comment(record)) {
+            SPMX_TRY(spmx_row_split(&f->row, record, f->text.separator, malformed));
+            SPMX_TRY(take_row(f));
+        }
+        *lines += spmx_count_lines(record);
+        records.at = record.end;
+    }
+    return SPMX_OK;
+}
+
+static spmx_status read_as_entries(table_file *f, spmx_source *source) {
+    const spmx_type *declared = source->declared;
+    int64_t columns = f->table.column_count;
+    bool needs_value = declared->dtype == SPMX_STR;
+    if (columns && columns != declared->rank + 1 && (columns != declared->rank || needs_value))
+        return spmx_fail(
+            SPMX_INVALID,
+            "a sparse tensor is read from %d columns of indices and %s of values, not from %" PRId64
+            " column%s; FILE:src,dst,value picks columns",
+            declared->rank, needs_value ? "one" : "at most one", columns, columns == 1 ? "" : "s");
+    f->list.entries = (spmx_entries){.dtype = declared->dtype, .rank = declared->rank};
+    f->skips_empty_rows = true;
+    SPMX_TRY(spmx_list_read(&f->list, &f->text, parse_rows, f));
+    return spmx_list_describe(&f->list, source);
+}
+
+/* A table of another width has room for no cell. */
+static int64_t room_for_cells(const spmx_type *declared, int64_t columns) {
+    int64_t width = declared->rank == 2 ? declared->shape[1] : 1;
+    if (declared->rank < 1 || declared->rank > 2 || (width >= 0 && width != columns))
+        return 0;
+    return declared->shape[0] < 0 ? INT64_MAX : spmx_product((int64_t[]){declared->shape[0], columns}, 2);
+}
+
+static spmx_status read_as_table(table_file *f, spmx_source *source) {
+    const spmx_type *declared = source->declared;
+    spmx_entries *cells = &f->list.entries;
+    int64_t columns = f->table.column_count;
+    cells->dtype = declared ? declared->dtype : f->table.has_words ? SPMX_STR : SPMX_I64;
+    f->list.guessing = !declared && !f->table.has_words;
+    /* A row of separators alone is data only where all its cells may be empty. Asking the columns that are
+     * not picked, too, keeps a file's strings in step with its numbers. */
+    f->skips_empty_rows =
+        !source->options.missing && (cells->dtype != SPMX_STR || f->table.has_other_numbers);
+    if (declared)
+        f->text.room = room_for_cells(declared, columns);
+    SPMX_TRY(spmx_list_read(&f->list, &f->text, parse_rows, f));
+    if (!columns)
+        return spmx_fail(SPMX_INVALID, "the file is empty");
+    if (source->outgrown)
+        source->stored.claims[0] = SPMX_SIZE_AT_LEAST;
+    bool is_vector = !declared && source->address.key && columns == 1;
+    source->stored.type = (spmx_type){.dtype = cells->dtype,
+                                      .rank = is_vector ? 1 : 2,
+                                      .shape = {cells->count / columns, is_vector ? 0 : columns}};
+    return spmx_reduce(source->mesh, source->stored.type.shape, 1, SPMX_REDUCE_SUM);
+}
+
+static spmx_status read_table(spmx_source *source, char own_separator) {
+    table_file *f = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&source->pool, f, 1));
+    source->state = f;
+    SPMX_TRY(spmx_text_open(source, &f->text));
+    SPMX_TRY(spmx_table_inspect(&f->text, own_separator, &f->row, &f->table));
+    return source->declared && source->declared->sparse ? read_as_entries(f, source)
+                                                        : read_as_table(f, source);
+}
+
+static spmx_status open_table(spmx_source *source, char own_separator) {
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!utf8)
+        return spmx_fail(SPMX_UNSUPPORTED, "cannot read UTF-8: the locale C.UTF-8 is not available");
+    locale_t callers = uselocale(utf8);
+    spmx_status status = read_table(source, own_separator);
+    uselocale(callers);
+    freelocale(utf8);
+    return status;
+}
+
+static spmx_status open_csv(spmx_source *source) {
+    return open_table(source, ',');
+}
+
+static spmx_status open_tsv(spmx_source *source) {
+    return open_table(source, '\t');
+}
+
+/* The rows as the ranks parsed them are already a tensor, with uneven bounds. */
+static spmx_status hold_rows(table_file *f, const spmx_type *type, spmx_tensor **tensor) {
+    spmx_source *source = f->text.source;
+    spmx_mesh *mesh = source->mesh;
+    int64_t rows = f->list.entries.count / f->table.column_count, *bounds = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&source->pool, bounds, mesh->size + 1));
+    SPMX_TRY(spmx_gather_all(mesh, &rows, bounds + 1, sizeof rows));
+    for (int rank = 0; rank < mesh->size; rank++)
+        bounds[rank + 1] += bounds[rank];
+    spmx_layout layout = spmx_layout_along(mesh, 0);
+    layout.dim[0].bounds = mesh->size > 1 ? bounds : NULL;
+    SPMX_TRY(spmx_tensor_outline(mesh, type, &layout, tensor));
+    spmx_block parsed = (*tensor)->block;
+    parsed.values = f->list.entries.values;
+    return spmx_block_copy(&(*tensor)->block, &parsed);
+}
+
+static spmx_status load_table(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                              spmx_tensor **tensor) {
+    table_file *f = source->state;
+    if (type->sparse)
+        return spmx_list_assemble(&f->list, source->mesh, type, layout, tensor);
+    spmx_tensor *parsed = NULL;
+    spmx_status status = hold_rows(f, type, &parsed);
+    spmx_list_release(&f->list);
+    if (status == SPMX_OK)
+        status = spmx_tensor_move(parsed, layout, tensor);
+    spmx_tensor_release(parsed);
+    return status;
+}
+
+static void close_table(spmx_source *source) {
+    table_file *f = source->state;
+    spmx_text_close(&f->text);
+    spmx_row_release(&f->row);
+    spmx_list_release(&f->list);
+}
+
+static spmx_status check_table(const spmx_type *type) {
+    if (type->rank > 2)
+        return spmx_fail(SPMX_INVALID, "a table has at most two dimensions, so it cannot hold %s",
+                         spmx_type_text(type).text);
+    return SPMX_OK;
+}
+
+static spmx_status write_csv(spmx_tensor *tensor, const char *key, spmx_sink *sink) {
+    (void)key;
+    return spmx_print_rows(tensor, ',', sink);
+}
+
+static spmx_status write_tsv(spmx_tensor *tensor, const char *key, spmx_sink *sink) {
+    (void)key;
+    return spmx_print_rows(tensor, '\t', sink);
+}
+
+#define TABLE_FORMAT(kind)                                                                                   \
+    {                                                                                                        \
+        .name = "." #kind, .is_text = true, .has_keys = true, .open = open_##kind, .load = load_table,       \
+        .close = close_table, .check = check_table, .write = write_##kind, .writes_dense = true              \
+    }
+
+const spmx_format spmx_csv_format = TABLE_FORMAT(csv);
+const spmx_format spmx_tsv_format = TABLE_FORMAT(tsv);

@@ -1,0 +1,179 @@
+#include "kernels/segments.h"
+
+#include "core/sort.h"
+
+#include <string.h>
+
+enum {
+    TASK_ELEMENTS = 1 << 19,
+    NARROWEST_ROW = 16, /* a narrower one takes about as long */
+    ROWS_PER_ID = 256   /* up to here, a bit for each row beats sorting */
+};
+
+spmx_status spmx_sums_reserve(spmx_sums *sums, int64_t count, int64_t terms, unsigned arrays) {
+    sums->count = count;
+    sums->terms = terms;
+    sums->start = NULL;
+    sums->target = NULL;
+    if (arrays & SPMX_WITH_START) {
+        SPMX_TRY(SPMX_RESERVE(&sums->start_memory, sums->start, count + 2));
+        sums->start[0] = 0;
+    }
+    if (arrays & SPMX_WITH_TARGET)
+        SPMX_TRY(SPMX_RESERVE(&sums->target_memory, sums->target, count));
+    return SPMX_RESERVE(&sums->source_memory, sums->source, terms + 1);
+}
+
+void spmx_sums_release(spmx_sums *sums) {
+    spmx_buffer_release(&sums->start_memory);
+    spmx_buffer_release(&sums->source_memory);
+    spmx_buffer_release(&sums->target_memory);
+    *sums = (spmx_sums){0};
+}
+
+spmx_status spmx_sums_group(spmx_sums *sums, int64_t count, const uint32_t *numbers, int64_t places,
+                            unsigned arrays) {
+    SPMX_TRY(spmx_check_local_rows(places));
+    SPMX_TRY(spmx_sums_reserve(sums, count, places, arrays | SPMX_WITH_START));
+    int64_t *next = memset(sums->start + 1, 0, (size_t)(count + 1) * sizeof *next);
+    for (int64_t i = 0; i < places; i++)
+        if (numbers[i] != SPMX_NO_NUMBER)
+            next[numbers[i] + 1]++;
+    for (int64_t s = 0; s < count; s++)
+        next[s + 1] += next[s];
+    sums->terms = next[count];
+    for (int64_t i = 0; i < places; i++)
+        if (numbers[i] != SPMX_NO_NUMBER)
+            sums->source[next[numbers[i]]++] = (uint32_t)i;
+    return SPMX_OK;
+}
+
+int64_t spmx_sums_find(const spmx_sums *sums, int64_t row) {
+    if (!sums->target)
+        return spmx_min(row, sums->count);
+    int64_t low = 0;
+    for (int64_t high = sums->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (sums->target[middle] < row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int64_t spmx_sums_tasks(const spmx_sums *sums, int64_t rows, int64_t width) {
+    return 1 + (sums->terms + rows) / (1 + TASK_ELEMENTS / spmx_max(width, NARROWEST_ROW));
+}
+
+int64_t spmx_sums_cut(const spmx_sums *sums, int64_t rows, int64_t task, int64_t tasks) {
+    if (task == 0 || task == tasks)
+        return task ? rows : 0;
+    int64_t low = 0, before = spmx_share(sums->terms + rows, task, tasks);
+    for (int64_t high = rows; low < high;) {
+        int64_t middle = (low + high) / 2;
+        if (middle + spmx_sums_start(sums, spmx_sums_find(sums, middle)) < before)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The baseline instruction set has no such instruction, and the library's function is slower. */
+static inline uint32_t count_bits(uint32_t x) {
+    x -= x >> 1 & 0x55555555;
+    x = (x & 0x33333333) + (x >> 2 & 0x33333333);
+    return ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+static spmx_status number_by_bits(const int64_t *ids, int64_t count, int64_t limit, spmx_scratch *scratch,
+                                  spmx_numbering *numbering) {
+    struct {
+        uint32_t bits, before;
+    } *words = NULL;
+    int64_t word_count = limit / 32 + 1, distinct = 0;
+    SPMX_TRY(SPMX_TAKE(scratch, words, word_count));
+    memset(words, 0, (size_t)word_count * sizeof *words);
+    for (int64_t i = 0; i < count; i++)
+        if (ids[i] >= 0)
+            words[ids[i] >> 5].bits |= UINT32_C(1) << (ids[i] & 31);
+    for (int64_t w = 0; w < word_count; w++) {
+        words[w].before = (uint32_t)distinct;
+        for (uint32_t bits = words[w].bits; bits; bits &= bits - 1)
+            numbering->ids[distinct++] = w * 32 + __builtin_ctz(bits);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        int64_t id = ids[i];
+        uint32_t below = (UINT32_C(1) << (id & 31)) - 1;
+        numbering->numbers[i] =
+            id < 0 ? SPMX_NO_NUMBER : words[id >> 5].before + count_bits(words[id >> 5].bits & below);
+    }
+    numbering->count = distinct;
+    return SPMX_OK;
+}
+
+static spmx_status number_by_sorting(const int64_t *ids, int64_t count, spmx_scratch *scratch,
+                                     spmx_numbering *numbering) {
+    spmx_pair *pairs = NULL;
+    int64_t pair_count = 0, distinct = 0;
+    SPMX_TRY(SPMX_TAKE(scratch, pairs, count));
+    for (int64_t i = 0; i < count; i++) {
+        numbering->numbers[i] = SPMX_NO_NUMBER;
+        if (ids[i] >= 0)
+            pairs[pair_count++] = (spmx_pair){(uint64_t)ids[i], i};
+    }
+    SPMX_TRY(spmx_sort_pairs(pairs, pair_count, scratch));
+    for (int64_t i = 0; i < pair_count; i++) {
+        distinct += i == 0 || pairs[i].key != pairs[i - 1].key;
+        numbering->ids[distinct - 1] = (int64_t)pairs[i].key;
+        numbering->numbers[pairs[i].value] = (uint32_t)(distinct - 1);
+    }
+    numbering->count = distinct;
+    return SPMX_OK;
+}
+
+spmx_status spmx_number_ids(const int64_t *ids, int64_t count, int64_t limit, spmx_scratch *scratch,
+                            spmx_numbering *numbering) {
+    SPMX_TRY(SPMX_TAKE(scratch, numbering->ids, spmx_min(count, limit)));
+    SPMX_TRY(SPMX_TAKE(scratch, numbering->numbers, count));
+    int used = scratch->used;
+    SPMX_TRY(limit / ROWS_PER_ID < count ? number_by_bits(ids, count, limit, scratch, numbering)
+                                         : number_by_sorting(ids, count, scratch, numbering));
+    scratch->used = used;
+    return spmx_check_local_rows(numbering->count);
+}
+
+spmx_status spmx_sums_group_touched(spmx_sums *sums, const uint32_t *rows, int64_t count, int64_t extent,
+                                    spmx_scratch *scratch) {
+    int64_t *ids = NULL;
+    spmx_numbering touched;
+    SPMX_TRY(SPMX_TAKE(scratch, ids, count));
+    for (int64_t i = 0; i < count; i++)
+        ids[i] = rows[i];
+    SPMX_TRY(spmx_number_ids(ids, count, extent, scratch, &touched));
+    SPMX_TRY(spmx_sums_group(sums, touched.count, touched.numbers, count, SPMX_WITH_TARGET));
+    for (int64_t s = 0; s < touched.count; s++)
+        sums->target[s] = (uint32_t)touched.ids[s];
+    return SPMX_OK;
+}
+
+spmx_status spmx_check_ids(const void *ids, spmx_dtype dtype, int64_t count, int64_t rows) {
+    for (int64_t i = 0; i < count; i++) {
+        int64_t id = spmx_id_at(ids, dtype, i);
+        if (id < SPMX_PADDING || id >= rows)
+            return spmx_fail(SPMX_INVALID,
+                             "id %" PRId64 " is outside the table, which has %" PRId64 " rows%s", id, rows,
+                             id < 0 ? "; only -1 is padding" : "");
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_check_local_rows(int64_t rows) {
+    if (rows < UINT32_MAX)
+        return SPMX_OK;
+    return spmx_fail(SPMX_UNSUPPORTED,
+                     "one rank would work on %" PRId64 " dense rows, and the limit is %" PRIu32
+                     "; cut them over more ranks",
+                     rows, UINT32_MAX - 1);
+}

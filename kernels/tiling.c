@@ -1,0 +1,237 @@
+#include "kernels/tiling.h"
+
+#include "core/block.h"
+#include "core/sort.h"
+
+#include <string.h>
+
+enum {
+    CACHE_BYTES = 28 << 10, /* what the first-level cache keeps */
+    PANEL_BYTES = 20 << 10,
+    NARROW_BYTES = 64, /* wider rows gain more from their order than from sorting */
+    WIDE_BYTES = 256,  /* narrower rows gain nothing from panels */
+    WINDOW_SUMS = 256,
+    SORTED_BYTES = 16 << 10, /* of the result, in a window of very narrow rows */
+    WINDOW_TERMS = 48 << 10,
+    LONG_SUM = 32, /* from here on, lengths are not told apart */
+    PIECE_COST = 3 /* loading and storing a sum once more, in rows that miss the cache */
+};
+
+/* Some terms of one sum. */
+typedef struct piece {
+    int64_t first, length;
+    uint32_t target;
+} piece;
+
+/* Of a row that terms name. */
+typedef struct trace {
+    uint32_t loaded; /* the count of misses when it was last loaded */
+    uint32_t panel;
+} trace;
+
+typedef struct arranger {
+    spmx_arrangement *made;
+    const spmx_sums *given;
+    const void *weights;
+    size_t weight_size;
+    spmx_summed_rows rows;
+    spmx_scratch *scratch;
+    trace *traces; /* NULL if rows are not for panels */
+    uint32_t misses;
+    int64_t first, last; /* the window's sums */
+} arranger;
+
+static uint32_t target_of(const spmx_sums *sums, int64_t sum) {
+    return sums->target ? sums->target[sum] : (uint32_t)sum;
+}
+
+static spmx_status make_room(spmx_sums *sums, int64_t more) {
+    SPMX_TRY(SPMX_GROW(&sums->start_memory, sums->start, sums->count + more + 1));
+    return SPMX_GROW(&sums->target_memory, sums->target, sums->count + more);
+}
+
+/* The piece's terms are among the given ones or, if there is `order`, among those of the window that it
+ * lists.
+ */
+static void append(const arranger *a, const piece *p, const uint32_t *order) {
+    spmx_sums *sums = &a->made->sums;
+    const int64_t base = a->given->start[a->first];
+    for (int64_t i = 0; i < p->length; i++) {
+        int64_t term = order ? base + order[p->first + i] : p->first + i;
+        sums->source[sums->terms + i] = a->given->source[term];
+        if (a->weights)
+            spmx_copy_element(a->made->weights, sums->terms + i, a->weights, term, a->weight_size);
+    }
+    sums->target[sums->count++] = p->target;
+    sums->start[sums->count] = sums->terms += p->length;
+}
+
+static spmx_status append_pass(const arranger *a, const piece *pieces, int64_t count, const uint32_t *order,
+                               bool sorted) {
+    int64_t next[LONG_SUM + 2] = {0}, *ranked = NULL;
+    SPMX_TRY(make_room(&a->made->sums, count));
+    SPMX_TRY(SPMX_TAKE(a->scratch, ranked, count));
+    const int64_t longest = sorted ? LONG_SUM : 0;
+    for (int64_t i = 0; i < count; i++)
+        next[spmx_min(pieces[i].length, longest) + 1]++;
+    for (int length = 0; length < longest; length++)
+        next[length + 1] += next[length];
+    for (int64_t i = 0; i < count; i++)
+        ranked[next[spmx_min(pieces[i].length, longest)]++] = i;
+    for (int64_t i = 0; i < count; i++)
+        append(a, &pieces[ranked[i]], order);
+    a->scratch->used--;
+    return SPMX_OK;
+}
+
+static spmx_status append_whole(const arranger *a) {
+    const int64_t *start = a->given->start, count = a->last - a->first;
+    piece *pieces = NULL;
+    SPMX_TRY(SPMX_TAKE(a->scratch, pieces, count));
+    for (int64_t s = a->first; s < a->last; s++)
+        pieces[s - a->first] = (piece){start[s], start[s + 1] - start[s], target_of(a->given, s)};
+    return append_pass(a, pieces, count, NULL, a->rows.bytes <= NARROW_BYTES);
+}
+
+/* Lists the rows that the window names, and counts how many loads would miss a cache that keeps the latest.
+ */
+static int64_t count_misses(arranger *a, spmx_pair *named, int64_t *count) {
+    const uint32_t kept = (uint32_t)(CACHE_BYTES / a->rows.bytes), before = a->misses;
+    for (int64_t t = a->given->start[a->first]; t < a->given->start[a->last]; t++) {
+        trace *row = &a->traces[a->given->source[t]];
+        bool new = row->loaded - before - 1 >= a->misses - before;
+        named[*count].key = a->given->source[t];
+        *count += new;
+        bool misses = new | (a->misses - row->loaded >= kept);
+        a->misses += misses;
+        row->loaded = misses ? a->misses : row->loaded;
+    }
+    return a->misses - before;
+}
+
+/* Gives each of the window's terms its panel, and counts the sums beyond the first pass. */
+static int64_t assign_panels(const arranger *a, const spmx_pair *named, int64_t count, uint32_t *panels) {
+    const int64_t *start = a->given->start, base = start[a->first], height = PANEL_BYTES / a->rows.bytes;
+    int64_t further = 0;
+    for (int64_t i = 0; i < count; i++)
+        a->traces[named[i].key].panel = (uint32_t)(i / height);
+    for (int64_t s = a->first; s < a->last; s++)
+        for (int64_t t = start[s], previous = 0; t < start[s + 1]; previous = panels[t++ - base]) {
+            panels[t - base] = a->traces[a->given->source[t]].panel;
+            further += panels[t - base] != previous;
+        }
+    return further;
+}
+
+/* Groups the window's terms by panel, or leaves `passes` empty if that would save no time. */
+static spmx_status plan_passes(arranger *a, spmx_sums *passes) {
+    const int64_t terms = a->given->start[a->last] - a->given->start[a->first];
+    spmx_pair *named = NULL;
+    uint32_t *panels = NULL;
+    int64_t count = 0;
+    passes->count = 0;
+    if (!a->traces || terms > WINDOW_TERMS)
+        return SPMX_OK;
+    SPMX_TRY(SPMX_TAKE(a->scratch, named, terms));
+    int64_t saved = count_misses(a, named, &count);
+    saved -= count;
+    if (saved <= terms / 2)
+        return SPMX_OK;
+    SPMX_TRY(spmx_sort_pairs(named, count, a->scratch));
+    SPMX_TRY(SPMX_TAKE(a->scratch, panels, terms));
+    if (saved <= PIECE_COST * assign_panels(a, named, count, panels))
+        return SPMX_OK;
+    return spmx_sums_group(passes, a->traces[named[count - 1].key].panel + 1, panels, terms, 0);
+}
+
+static spmx_status append_passes(const arranger *a, const spmx_sums *passes) {
+    const int64_t *start = a->given->start;
+    piece *pieces = NULL;
+    SPMX_TRY(SPMX_TAKE(a->scratch, pieces, a->last - a->first));
+    for (int64_t pass = 0, at = 0; pass < passes->count; pass++) {
+        int64_t count = 0;
+        for (int64_t s = a->first; s < a->last; s++) {
+            int64_t first = at;
+            while (at < passes->start[pass + 1] && start[a->first] + passes->source[at] < start[s + 1])
+                at++;
+            if (pass == 0 || at > first)
+                pieces[count++] = (piece){first, at - first, target_of(a->given, s)};
+        }
+        SPMX_TRY(append_pass(a, pieces, count, passes->source, true));
+    }
+    return SPMX_OK;
+}
+
+static spmx_status open_band(spmx_arrangement *made, int64_t first_row) {
+    SPMX_TRY(SPMX_GROW(&made->band_memory, made->bands, made->band_count + 1));
+    made->bands[made->band_count++] = (spmx_band){first_row, made->sums.count, made->sums.count};
+    return SPMX_OK;
+}
+
+static bool is_full(const arranger *a, const spmx_band *band) {
+    const spmx_sums *sums = &a->made->sums;
+    const spmx_sums own = {.terms = sums->terms - sums->start[band->first]};
+    return band->further < sums->count || spmx_sums_tasks(&own, sums->count - band->first, a->rows.width) > 1;
+}
+
+static spmx_status append_window(arranger *a, spmx_sums *passes) {
+    spmx_arrangement *made = a->made;
+    const int64_t most = spmx_max(WINDOW_SUMS, SORTED_BYTES / spmx_max(a->rows.bytes, 8));
+    const int64_t *start = a->given->start, end = spmx_min(a->first + most, a->given->count);
+    for (a->last = a->first + 1; a->last < end && start[a->last + 1] - start[a->first] <= WINDOW_TERMS;)
+        a->last++;
+    SPMX_TRY(plan_passes(a, passes));
+    if (is_full(a, &made->bands[made->band_count - 1]))
+        SPMX_TRY(open_band(made, target_of(a->given, a->first)));
+    made->bands[made->band_count - 1].further += a->last - a->first;
+    return passes->count ? append_passes(a, passes) : append_whole(a);
+}
+
+static bool all_ones(const void *weights, spmx_dtype dtype, int64_t count) {
+    const size_t size = spmx_dtype_size(dtype);
+    return count == 0 || (spmx_load_real(dtype, weights, 0) == 1 &&
+                          memcmp(weights, (const char *)weights + size, (size_t)(count - 1) * size) == 0);
+}
+
+static spmx_status start_traces(arranger *a) {
+    uint32_t highest = 0;
+    if (a->rows.bytes < WIDE_BYTES || a->rows.bytes > PANEL_BYTES / 8 || a->given->terms > INT32_MAX)
+        return SPMX_OK;
+    for (int64_t t = 0; t < a->given->terms; t++)
+        highest = a->given->source[t] > highest ? a->given->source[t] : highest;
+    if (highest >= a->given->terms) /* Too few terms to use rows many times. */
+        return SPMX_OK;
+    SPMX_TRY(SPMX_TAKE(a->scratch, a->traces, (int64_t)highest + 1));
+    memset(a->traces, 0, ((size_t)highest + 1) * sizeof *a->traces);
+    return SPMX_OK;
+}
+
+spmx_status spmx_arrange(spmx_arrangement *arrangement, const spmx_sums *sums, const void *weights,
+                         spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch) {
+    arranger a = {arrangement, sums, .weight_size = spmx_dtype_size(dtype), rows, scratch};
+    spmx_sums passes = {0};
+    spmx_status status = SPMX_OK;
+    if (weights && !all_ones(weights, dtype, sums->terms)) {
+        a.weights = weights;
+        SPMX_TRY(spmx_buffer_reserve(&arrangement->weight_memory, &arrangement->weights, sums->terms,
+                                     a.weight_size));
+    }
+    SPMX_TRY(
+        spmx_sums_reserve(&arrangement->sums, sums->count, sums->terms, SPMX_WITH_START | SPMX_WITH_TARGET));
+    arrangement->sums.count = arrangement->sums.terms = 0;
+    SPMX_TRY(start_traces(&a));
+    SPMX_TRY(open_band(arrangement, 0));
+    for (int used = scratch->used; a.first < sums->count; a.first = a.last, scratch->used = used)
+        SPMX_TRY_DONE(append_window(&a, &passes));
+    SPMX_TRY_DONE(open_band(arrangement, INT64_MAX));
+    arrangement->band_count--;
+done:
+    spmx_sums_release(&passes);
+    return status;
+}
+
+void spmx_arrangement_release(spmx_arrangement *arrangement) {
+    spmx_sums_release(&arrangement->sums);
+    spmx_buffer_release(&arrangement->weight_memory);
+    spmx_buffer_release(&arrangement->band_memory);
+}
