@@ -1,19 +1,20 @@
-/* Sparse blocks from entries whose coordinates pack into one sort key. The entries are dealt into buckets of
- * neighbouring keys in the block's own arrays, and each bucket is then sorted within the cache. So little
- * memory is needed besides the block's, and no value is fetched from afar. */
-#include "core/entries.h"
+/* The entries are distributed into buckets of neighbouring keys in the block's own arrays, and each bucket is
+ * then sorted within the cache. So little memory is needed besides the block's, and few reads miss the cache.
+ */
+#include "core/bucket_sort.h"
+
 #include "core/sort.h"
 
 #include <string.h>
 
 enum { BUCKET_ENTRIES = 4096, MOST_BUCKET_BITS = 11, BATCH = 512, AHEAD = 8 };
 
-typedef struct dealing {
+typedef struct bucketing {
     spmx_block *block;
     int bits[SPMX_MAX_RANK]; /* of each coordinate's distance from the block's offset */
     int shift;               /* leaves a key's bucket */
     int64_t buckets, *ends;
-} dealing;
+} bucketing;
 
 static int bits_for(int64_t extent) {
     return extent > 1 ? 64 - __builtin_clzll((uint64_t)extent - 1) : 0;
@@ -26,15 +27,15 @@ static int key_bits(const int64_t *extents, int rank) {
     return bits;
 }
 
-bool spmx_can_sift(const spmx_type *type) {
+bool spmx_can_bucket_sort(const spmx_type *type) {
     return type->sparse && type->dtype != SPMX_STR && key_bits(type->shape, type->rank) < 64;
 }
 
 /* The keys and indices of those among a batch of entries that lie in the block. Whether one does is a
  * toss-up, so nothing branches on it. */
-static inline int pack_rank(const dealing *deal, const spmx_entries *entries, int64_t first, int rank,
+static inline int pack_rank(const bucketing *sort, const spmx_entries *entries, int64_t first, int rank,
                             spmx_pair *restrict packed) {
-    const spmx_block *block = deal->block;
+    const spmx_block *block = sort->block;
     int count = 0;
     for (int64_t e = first, end = spmx_min(first + BATCH, entries->count); e < end; e++) {
         uint64_t key = 0;
@@ -42,7 +43,7 @@ static inline int pack_rank(const dealing *deal, const spmx_entries *entries, in
         for (int d = 0; d < rank; d++) {
             uint64_t distance = (uint64_t)(entries->coords[e * rank + d] - block->offset[d]);
             inside &= distance < (uint64_t)block->extent[d];
-            key = key << deal->bits[d] | distance;
+            key = key << sort->bits[d] | distance;
         }
         packed[count] = (spmx_pair){key, e};
         count += inside;
@@ -50,28 +51,28 @@ static inline int pack_rank(const dealing *deal, const spmx_entries *entries, in
     return count;
 }
 
-static int pack(const dealing *deal, const spmx_entries *entries, int64_t first, spmx_pair *packed) {
-    return entries->rank == 2 ? pack_rank(deal, entries, first, 2, packed)
-                              : pack_rank(deal, entries, first, entries->rank, packed);
+static int pack(const bucketing *sort, const spmx_entries *entries, int64_t first, spmx_pair *packed) {
+    return entries->rank == 2 ? pack_rank(sort, entries, first, 2, packed)
+                              : pack_rank(sort, entries, first, entries->rank, packed);
 }
 
-static void count_piece(const dealing *deal, const spmx_entries *entries) {
+static void count_piece(const bucketing *sort, const spmx_entries *entries) {
     spmx_pair packed[BATCH];
-    int64_t *sizes = deal->ends;
+    int64_t *sizes = sort->ends;
     for (int64_t first = 0; first < entries->count; first += BATCH)
-        for (int i = 0, count = pack(deal, entries, first, packed); i < count; i++)
-            sizes[packed[i].key >> deal->shift]++;
+        for (int i = 0, count = pack(sort, entries, first, packed); i < count; i++)
+            sizes[packed[i].key >> sort->shift]++;
 }
 
 /* The keys wait where the columns will be. The processor cannot follow so many streams without hints. */
-static void deal_piece(const dealing *deal, const spmx_entries *entries) {
+static void distribute_piece(const bucketing *sort, const spmx_entries *entries) {
     spmx_pair packed[BATCH];
     size_t size = spmx_dtype_size(entries->dtype);
-    int64_t *keys = deal->block->columns, *next = deal->ends;
-    void *to = deal->block->values, *from = entries->values;
-    int shift = deal->shift;
+    int64_t *keys = sort->block->columns, *next = sort->ends;
+    void *to = sort->block->values, *from = entries->values;
+    int shift = sort->shift;
     for (int64_t first = 0; first < entries->count; first += BATCH)
-        for (int i = 0, count = pack(deal, entries, first, packed); i < count; i++) {
+        for (int i = 0, count = pack(sort, entries, first, packed); i < count; i++) {
             int64_t place = next[packed[i].key >> shift]++;
             __builtin_prefetch(keys + place + AHEAD, 1);
             __builtin_prefetch((char *)to + (size_t)(place + AHEAD) * size, 1);
@@ -80,29 +81,29 @@ static void deal_piece(const dealing *deal, const spmx_entries *entries) {
         }
 }
 
-static void unpack(const dealing *deal, uint64_t key, int rank, int64_t *coords) {
-    for (int d = rank - 1; d >= 0; key >>= deal->bits[d--])
-        coords[d] = deal->block->offset[d] + (int64_t)(key & ((UINT64_C(1) << deal->bits[d]) - 1));
+static void unpack(const bucketing *sort, uint64_t key, int rank, int64_t *coords) {
+    for (int d = rank - 1; d >= 0; key >>= sort->bits[d--])
+        coords[d] = sort->block->offset[d] + (int64_t)(key & ((UINT64_C(1) << sort->bits[d]) - 1));
 }
 
 /* Appends sorted pairs, which hold their values' bits, to the block. `last` is the key before them. */
-static spmx_status append(const dealing *deal, const spmx_pair *pairs, int64_t count, spmx_repeats repeats,
+static spmx_status append(const bucketing *sort, const spmx_pair *pairs, int64_t count, spmx_repeats repeats,
                           uint64_t *last) {
-    spmx_block *block = deal->block;
+    spmx_block *block = sort->block;
     size_t size = spmx_dtype_size(block->dtype);
-    int leading = block->rank - 1, column_bits = deal->bits[leading];
+    int leading = block->rank - 1, column_bits = sort->bits[leading];
     int64_t at = block->count, first_column = block->offset[leading], *columns = block->columns;
     uint64_t previous = *last, column_mask = (UINT64_C(1) << column_bits) - 1;
     void *values = block->values;
     for (const spmx_pair *pair = pairs; pair < pairs + count; previous = pair++->key) {
         if (pair->key == previous) {
             int64_t coords[SPMX_MAX_RANK];
-            unpack(deal, pair->key, block->rank, coords);
+            unpack(sort, pair->key, block->rank, coords);
             SPMX_TRY(spmx_block_repeat(block, at - 1, coords, &pair->value, repeats));
             continue;
         }
         if ((pair->key ^ previous) > column_mask) {
-            unpack(deal, pair->key >> column_bits, leading, block->row_coords + block->rows * leading);
+            unpack(sort, pair->key >> column_bits, leading, block->row_coords + block->rows * leading);
             block->row_start[block->rows++] = at;
         }
         columns[at] = first_column + (int64_t)(pair->key & column_mask);
@@ -113,9 +114,9 @@ static spmx_status append(const dealing *deal, const spmx_pair *pairs, int64_t c
     return SPMX_OK;
 }
 
-static spmx_status sort_buckets(const dealing *deal, int64_t fullest, spmx_repeats repeats,
+static spmx_status sort_buckets(const bucketing *sort, int64_t fullest, spmx_repeats repeats,
                                 spmx_scratch *scratch) {
-    spmx_block *block = deal->block;
+    spmx_block *block = sort->block;
     size_t size = spmx_dtype_size(block->dtype);
     const int64_t *keys = block->columns;
     const void *values = block->values;
@@ -123,35 +124,35 @@ static spmx_status sort_buckets(const dealing *deal, int64_t fullest, spmx_repea
     SPMX_TRY(SPMX_TAKE(scratch, pairs, fullest));
     uint64_t last = UINT64_MAX; /* in no row, as keys have fewer bits */
     block->rows = block->count = 0;
-    for (int64_t bucket = 0, start = 0; bucket < deal->buckets; start = deal->ends[bucket++]) {
-        int64_t count = deal->ends[bucket] - start;
+    for (int64_t bucket = 0, start = 0; bucket < sort->buckets; start = sort->ends[bucket++]) {
+        int64_t count = sort->ends[bucket] - start;
         for (int64_t i = 0; i < count; i++) {
             pairs[i] = (spmx_pair){.key = (uint64_t)keys[start + i]};
             spmx_copy_element(&pairs[i].value, 0, values, start + i, size);
         }
         SPMX_TRY(spmx_sort_pairs(pairs, count, scratch));
-        SPMX_TRY(append(deal, pairs, count, repeats, &last));
+        SPMX_TRY(append(sort, pairs, count, repeats, &last));
     }
     return SPMX_OK;
 }
 
-spmx_status spmx_block_sift(spmx_block *block, const spmx_entries *pieces, int count, spmx_repeats repeats,
-                            spmx_scratch *scratch) {
-    dealing deal = {.block = block};
+spmx_status spmx_block_bucket_sort(spmx_block *block, const spmx_entries *pieces, int count,
+                                   spmx_repeats repeats, spmx_scratch *scratch) {
+    bucketing sort = {.block = block};
     int64_t offered = 0, total = 0, fullest = 0;
     for (int p = 0; p < count; p++)
         offered += pieces[p].count;
     for (int d = 0; d < block->rank; d++)
-        deal.bits[d] = bits_for(block->extent[d]);
+        sort.bits[d] = bits_for(block->extent[d]);
     int bits = key_bits(block->extent, block->rank);
     int bucket_bits = (int)spmx_min(spmx_min(bits_for(offered / BUCKET_ENTRIES), MOST_BUCKET_BITS), bits);
     int64_t ends[1 << bucket_bits];
-    deal.ends = memset(ends, 0, sizeof ends);
-    deal.shift = bits - bucket_bits;
-    deal.buckets = INT64_C(1) << bucket_bits;
+    sort.ends = memset(ends, 0, sizeof ends);
+    sort.shift = bits - bucket_bits;
+    sort.buckets = INT64_C(1) << bucket_bits;
     for (int p = 0; p < count; p++)
-        count_piece(&deal, &pieces[p]);
-    for (int64_t bucket = 0; bucket < deal.buckets; bucket++) {
+        count_piece(&sort, &pieces[p]);
+    for (int64_t bucket = 0; bucket < sort.buckets; bucket++) {
         int64_t size = ends[bucket];
         ends[bucket] = total;
         total += size;
@@ -160,6 +161,6 @@ spmx_status spmx_block_sift(spmx_block *block, const spmx_entries *pieces, int c
     SPMX_TRY(spmx_block_reserve_sparse(block, spmx_min(total, spmx_product(block->extent, block->rank - 1)),
                                        total));
     for (int p = 0; p < count; p++)
-        deal_piece(&deal, &pieces[p]);
-    return sort_buckets(&deal, fullest, repeats, scratch);
+        distribute_piece(&sort, &pieces[p]);
+    return sort_buckets(&sort, fullest, repeats, scratch);
 }

@@ -1,5 +1,6 @@
 #include "core/entries.h"
 
+#include "core/bucket_sort.h"
 #include "core/sort.h"
 
 #include <string.h>
@@ -82,27 +83,6 @@ spmx_status spmx_entries_order(const spmx_entries *entries, spmx_scratch *scratc
     return SPMX_OK;
 }
 
-spmx_status spmx_block_repeat(spmx_block *block, int64_t at, const int64_t *coords, const void *value,
-                              spmx_repeats repeats) {
-    spmx_dtype dtype = block->dtype;
-    if (repeats == SPMX_REPEATS_MERGE)
-        return SPMX_OK;
-    if (spmx_dtype_is_float(dtype)) {
-        double sum = spmx_load_real(dtype, block->values, at) + spmx_load_real(dtype, value, 0);
-        spmx_store_real(dtype, block->values, at, sum);
-    } else if (repeats == SPMX_REPEATS_ADD && dtype != SPMX_STR) {
-        uint64_t sum = (uint64_t)spmx_load_integer(dtype, block->values, at) +
-                       (uint64_t)spmx_load_integer(dtype, value, 0);
-        spmx_store_integer(dtype, block->values, at, (int64_t)sum);
-    } else {
-        return spmx_fail(SPMX_INVALID,
-                         "the entry at %s (counted from 0) is given twice; repeats add up in a float tensor "
-                         "only, not in one of %s",
-                         spmx_list_text(coords, block->rank).text, spmx_dtype_name(dtype));
-    }
-    return SPMX_OK;
-}
-
 static spmx_status combine(spmx_block *block, int64_t at, const spmx_entries *entries, int64_t e,
                            spmx_repeats repeats) {
     const char *value = (const char *)entries->values + (size_t)e * spmx_dtype_size(entries->dtype);
@@ -113,8 +93,8 @@ static spmx_status fill_sparse(spmx_block *block, const spmx_entries *entries, s
                                spmx_scratch *scratch) {
     spmx_type type = {.dtype = block->dtype, .sparse = true, .rank = block->rank};
     memcpy(type.shape, block->extent, sizeof type.shape);
-    if (spmx_can_sift(&type))
-        return spmx_block_sift(block, entries, 1, repeats, scratch);
+    if (spmx_can_bucket_sort(&type))
+        return spmx_block_bucket_sort(block, entries, 1, repeats, scratch);
     spmx_pair *pairs = NULL;
     SPMX_TRY(sort_entries(entries, scratch, &pairs));
     int leading = block->rank - 1;

@@ -1,8 +1,9 @@
 libinternal_la_SOURCES += \
   core/block.c core/block.h \
   core/box.c core/box.h \
-  core/bucket_sort.c \
+  core/bucket_sort.c core/bucket_sort.h \
   core/clock.h \
+  core/coo.c core/coo.h \
   core/entries.c core/entries.h \
   core/half.h \
   core/limit.c \

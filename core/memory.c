@@ -13,7 +13,7 @@
 enum { HUGE_PAGE = 2 << 20, SMALL_CHUNK = 16 << 10, LARGE_CHUNK = 16 << 20 };
 
 static atomic_int_fast64_t in_use;
-static _Thread_local spmx_ledger *open_ledger;
+static _Thread_local spmx_memory_counter *open_counter;
 
 static void hand_out(void *out, void *memory) {
     if (out)
@@ -32,21 +32,21 @@ static spmx_status count_bytes(int64_t count, size_t size, size_t *bytes) {
 }
 
 int64_t spmx_memory_in_use(void) {
-    return open_ledger ? open_ledger->held : in_use;
+    return open_counter ? open_counter->held : in_use;
 }
 
-spmx_ledger *spmx_ledger_switch(spmx_ledger *ledger) {
-    spmx_ledger *before = open_ledger;
-    open_ledger = ledger;
+spmx_memory_counter *spmx_memory_counter_switch(spmx_memory_counter *counter) {
+    spmx_memory_counter *before = open_counter;
+    open_counter = counter;
     return before;
 }
 
 /* Returns what the node's other ranks hold; small amounts are not worth their knowing, and give 0. */
 static int64_t enter(int64_t bytes) {
     atomic_fetch_add_explicit(&in_use, bytes, memory_order_relaxed);
-    if (open_ledger) {
-        open_ledger->held += bytes;
-        open_ledger->peak = spmx_max(open_ledger->peak, open_ledger->held);
+    if (open_counter) {
+        open_counter->held += bytes;
+        open_counter->peak = spmx_max(open_counter->peak, open_counter->held);
     }
     return llabs(bytes) >= HUGE_PAGE / 8 ? spmx_node_enter(bytes) : 0;
 }

@@ -136,7 +136,7 @@ static spmx_status start_by_offsets(const feature *f, filling *to) {
     return SPMX_OK;
 }
 
-static spmx_status start_by_indices(const feature *f, spmx_workspace *space, filling *to) {
+static spmx_status start_by_indices(const feature *f, spmx_thread_memory *space, filling *to) {
     uint32_t *numbers = NULL;
     SPMX_TRY(SPMX_TAKE(&space->scratch, numbers, f->samples.count));
     for (int64_t i = 0; i < f->samples.count; i++) {
@@ -146,7 +146,7 @@ static spmx_status start_by_indices(const feature *f, spmx_workspace *space, fil
                              sample, to->samples);
         numbers[i] = (uint32_t)sample;
     }
-    SPMX_TRY(spmx_sums_group(&space->by_sample, to->samples, numbers, f->samples.count, 0));
+    SPMX_TRY(spmx_segments_group(&space->by_sample, to->samples, numbers, f->samples.count, 0));
     space->scratch.used--;
     for (int64_t s = 1; s <= to->samples; s++)
         to->start[s] = to->start[0] + space->by_sample.start[s];
@@ -212,7 +212,7 @@ static spmx_status fill_weights(const feature *f, int64_t rows, const filling *t
     return SPMX_OK;
 }
 
-static spmx_status fill(const feature *f, bool offsets, const spmx_table *table, spmx_workspace *space,
+static spmx_status fill(const feature *f, bool offsets, const spmx_table *table, spmx_thread_memory *space,
                         filling to) {
     if (f->samples.count)
         SPMX_TRY(offsets ? start_by_offsets(f, &to) : start_by_indices(f, space, &to));
@@ -223,8 +223,8 @@ static spmx_status fill(const feature *f, bool offsets, const spmx_table *table,
     return to.weights ? fill_weights(f, table->config.rows, &to) : SPMX_OK;
 }
 
-spmx_status spmx_batch_bags(const spmx_embedding_batch *batch, const spmx_table *table, spmx_workspace *space,
-                            spmx_bags *bags, void **weights) {
+spmx_status spmx_batch_bags(const spmx_embedding_batch *batch, const spmx_table *table,
+                            spmx_thread_memory *space, spmx_bags *bags, void **weights) {
     filling to = {.samples = batch->samples, .real = spmx_table_real(table)};
     int64_t count = 0;
     bool weighted = false;

@@ -83,8 +83,8 @@ static spmx_status set_up(spmx_embedding *engine, const spmx_embedding_options *
                            options.progress_thread, &engine->pool);
 }
 
-static void release_sums(spmx_weighted_sums *sums) {
-    spmx_sums_release(&sums->sums);
+static void release_sums(spmx_weighted_segments *sums) {
+    spmx_segments_release(&sums->sums);
     spmx_buffer_release(&sums->weight_memory);
 }
 
@@ -102,7 +102,7 @@ static void release(spmx_embedding *engine) {
     }
     for (int thread = 0; engine->spaces && thread < engine->context->options.threads; thread++) {
         spmx_scratch_release(&engine->spaces[thread].scratch);
-        spmx_sums_release(&engine->spaces[thread].by_sample);
+        spmx_segments_release(&engine->spaces[thread].by_sample);
         spmx_buffer_release(&engine->spaces[thread].tile);
     }
     spmx_round_release(&engine->round);

@@ -5,19 +5,19 @@
 #include "embedding/queue.h"
 
 /* The sums of one gather-reduce, each term with its weight. */
-typedef struct spmx_weighted_sums {
-    spmx_sums sums;
+typedef struct spmx_weighted_segments {
+    spmx_segments sums;
     void *weights; /* or NULL */
     spmx_buffer weight_memory;
-} spmx_weighted_sums;
+} spmx_weighted_segments;
 
 /* What one table needs during one call. Rows go from `lent` to `borrowed`, and gradients the other way. */
 typedef struct spmx_table_work {
     spmx_manifest lent, borrowed;
     spmx_buffer held_memory, borrowed_memory; /* the first has the rows of `lent`, after any of the bags */
     char *bags;                               /* a row for each: the caller's own array, where that will do */
-    spmx_weighted_sums outgoing;              /* from the bags' gradients to those of the borrowed rows */
-    spmx_weighted_sums incoming;              /* from the bags' and the lent rows' gradients to the table's */
+    spmx_weighted_segments outgoing;          /* from the bags' gradients to those of the borrowed rows */
+    spmx_weighted_segments incoming;          /* from the bags' and the lent rows' gradients to the table's */
     spmx_status status;
 } spmx_table_work;
 
@@ -29,9 +29,9 @@ struct spmx_embedding {
     spmx_table *tables;
     bool initialized;
     spmx_queue queue;
-    spmx_workspace *spaces;   /* by thread */
-    spmx_table_work *work;    /* by table */
-    spmx_transfer *transfers; /* by table */
+    spmx_thread_memory *spaces; /* by thread */
+    spmx_table_work *work;      /* by table */
+    spmx_transfer *transfers;   /* by table */
     spmx_round round;
 };
 

@@ -1,5 +1,5 @@
 /* Gradients back: the routes of the lookup, reversed. A rank sums the gradients of each row that it borrowed
- * and sends them to the holders. A holder sums, for each row, those of its own bags and then those that
+ * and sends them to the owners. A owner sums, for each row, those of its own bags and then those that
  * arrive, in the order of the ranks; so replicas stay the same, bit for bit. Each sum goes to the optimizer
  * while it is in the nearest cache. */
 #include "embedding/step.h"
@@ -16,14 +16,13 @@ typedef struct sending {
     const double *rates;
 } sending;
 
-/* A row-wise accumulator takes in the whole row, whichever columns a holder has. */
+/* A row-wise accumulator takes in the whole row, whichever columns a owner has. */
 static spmx_columns columns_sent(const spmx_table *table) {
-    return table->config.optimizer == SPMX_OPTIMIZER_ROWWISE_ADAGRAD ? SPMX_ALL_COLUMNS
-                                                                     : SPMX_HOLDERS_COLUMNS;
+    return table->config.optimizer == SPMX_OPTIMIZER_ROWWISE_ADAGRAD ? SPMX_ALL_COLUMNS : SPMX_OWNERS_COLUMNS;
 }
 
-static spmx_status reverse_weights(spmx_weighted_sums *to, const spmx_sums *forward, const char *weights,
-                                   spmx_dtype real) {
+static spmx_status reverse_weights(spmx_weighted_segments *to, const spmx_segments *forward,
+                                   const char *weights, spmx_dtype real) {
     size_t size = spmx_dtype_size(real);
     double one = 0;
     spmx_store_real(real, &one, 0, 1);
@@ -40,7 +39,7 @@ static spmx_status reverse_weights(spmx_weighted_sums *to, const spmx_sums *forw
 
 /* `to` has been grouped, so its sources are places: the terms of `forward`, which now become their bags, and
  * then whole rows, which follow the bags if there are such terms. */
-static spmx_status reverse(spmx_weighted_sums *to, const spmx_sums *forward, const void *weights,
+static spmx_status reverse(spmx_weighted_segments *to, const spmx_segments *forward, const void *weights,
                            spmx_dtype real, spmx_scratch *scratch) {
     uint32_t *origin = NULL, *source = to->sums.source;
     int64_t place = 0, terms = to->sums.terms;
@@ -64,9 +63,9 @@ static spmx_status reverse(spmx_weighted_sums *to, const spmx_sums *forward, con
 }
 
 /* The table's row for each term of the rank's own bags, and then for each gradient that arrives. */
-static spmx_status list_rows(const spmx_portion *portion, spmx_scratch *scratch, uint32_t **rows,
+static spmx_status list_rows(const spmx_table_batch *portion, spmx_scratch *scratch, uint32_t **rows,
                              int64_t *count) {
-    const spmx_sums *near = &portion->requested.route.near;
+    const spmx_segments *near = &portion->requested.route.near;
     const spmx_manifest *lent = &portion->service.rows.sends;
     *rows = near->source;
     *count = near->terms;
@@ -82,31 +81,31 @@ static spmx_status list_rows(const spmx_portion *portion, spmx_scratch *scratch,
     return SPMX_OK;
 }
 
-static spmx_status plan_sums(spmx_table_work *work, const spmx_portion *portion, spmx_dtype real,
+static spmx_status plan_sums(spmx_table_work *work, const spmx_table_batch *portion, spmx_dtype real,
                              spmx_scratch *scratch) {
     const spmx_route *route = &portion->requested.route;
     uint32_t *rows = NULL;
     int64_t count = 0;
-    SPMX_TRY(
-        spmx_sums_group(&work->outgoing.sums, route->rows_in.end, route->far.source, route->far.terms, 0));
+    SPMX_TRY(spmx_segments_group(&work->outgoing.sums, route->rows_in.end, route->far.source,
+                                 route->far.terms, 0));
     SPMX_TRY(reverse(&work->outgoing, &route->far, portion->requested.weights, real, scratch));
     SPMX_TRY(list_rows(portion, scratch, &rows, &count));
-    SPMX_TRY(spmx_sums_group_touched(&work->incoming.sums, rows, count, route->extent, scratch));
+    SPMX_TRY(spmx_segments_group_touched(&work->incoming.sums, rows, count, route->extent, scratch));
     return reverse(&work->incoming, &route->near, portion->requested.weights, real, scratch);
 }
 
-static spmx_status plan_gradients(spmx_embedding *engine, int t, spmx_workspace *space,
+static spmx_status plan_gradients(spmx_embedding *engine, int t, spmx_thread_memory *space,
                                   const void *argument) {
     const sending *s = argument;
     const spmx_table *table = &engine->tables[t];
-    const spmx_portion *portion = &s->batch->portions[t];
+    const spmx_table_batch *portion = &s->batch->portions[t];
     spmx_table_work *work = &engine->work[t];
     int64_t size = (int64_t)spmx_dtype_size(spmx_table_real(table)),
             bytes = s->batch->samples * table->config.width * size;
     space->scratch.used = 0;
     SPMX_TRY(plan_sums(work, portion, spmx_table_real(table), &space->scratch));
-    SPMX_TRY(spmx_portion_traffic(portion, table, engine->mesh, columns_sent(table), true, &work->lent,
-                                  &work->borrowed));
+    SPMX_TRY(spmx_table_batch_traffic(portion, table, engine->mesh, columns_sent(table), true, &work->lent,
+                                      &work->borrowed));
     /* One gather reads one array. */
     bool stages = table->feature_count != 1 || (portion->requested.route.near.terms && work->lent.end);
     int64_t staged = stages ? table->feature_count * bytes : 0;
@@ -148,11 +147,11 @@ static spmx_status prepare(spmx_embedding *engine, const sending *s, int64_t sam
 static void sum_outgoing(spmx_embedding *engine, int t, int64_t samples) {
     const spmx_table *table = &engine->tables[t];
     const spmx_table_work *work = &engine->work[t];
-    const spmx_sums *sums = &work->outgoing.sums;
+    const spmx_segments *sums = &work->outgoing.sums;
     int64_t size = (int64_t)engine->transfers[t].unit;
-    for (int holder = 0;
-         sums->count && holder < spmx_slice_count(table, columns_sent(table), engine->mesh->size); holder++) {
-        spmx_slice slice = spmx_slice_for(table, columns_sent(table), holder);
+    for (int owner = 0;
+         sums->count && owner < spmx_slice_count(table, columns_sent(table), engine->mesh->size); owner++) {
+        spmx_slice slice = spmx_slice_for(table, columns_sent(table), owner);
         spmx_gather g = spmx_gather_of(sums, work->outgoing.weights, spmx_table_real(table), slice.width);
         g.from = work->bags + slice.first * size;
         g.from_stride = table->config.width;
@@ -165,7 +164,7 @@ static void sum_outgoing(spmx_embedding *engine, int t, int64_t samples) {
 typedef struct training {
     const spmx_embedding *engine;
     const spmx_table *table;
-    const spmx_sums *sums;
+    const spmx_segments *sums;
     spmx_gather gather;
     spmx_update update;
     int64_t tasks;
@@ -216,8 +215,8 @@ static spmx_update next_update(const spmx_table *table, double rate) {
 static void train(spmx_embedding *engine, int t, const sending *s) {
     const spmx_table *table = &engine->tables[t];
     const spmx_table_work *work = &engine->work[t];
-    const spmx_portion *portion = &s->batch->portions[t];
-    const spmx_sums *sums = &work->incoming.sums, *near = &portion->requested.route.near;
+    const spmx_table_batch *portion = &s->batch->portions[t];
+    const spmx_segments *sums = &work->incoming.sums, *near = &portion->requested.route.near;
     const spmx_embedding_shard *shard = &table->shards[engine->mesh->rank];
     spmx_slice slice = spmx_slice_for(table, columns_sent(table), engine->mesh->rank);
     training job = {engine,
@@ -225,7 +224,7 @@ static void train(spmx_embedding *engine, int t, const sending *s) {
                     sums,
                     spmx_gather_of(sums, work->incoming.weights, spmx_table_real(table), slice.width),
                     next_update(table, s->rates ? s->rates[t] : table->config.learning_rate),
-                    spmx_sums_tasks(sums, sums->count, slice.width)};
+                    spmx_segments_tasks(sums, sums->count, slice.width)};
     job.gather.target = NULL;
     job.gather.from = near->terms ? work->bags : engine->transfers[t].to;
     job.gather.from_rows = (near->terms ? near->count : 0) + sums->terms - near->terms;

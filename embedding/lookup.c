@@ -8,10 +8,11 @@ typedef struct enqueueing {
     spmx_held_batch *batch;
 } enqueueing;
 
-static spmx_status plan_portion(spmx_embedding *engine, int t, spmx_workspace *space, const void *argument) {
+static spmx_status plan_table_batch(spmx_embedding *engine, int t, spmx_thread_memory *space,
+                                    const void *argument) {
     const enqueueing *e = argument;
-    return spmx_portion_plan(&e->batch->portions[t], &e->given, &engine->tables[t], engine->context, space,
-                             &e->batch->requests[t]);
+    return spmx_table_batch_plan(&e->batch->portions[t], &e->given, &engine->tables[t], engine->context,
+                                 space, &e->batch->requests[t]);
 }
 
 static spmx_status take_batch(spmx_embedding *engine, const spmx_embedding_batch *given,
@@ -21,7 +22,7 @@ static spmx_status take_batch(spmx_embedding *engine, const spmx_embedding_batch
     SPMX_TRY(spmx_batch_check(&e.given, engine->feature_count, &batch->ids));
     batch->samples = e.given.samples;
     batch->inference = e.given.inference;
-    return spmx_for_each_table(engine, batch, plan_portion, &e);
+    return spmx_for_each_table(engine, batch, plan_table_batch, &e);
 }
 
 spmx_status spmx_embedding_enqueue(spmx_embedding *engine, const spmx_embedding_batch *batch) {
@@ -57,10 +58,10 @@ static int64_t row_bytes(const spmx_table *table) {
 }
 
 /* Lays out the table's transfer, and packs the rows that others have asked for. */
-static spmx_status lend_rows(spmx_embedding *engine, int t, spmx_workspace *space, const void *argument) {
+static spmx_status lend_rows(spmx_embedding *engine, int t, spmx_thread_memory *space, const void *argument) {
     const receiving *r = argument;
     const spmx_table *table = &engine->tables[t];
-    spmx_portion *portion = &r->batch->portions[t];
+    spmx_table_batch *portion = &r->batch->portions[t];
     spmx_table_work *work = &engine->work[t];
     int64_t size = (int64_t)spmx_dtype_size(table->config.dtype);
     int64_t staged =
@@ -69,9 +70,9 @@ static spmx_status lend_rows(spmx_embedding *engine, int t, spmx_workspace *spac
     SPMX_TRY(spmx_service_plan(&portion->service, &portion->requested.route, &portion->inbox));
     spmx_manifest_clear(&work->lent);
     spmx_manifest_clear(&work->borrowed);
-    if (table->way != SPMX_SHARD_REPLICATED)
-        SPMX_TRY(spmx_portion_traffic(portion, table, engine->mesh, SPMX_HOLDERS_COLUMNS, false, &work->lent,
-                                      &work->borrowed));
+    if (table->sharding != SPMX_SHARD_REPLICATED)
+        SPMX_TRY(spmx_table_batch_traffic(portion, table, engine->mesh, SPMX_OWNERS_COLUMNS, false,
+                                          &work->lent, &work->borrowed));
     SPMX_TRY(spmx_buffer_reserve(&work->held_memory, &work->bags, staged + work->lent.end * size, 1));
     SPMX_TRY(spmx_buffer_reserve(&work->borrowed_memory, NULL, work->borrowed.end, (size_t)size));
     engine->transfers[t] = (spmx_transfer){
@@ -117,9 +118,9 @@ static spmx_status prepare(spmx_embedding *engine, const receiving *r, int64_t s
 }
 
 /* Writes every bag, so one with no rows here starts at zero. */
-static void sum_own_rows(spmx_embedding *engine, int t, const spmx_portion *portion) {
+static void sum_own_rows(spmx_embedding *engine, int t, const spmx_table_batch *portion) {
     const spmx_table *table = &engine->tables[t];
-    const spmx_leg *leg = table->way == SPMX_SHARD_REPLICATED ? &portion->own : &portion->requested;
+    const spmx_leg *leg = table->sharding == SPMX_SHARD_REPLICATED ? &portion->own : &portion->requested;
     spmx_gather g =
         spmx_gather_of(&leg->route.near, leg->weights, spmx_table_real(table), table->config.width);
     g.from = spmx_part_values(table, SPMX_PART_WEIGHTS);
@@ -132,9 +133,8 @@ static void add_borrowed_rows(spmx_embedding *engine, int t, const spmx_leg *leg
     const spmx_table *table = &engine->tables[t];
     const spmx_table_work *work = &engine->work[t];
     spmx_dtype real = spmx_table_real(table);
-    for (int holder = 0; holder < spmx_slice_count(table, SPMX_HOLDERS_COLUMNS, engine->mesh->size);
-         holder++) {
-        spmx_slice slice = spmx_slice_for(table, SPMX_HOLDERS_COLUMNS, holder);
+    for (int owner = 0; owner < spmx_slice_count(table, SPMX_OWNERS_COLUMNS, engine->mesh->size); owner++) {
+        spmx_slice slice = spmx_slice_for(table, SPMX_OWNERS_COLUMNS, owner);
         spmx_gather g = spmx_gather_of(&leg->route.far, leg->weights, real, slice.width);
         g.from_rows = leg->route.rows_in.end;
         g.from = (char *)work->borrowed_memory.data +

@@ -38,11 +38,11 @@ static spmx_box range_box(const passage *a, int rank) {
 }
 
 /* What passes between the two. Every replica is written to, and a rank reads its own. */
-static spmx_box overlap(const passage *a, int holder, int caller) {
+static spmx_box overlap(const passage *a, int owner, int caller) {
     const spmx_tensor *tensor = a->tensor;
-    spmx_box block = spmx_layout_box(tensor->mesh, &tensor->type, &tensor->layout, holder),
+    spmx_box block = spmx_layout_box(tensor->mesh, &tensor->type, &tensor->layout, owner),
              range = range_box(a, caller);
-    if (!a->writes && !spmx_layout_axes(&tensor->layout) && holder != caller)
+    if (!a->writes && !spmx_layout_axes(&tensor->layout) && owner != caller)
         range.extent[0] = 0;
     return spmx_box_intersect(&block, &range);
 }

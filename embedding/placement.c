@@ -64,10 +64,10 @@ static void cut_rows(const planner *p, spmx_table *table) {
 }
 
 /* Sets the table's shards, and returns a rank that has no room for its own, or -1. */
-static int draft(const planner *p, spmx_table *table, spmx_sharding sharding, int64_t holder) {
+static int draft(const planner *p, spmx_table *table, spmx_sharding sharding, int64_t owner) {
     for (int rank = 0; rank <= p->ranks; rank++)
         table->bounds[rank] = sharding == SPMX_SHARD_COLUMNS ? spmx_share(table->config.width, rank, p->ranks)
-                              : rank > holder                ? table->config.rows
+                              : rank > owner                 ? table->config.rows
                                                              : 0;
     if (sharding == SPMX_SHARD_ROWS)
         cut_rows(p, table);
@@ -78,8 +78,8 @@ static int draft(const planner *p, spmx_table *table, spmx_sharding sharding, in
     return -1;
 }
 
-static spmx_status place(planner *p, spmx_table *table, spmx_sharding sharding, int64_t holder) {
-    int full = draft(p, table, sharding, holder);
+static spmx_status place(planner *p, spmx_table *table, spmx_sharding sharding, int64_t owner) {
+    int full = draft(p, table, sharding, owner);
     if (full >= 0)
         return spmx_fail(
             SPMX_NO_MEMORY,
@@ -90,10 +90,10 @@ static spmx_status place(planner *p, spmx_table *table, spmx_sharding sharding, 
         SPMX_TRY(spmx_check_local_rows(table->shards[rank].rows));
         p->room[rank] -= table->shards[rank].bytes;
     }
-    table->way = sharding == SPMX_SHARD_WHOLE || p->ranks == 1 ? SPMX_SHARD_ROWS : sharding;
+    table->sharding = sharding == SPMX_SHARD_WHOLE || p->ranks == 1 ? SPMX_SHARD_ROWS : sharding;
     if (sharding == SPMX_SHARD_WHOLE) {
-        p->held[holder] += bytes_of(table);
-        p->load[holder] += traffic_of(table);
+        p->held[owner] += bytes_of(table);
+        p->load[owner] += traffic_of(table);
     }
     return SPMX_OK;
 }
@@ -103,9 +103,9 @@ static double reserve_for(const planner *p, const spmx_table *table) {
     return bytes_of(table) + (double)p->ranks * (double)spmx_table_row_bytes(table, table->config.width);
 }
 
-static bool can_afford(const planner *p, spmx_table *table, spmx_sharding sharding, int holder) {
+static bool can_afford(const planner *p, spmx_table *table, spmx_sharding sharding, int owner) {
     double left = 0;
-    if (draft(p, table, sharding, holder) >= 0 || table->config.rows >= UINT32_MAX)
+    if (draft(p, table, sharding, owner) >= 0 || table->config.rows >= UINT32_MAX)
         return false;
     for (int rank = 0; rank < p->ranks; rank++)
         left += (double)(p->room[rank] - table->shards[rank].bytes);
@@ -113,7 +113,7 @@ static bool can_afford(const planner *p, spmx_table *table, spmx_sharding shardi
 }
 
 /* The least busy rank that can take the table whole and stay near its share, or -1. */
-static int find_holder(const planner *p, spmx_table *table) {
+static int find_owner(const planner *p, spmx_table *table) {
     int best = -1;
     for (int rank = 0; rank < p->ranks; rank++)
         if (p->load[rank] + traffic_of(table) <= tolerance * p->all_traffic / p->ranks &&
@@ -123,15 +123,15 @@ static int find_holder(const planner *p, spmx_table *table) {
     return best >= 0 && can_afford(p, table, SPMX_SHARD_WHOLE, best) ? best : -1;
 }
 
-static spmx_sharding choose(const planner *p, spmx_table *table, int *holder) {
+static spmx_sharding choose(const planner *p, spmx_table *table, int *owner) {
     const spmx_embedding_table *c = &table->config;
     spmx_type type = spmx_part_type(table, SPMX_PART_WEIGHTS);
     if (p->ranks > 1 && spmx_is_small(&type) && traffic_of(table) * (p->ranks - 1) <= CHEAP_BYTES &&
         can_afford(p, table, SPMX_SHARD_REPLICATED, 0))
         return SPMX_SHARD_REPLICATED;
-    if ((*holder = find_holder(p, table)) >= 0)
+    if ((*owner = find_owner(p, table)) >= 0)
         return SPMX_SHARD_WHOLE;
-    *holder = 0;
+    *owner = 0;
     if (c->rows < (int64_t)FEW_ROWS * p->ranks && c->optimizer != SPMX_OPTIMIZER_ROWWISE_ADAGRAD &&
         c->width / p->ranks * (int64_t)spmx_dtype_size(c->dtype) >= NARROWEST_SLICE &&
         can_afford(p, table, SPMX_SHARD_COLUMNS, 0))
@@ -147,14 +147,14 @@ static spmx_status place_in_order(planner *p, spmx_table *tables, const spmx_pai
         for (int i = 0; i < count; i++) {
             spmx_table *table = &tables[order[i].value];
             spmx_sharding sharding = table->config.sharding;
-            int holder = sharding == SPMX_SHARD_WHOLE ? (int)table->config.rank : 0;
-            if (table->way != SPMX_SHARD_AUTO)
+            int owner = sharding == SPMX_SHARD_WHOLE ? (int)table->config.rank : 0;
+            if (table->sharding != SPMX_SHARD_AUTO)
                 continue;
             if (sharding == SPMX_SHARD_AUTO)
-                sharding = pass == CHOSEN ? choose(p, table, &holder) : SPMX_SHARD_ROWS;
+                sharding = pass == CHOSEN ? choose(p, table, &owner) : SPMX_SHARD_ROWS;
             if (sharding == SPMX_SHARD_ROWS && pass != REST)
                 continue;
-            SPMX_TRY(spmx_fail_at_table(place(p, table, sharding, holder), table));
+            SPMX_TRY(spmx_fail_at_table(place(p, table, sharding, owner), table));
             p->reserved -= reserve_for(p, table);
         }
     return SPMX_OK;

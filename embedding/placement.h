@@ -4,7 +4,7 @@
 
 #include "embedding/table.h"
 
-/* Sets the shards, bounds and ways of configured tables. `budgets` has each rank's bytes. */
+/* Sets the shards, bounds and shardings of configured tables. `budgets` has each rank's bytes. */
 spmx_status spmx_place_tables(spmx_table *tables, int count, const int64_t *budgets, int ranks);
 
 #endif

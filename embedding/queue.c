@@ -18,12 +18,12 @@ static bool advance(spmx_queue *queue, int64_t awaited) {
     for (; queue->delivered < queue->enqueued; queue->delivered++, queue->under_way = false) {
         spmx_held_batch *batch = queue->in_order[queue->delivered % queue->length];
         if (!queue->under_way)
-            spmx_courier_start(&queue->courier, batch->status == SPMX_OK ? batch->requests : NULL,
-                               batch->inference);
+            spmx_all_to_all_start(&queue->all_to_all, batch->status == SPMX_OK ? batch->requests : NULL,
+                                  batch->inference);
         queue->under_way = true;
-        batch->delivery = spmx_courier_advance(&queue->courier, batch->number < awaited);
-        if (queue->courier.status != SPMX_OK && batch->status == SPMX_OK)
-            spmx_batch_note(batch, queue->courier.status);
+        batch->delivery = spmx_all_to_all_advance(&queue->all_to_all, batch->number < awaited);
+        if (queue->all_to_all.status != SPMX_OK && batch->status == SPMX_OK)
+            spmx_batch_note(batch, queue->all_to_all.status);
         if (batch->delivery == SPMX_UNDER_WAY)
             return false;
     }
@@ -52,8 +52,8 @@ spmx_status spmx_queue_open(spmx_queue *queue, spmx_mesh *mesh, int length, int 
                             spmx_pool *pool) {
     *queue = (spmx_queue){
         .table_count = table_count, .lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER};
-    SPMX_TRY(spmx_courier_open(&queue->courier, mesh, table_count));
-    queue->courier.mesh->activity = "exchanging a batch's ids";
+    SPMX_TRY(spmx_all_to_all_open(&queue->all_to_all, mesh, table_count));
+    queue->all_to_all.mesh->activity = "exchanging a batch's ids";
     SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches, length));
     SPMX_TRY(SPMX_POOL_NEW(pool, queue->in_order, length));
     for (; queue->length < length; queue->length++) {
@@ -83,17 +83,17 @@ void spmx_queue_drain(spmx_queue *queue, spmx_mesh *mesh) {
     spmx_conclude(mesh, spmx_reduce(mesh, &most, 1, SPMX_REDUCE_MAX));
     advance(queue, INT64_MAX);
     for (; queue->enqueued < most; queue->enqueued++) {
-        spmx_courier_start(&queue->courier, NULL, 0);
-        spmx_courier_advance(&queue->courier, true);
+        spmx_all_to_all_start(&queue->all_to_all, NULL, 0);
+        spmx_all_to_all_advance(&queue->all_to_all, true);
     }
 }
 
 void spmx_queue_close(spmx_queue *queue) {
     end_thread(queue);
-    spmx_courier_close(&queue->courier);
+    spmx_all_to_all_close(&queue->all_to_all);
     for (int b = 0; b < queue->length; b++)
         for (int t = 0; t < queue->table_count; t++)
-            spmx_portion_release(&queue->batches[b].portions[t]);
+            spmx_table_batch_release(&queue->batches[b].portions[t]);
 }
 
 spmx_held_batch *spmx_queue_find(const spmx_queue *queue, int state) {

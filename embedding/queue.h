@@ -1,4 +1,5 @@
-/* The batches that an engine holds, and the courier that delivers their requests, one batch after another. */
+/* The batches that an engine holds, and the sparse all-to-all that delivers their requests, one batch after
+ * another. */
 #ifndef SPMX_EMBEDDING_QUEUE_H
 #define SPMX_EMBEDDING_QUEUE_H
 
@@ -13,7 +14,7 @@ typedef struct spmx_queue {
     pthread_cond_t woken;
     spmx_held_batch **in_order; /* by number modulo `length`, until they are received */
     int64_t enqueued, delivered;
-    spmx_courier courier;
+    spmx_all_to_all all_to_all;
     bool under_way, has_thread, closing;
     pthread_t thread;
 } spmx_queue;

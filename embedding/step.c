@@ -44,7 +44,7 @@ spmx_status spmx_fail_at_batch(spmx_status status, const spmx_embedding *engine,
     return spmx_fail_at(status, "batch %" PRId64 " on rank %d", batch->number, engine->mesh->rank);
 }
 
-spmx_gather spmx_gather_of(const spmx_sums *sums, const void *weights, spmx_dtype real, int64_t width) {
+spmx_gather spmx_gather_of(const spmx_segments *sums, const void *weights, spmx_dtype real, int64_t width) {
     return (spmx_gather){.start = sums->start,
                          .source = sums->source,
                          .target = sums->target,
@@ -73,14 +73,15 @@ void spmx_share_out(spmx_embedding *engine, int64_t count, spmx_task *run, void 
     spmx_parallel(engine->context->options.threads, count, run_and_test, &(shared_job){engine, run, context});
 }
 
-int64_t spmx_first_sum(const spmx_sums *sums, int64_t task, int64_t tasks) {
-    return spmx_sums_cut(&(spmx_sums){.count = sums->count, .terms = sums->terms, .start = sums->start},
-                         sums->count, task, tasks);
+int64_t spmx_first_sum(const spmx_segments *sums, int64_t task, int64_t tasks) {
+    return spmx_segments_cut(
+        &(spmx_segments){.count = sums->count, .terms = sums->terms, .start = sums->start}, sums->count, task,
+        tasks);
 }
 
 typedef struct gather_job {
     void (*kernel)(const spmx_gather *);
-    const spmx_sums *sums;
+    const spmx_segments *sums;
     const spmx_gather *gather;
     int64_t tasks;
 } gather_job;
@@ -94,10 +95,10 @@ static void gather_some(void *context, int64_t task, int thread) {
     job->kernel(&g);
 }
 
-void spmx_run_gather(spmx_embedding *engine, const spmx_sums *sums, const spmx_gather *gather,
+void spmx_run_gather(spmx_embedding *engine, const spmx_segments *sums, const spmx_gather *gather,
                      spmx_dtype dtype) {
     gather_job job = {engine->context->kernels->gather_sum[dtype], sums, gather,
-                      spmx_sums_tasks(sums, sums->count, gather->width)};
+                      spmx_segments_tasks(sums, sums->count, gather->width)};
     if (sums->count && gather->width)
         spmx_share_out(engine, job.tasks, gather_some, &job);
 }

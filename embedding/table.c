@@ -129,8 +129,8 @@ int64_t spmx_table_row_bytes(const spmx_table *table, int64_t columns) {
 
 /* A part that lacks the dimension in which the table is cut is on every rank. */
 static spmx_layout layout_of(const spmx_table *table, spmx_embedding_part part, const spmx_mesh *mesh) {
-    int d = table->way == SPMX_SHARD_COLUMNS;
-    if (table->way == SPMX_SHARD_REPLICATED || part == SPMX_PART_STEP ||
+    int d = table->sharding == SPMX_SHARD_COLUMNS;
+    if (table->sharding == SPMX_SHARD_REPLICATED || part == SPMX_PART_STEP ||
         d == spmx_part_type(table, part).rank || mesh->size == 1)
         return (spmx_layout){0};
     spmx_layout layout = spmx_layout_along(mesh, d);

@@ -11,7 +11,8 @@ typedef struct spmx_table {
     spmx_embedding_table config;  /* with the defaults filled in */
     spmx_embedding_shard *shards; /* by rank */
     int64_t *bounds;              /* [ranks + 1]: where it is cut, in rows or in columns */
-    spmx_sharding way; /* that the engine works: SPMX_SHARD_ROWS also for a whole table, and on one rank */
+    spmx_sharding
+        sharding; /* that the engine works: SPMX_SHARD_ROWS also for a whole table, and on one rank */
     int feature_count, *features;
     spmx_variable *parts[SPMX_PART_COUNT]; /* NULL for those that its optimizer lacks */
 } spmx_table;

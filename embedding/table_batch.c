@@ -1,7 +1,7 @@
 /* The four shardings as routes. Every route pulls, so an id travels once however often it comes.
  *
  * A table that is cut by rows, or whole on one rank, takes a route as it is. Where every rank holds each row,
- * or some columns of it, the route leads to one imagined holder, and its request goes to all ranks. */
+ * or some columns of it, the route leads to one imagined owner, and its request goes to all ranks. */
 #include "embedding/batch.h"
 
 #include <string.h>
@@ -9,12 +9,12 @@
 enum { IMAGINED = -1 };
 
 static spmx_status plan_leg(spmx_leg *leg, const spmx_bags *bags, const void *weights, spmx_dtype real,
-                            const struct spmx_cut *holders, const spmx_context *context,
+                            const struct spmx_cut *owners, const spmx_context *context,
                             spmx_scratch *scratch) {
     spmx_route_terms terms = {.row_bytes = 1, .strategy = SPMX_EXCHANGE_PULL, .weighted = weights != NULL};
     spmx_route *route = &leg->route;
     leg->weights = NULL;
-    SPMX_TRY(spmx_route_plan(route, bags, holders, context->mesh->rank, &terms, context->kernels, scratch));
+    SPMX_TRY(spmx_route_plan(route, bags, owners, context->mesh->rank, &terms, context->kernels, scratch));
     if (!weights)
         return SPMX_OK;
     int64_t count = route->entry ? route->entry_count : route->near.terms;
@@ -26,7 +26,7 @@ static spmx_status plan_leg(spmx_leg *leg, const spmx_bags *bags, const void *we
     return SPMX_OK;
 }
 
-static spmx_status address_everyone(spmx_portion *portion, const spmx_table *table, int ranks) {
+static spmx_status address_everyone(spmx_table_batch *portion, const spmx_table *table, int ranks) {
     spmx_route *route = &portion->requested.route;
     route->extent = table->config.rows; /* as the service must take it */
     spmx_manifest_clear(&portion->everyone);
@@ -35,9 +35,9 @@ static spmx_status address_everyone(spmx_portion *portion, const spmx_table *tab
     return SPMX_OK;
 }
 
-spmx_status spmx_portion_plan(spmx_portion *portion, const spmx_embedding_batch *batch,
-                              const spmx_table *table, const spmx_context *context, spmx_workspace *space,
-                              spmx_transfer *requests) {
+spmx_status spmx_table_batch_plan(spmx_table_batch *portion, const spmx_embedding_batch *batch,
+                                  const spmx_table *table, const spmx_context *context,
+                                  spmx_thread_memory *space, spmx_transfer *requests) {
     const spmx_mesh *mesh = context->mesh;
     spmx_scratch *scratch = &space->scratch;
     spmx_dtype real = spmx_table_real(table);
@@ -45,26 +45,27 @@ spmx_status spmx_portion_plan(spmx_portion *portion, const spmx_embedding_batch 
     void *weights = NULL;
     scratch->used = 0;
     SPMX_TRY(spmx_batch_bags(batch, table, space, &bags, &weights));
-    struct spmx_cut holders = {1, (int64_t[]){0, table->config.rows}, (int[]){mesh->rank}};
-    if (table->way == SPMX_SHARD_REPLICATED) {
-        SPMX_TRY(plan_leg(&portion->own, &bags, weights, real, &holders, context, scratch));
+    struct spmx_cut owners = {1, (int64_t[]){0, table->config.rows}, (int[]){mesh->rank}};
+    if (table->sharding == SPMX_SHARD_REPLICATED) {
+        SPMX_TRY(plan_leg(&portion->own, &bags, weights, real, &owners, context, scratch));
         bags.count = batch->inference ? 0 : bags.count;
     }
-    if (table->way != SPMX_SHARD_ROWS) {
-        holders.ranks[0] = IMAGINED;
+    if (table->sharding != SPMX_SHARD_ROWS) {
+        owners.ranks[0] = IMAGINED;
     } else if (mesh->size > 1) {
-        holders = (struct spmx_cut){mesh->size, table->bounds, NULL};
-        SPMX_TRY(SPMX_TAKE(scratch, holders.ranks, mesh->size));
+        owners = (struct spmx_cut){mesh->size, table->bounds, NULL};
+        SPMX_TRY(SPMX_TAKE(scratch, owners.ranks, mesh->size));
         for (int rank = 0; rank < mesh->size; rank++)
-            holders.ranks[rank] = rank;
+            owners.ranks[rank] = rank;
     }
-    SPMX_TRY(plan_leg(&portion->requested, &bags, weights, real, &holders, context, scratch));
-    const spmx_mail *mail = &portion->requested.route.requests;
-    *requests = (spmx_transfer){.sends = table->way == SPMX_SHARD_ROWS ? &mail->manifest : &portion->everyone,
-                                .from = mail->bytes.data,
-                                .unit = 1,
-                                .inbox = &portion->inbox};
-    return table->way == SPMX_SHARD_ROWS ? SPMX_OK : address_everyone(portion, table, mesh->size);
+    SPMX_TRY(plan_leg(&portion->requested, &bags, weights, real, &owners, context, scratch));
+    const spmx_peer_bytes *payload = &portion->requested.route.requests;
+    *requests =
+        (spmx_transfer){.sends = table->sharding == SPMX_SHARD_ROWS ? &payload->manifest : &portion->everyone,
+                        .from = payload->bytes.data,
+                        .unit = 1,
+                        .inbox = &portion->inbox};
+    return table->sharding == SPMX_SHARD_ROWS ? SPMX_OK : address_everyone(portion, table, mesh->size);
 }
 
 static void release_leg(spmx_leg *leg) {
@@ -72,11 +73,11 @@ static void release_leg(spmx_leg *leg) {
     spmx_buffer_release(&leg->weight_memory);
 }
 
-void spmx_portion_release(spmx_portion *portion) {
+void spmx_table_batch_release(spmx_table_batch *portion) {
     release_leg(&portion->requested);
     release_leg(&portion->own);
     spmx_manifest_release(&portion->everyone);
-    spmx_mail_release(&portion->inbox);
+    spmx_peer_bytes_release(&portion->inbox);
     spmx_service_release(&portion->service);
 }
 
@@ -90,15 +91,15 @@ static spmx_status in_elements(spmx_manifest *elements, const spmx_manifest *row
     return SPMX_OK;
 }
 
-spmx_status spmx_portion_traffic(const spmx_portion *portion, const spmx_table *table, const spmx_mesh *mesh,
-                                 spmx_columns columns, bool gradients, spmx_manifest *lent,
-                                 spmx_manifest *borrowed) {
+spmx_status spmx_table_batch_traffic(const spmx_table_batch *portion, const spmx_table *table,
+                                     const spmx_mesh *mesh, spmx_columns columns, bool gradients,
+                                     spmx_manifest *lent, spmx_manifest *borrowed) {
     const spmx_manifest *rows_in = &portion->requested.route.rows_in;
     spmx_manifest_clear(lent);
     spmx_manifest_clear(borrowed);
     SPMX_TRY(in_elements(lent, &portion->service.rows.sends, spmx_slice_for(table, columns, mesh->rank).width,
                          gradients));
-    if (table->way == SPMX_SHARD_ROWS)
+    if (table->sharding == SPMX_SHARD_ROWS)
         return in_elements(borrowed, rows_in, table->config.width, false);
     for (int peer = 0; peer < mesh->size; peer++) {
         spmx_slice slice = spmx_slice_for(table, columns, peer);

@@ -147,7 +147,7 @@ static spmx_status parse_chain(spmx_parser *parser, spmx_precedence precedence, 
         return parse_signs(parser, expr);
     SPMX_TRY(parse_chain(parser, precedence + 1, expr));
     while (parser->lexer.token.kind == SPMX_TOKEN_SYMBOL) {
-        const spmx_operator *found = spmx_operator_find(parser->lexer.token.text, precedence);
+        const spmx_infix *found = spmx_operator_find(parser->lexer.token.text, precedence);
         if (!found)
             break;
         int line = parser->lexer.token.line;

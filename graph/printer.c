@@ -100,7 +100,7 @@ static void put_opening(printer *out, const spmx_expr *expr) {
 }
 
 static open_expr open_item(printer *out, const spmx_expr *expr, int item) {
-    const spmx_operator *sign = spmx_operator_of(expr);
+    const spmx_infix *sign = spmx_operator_of(expr);
     open_expr opened = {expr->items[item], 0, sign && spmx_needs_parentheses(expr, item)};
     if (sign && item == expr->count - 1) {
         put(out, item ? " " : "");

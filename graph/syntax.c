@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const spmx_operator operators[] = {
+static const spmx_infix operators[] = {
     {"+", "add", SPMX_BINDS_SUM},        {"-", "sub", SPMX_BINDS_SUM},
     {"*", "mul", SPMX_BINDS_PRODUCT},    {"/", "div", SPMX_BINDS_PRODUCT},
     {"@", "matmul", SPMX_BINDS_PRODUCT}, {"%", "floormod", SPMX_BINDS_PRODUCT},
@@ -10,14 +10,14 @@ static const spmx_operator operators[] = {
 };
 enum { OPERATOR_COUNT = sizeof operators / sizeof *operators };
 
-const spmx_operator *spmx_operator_find(const char *symbol, spmx_precedence precedence) {
+const spmx_infix *spmx_operator_find(const char *symbol, spmx_precedence precedence) {
     for (int i = 0; i < OPERATOR_COUNT; i++)
         if (operators[i].precedence == precedence && strcmp(operators[i].symbol, symbol) == 0)
             return &operators[i];
     return NULL;
 }
 
-const spmx_operator *spmx_operator_of(const spmx_expr *expr) {
+const spmx_infix *spmx_operator_of(const spmx_expr *expr) {
     if (expr->kind != SPMX_EXPR_CALL || !expr->count || expr->keywords[expr->count - 1])
         return NULL;
     /* A minus would become part of the number. */
@@ -31,8 +31,8 @@ const spmx_operator *spmx_operator_of(const spmx_expr *expr) {
 }
 
 bool spmx_needs_parentheses(const spmx_expr *operation, int operand) {
-    const spmx_operator *outer = spmx_operator_of(operation),
-                        *inner = spmx_operator_of(operation->items[operand]);
+    const spmx_infix *outer = spmx_operator_of(operation),
+                     *inner = spmx_operator_of(operation->items[operand]);
     return inner &&
            (operand ? inner->precedence <= outer->precedence : inner->precedence < outer->precedence);
 }

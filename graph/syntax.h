@@ -6,14 +6,14 @@
 
 typedef enum spmx_precedence { SPMX_BINDS_SUM, SPMX_BINDS_PRODUCT, SPMX_BINDS_SIGN } spmx_precedence;
 
-typedef struct spmx_operator {
+typedef struct spmx_infix {
     const char *symbol, *op;
     spmx_precedence precedence;
-} spmx_operator;
+} spmx_infix;
 
 /* Each gives NULL if there is none. */
-const spmx_operator *spmx_operator_find(const char *symbol, spmx_precedence precedence);
-const spmx_operator *spmx_operator_of(const spmx_expr *expr);
+const spmx_infix *spmx_operator_find(const char *symbol, spmx_precedence precedence);
+const spmx_infix *spmx_operator_of(const spmx_expr *expr);
 /* Whether an operand of `operation`, which has an operator, is written in parentheses. */
 bool spmx_needs_parentheses(const spmx_expr *operation, int operand);
 

@@ -1,5 +1,5 @@
 /* Whoever creates the file holds it, and shows in two ways that it lives: by an fcntl lock, and by touching
- * the file every second. A lock that is there proves life. One that is not proves death only on the holder's
+ * the file every second. A lock that is there proves life. One that is not proves death only on the owner's
  * own mount, since locks may be refused or kept within a node; anywhere else the next job watches for
  * touches. */
 #include "io/lock.h"
@@ -66,7 +66,7 @@ static spmx_status look(const char *path, sighting *seen) {
     spmx_status status =
         seen->exists || errno == ENOENT || errno == ESTALE ? SPMX_OK : spmx_disk_fail("read the lock file");
     if (seen->exists) {
-        /* A holder locks before it writes its record, so the record is read first. */
+        /* A owner locks before it writes its record, so the record is read first. */
         bool has_locks = fcntl(descriptor, F_OFD_GETLK, &whole) == 0;
         spmx_label mount = mount_of(descriptor);
         seen->touched = about.st_mtim;
@@ -77,7 +77,7 @@ static spmx_status look(const char *path, sighting *seen) {
     return status;
 }
 
-/* Returns when the file is gone, and removes it if its holder is. */
+/* Returns when the file is gone, and removes it if its owner is. */
 static spmx_status clear(const char *path) {
     sighting first, now;
     SPMX_TRY(look(path, &first));

@@ -103,13 +103,13 @@ typedef struct spmx_along {
 
 /* Work on the segments first <= r < last, each from[start[r]] up to from[start[r + 1]]. A sum writes
  * to[target[r]]; a softmax writes `to` laid out like `from`, and may work in place. */
-typedef struct spmx_segments {
+typedef struct spmx_segmented {
     int64_t first, last;
     const int64_t *start;
     const uint32_t *target; /* NULL: r itself */
     const void *from;
     void *to;
-} spmx_segments;
+} spmx_segmented;
 
 /* One operand of a concatenation: its row r is the `bytes` bytes at data + r * stride. */
 typedef struct spmx_concat_piece {
@@ -162,7 +162,7 @@ typedef struct spmx_kernels {
 
     /* The rounding error of a sum does not grow with its length. An empty sum is 0. */
     void (*sum[SPMX_DTYPE_COUNT])(const spmx_along *);
-    void (*segment_sum[SPMX_DTYPE_COUNT])(const spmx_segments *);
+    void (*segment_sum[SPMX_DTYPE_COUNT])(const spmx_segmented *);
     /* NaN wins. With n = 0, -inf or the least integer. */
     void (*max[SPMX_DTYPE_COUNT])(const spmx_along *);
     /* Writes int64_t: the place of the first NaN or else of the first maximum, and 0 if n = 0. */
@@ -170,7 +170,7 @@ typedef struct spmx_kernels {
     /* Floats only. An entry of -inf counts for nothing. NaN, +inf, or nothing but -inf makes all NaN. */
     void (*softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*log_softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
-    void (*segment_softmax[SPMX_DTYPE_COUNT])(const spmx_segments *);
+    void (*segment_softmax[SPMX_DTYPE_COUNT])(const spmx_segmented *);
 
     /* Between any two numeric dtypes. Floats round to nearest even, once; float to integer truncates. Returns
      * -1, or the index of the first value that an integer `to_dtype` cannot hold. The arrays do not overlap.

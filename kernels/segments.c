@@ -10,51 +10,51 @@ enum {
     ROWS_PER_ID = 256   /* up to here, a bit for each row beats sorting */
 };
 
-spmx_status spmx_sums_reserve(spmx_sums *sums, int64_t count, int64_t terms, unsigned arrays) {
-    sums->count = count;
-    sums->terms = terms;
-    sums->start = NULL;
-    sums->target = NULL;
+spmx_status spmx_segments_reserve(spmx_segments *segments, int64_t count, int64_t terms, unsigned arrays) {
+    segments->count = count;
+    segments->terms = terms;
+    segments->start = NULL;
+    segments->target = NULL;
     if (arrays & SPMX_WITH_START) {
-        SPMX_TRY(SPMX_RESERVE(&sums->start_memory, sums->start, count + 2));
-        sums->start[0] = 0;
+        SPMX_TRY(SPMX_RESERVE(&segments->start_memory, segments->start, count + 2));
+        segments->start[0] = 0;
     }
     if (arrays & SPMX_WITH_TARGET)
-        SPMX_TRY(SPMX_RESERVE(&sums->target_memory, sums->target, count));
-    return SPMX_RESERVE(&sums->source_memory, sums->source, terms + 1);
+        SPMX_TRY(SPMX_RESERVE(&segments->target_memory, segments->target, count));
+    return SPMX_RESERVE(&segments->source_memory, segments->source, terms + 1);
 }
 
-void spmx_sums_release(spmx_sums *sums) {
-    spmx_buffer_release(&sums->start_memory);
-    spmx_buffer_release(&sums->source_memory);
-    spmx_buffer_release(&sums->target_memory);
-    *sums = (spmx_sums){0};
+void spmx_segments_release(spmx_segments *segments) {
+    spmx_buffer_release(&segments->start_memory);
+    spmx_buffer_release(&segments->source_memory);
+    spmx_buffer_release(&segments->target_memory);
+    *segments = (spmx_segments){0};
 }
 
-spmx_status spmx_sums_group(spmx_sums *sums, int64_t count, const uint32_t *numbers, int64_t places,
-                            unsigned arrays) {
+spmx_status spmx_segments_group(spmx_segments *segments, int64_t count, const uint32_t *numbers,
+                                int64_t places, unsigned arrays) {
     SPMX_TRY(spmx_check_local_rows(places));
-    SPMX_TRY(spmx_sums_reserve(sums, count, places, arrays | SPMX_WITH_START));
-    int64_t *next = memset(sums->start + 1, 0, (size_t)(count + 1) * sizeof *next);
+    SPMX_TRY(spmx_segments_reserve(segments, count, places, arrays | SPMX_WITH_START));
+    int64_t *next = memset(segments->start + 1, 0, (size_t)(count + 1) * sizeof *next);
     for (int64_t i = 0; i < places; i++)
         if (numbers[i] != SPMX_NO_NUMBER)
             next[numbers[i] + 1]++;
     for (int64_t s = 0; s < count; s++)
         next[s + 1] += next[s];
-    sums->terms = next[count];
+    segments->terms = next[count];
     for (int64_t i = 0; i < places; i++)
         if (numbers[i] != SPMX_NO_NUMBER)
-            sums->source[next[numbers[i]]++] = (uint32_t)i;
+            segments->source[next[numbers[i]]++] = (uint32_t)i;
     return SPMX_OK;
 }
 
-int64_t spmx_sums_find(const spmx_sums *sums, int64_t row) {
-    if (!sums->target)
-        return spmx_min(row, sums->count);
+int64_t spmx_segments_find(const spmx_segments *segments, int64_t row) {
+    if (!segments->target)
+        return spmx_min(row, segments->count);
     int64_t low = 0;
-    for (int64_t high = sums->count; low < high;) {
+    for (int64_t high = segments->count; low < high;) {
         int64_t middle = (low + high) / 2;
-        if (sums->target[middle] < row)
+        if (segments->target[middle] < row)
             low = middle + 1;
         else
             high = middle;
@@ -62,17 +62,17 @@ int64_t spmx_sums_find(const spmx_sums *sums, int64_t row) {
     return low;
 }
 
-int64_t spmx_sums_tasks(const spmx_sums *sums, int64_t rows, int64_t width) {
-    return 1 + (sums->terms + rows) / (1 + TASK_ELEMENTS / spmx_max(width, NARROWEST_ROW));
+int64_t spmx_segments_tasks(const spmx_segments *segments, int64_t rows, int64_t width) {
+    return 1 + (segments->terms + rows) / (1 + TASK_ELEMENTS / spmx_max(width, NARROWEST_ROW));
 }
 
-int64_t spmx_sums_cut(const spmx_sums *sums, int64_t rows, int64_t task, int64_t tasks) {
+int64_t spmx_segments_cut(const spmx_segments *segments, int64_t rows, int64_t task, int64_t tasks) {
     if (task == 0 || task == tasks)
         return task ? rows : 0;
-    int64_t low = 0, before = spmx_share(sums->terms + rows, task, tasks);
+    int64_t low = 0, before = spmx_share(segments->terms + rows, task, tasks);
     for (int64_t high = rows; low < high;) {
         int64_t middle = (low + high) / 2;
-        if (middle + spmx_sums_start(sums, spmx_sums_find(sums, middle)) < before)
+        if (middle + spmx_segments_start(segments, spmx_segments_find(segments, middle)) < before)
             low = middle + 1;
         else
             high = middle;
@@ -144,17 +144,17 @@ spmx_status spmx_number_ids(const int64_t *ids, int64_t count, int64_t limit, sp
     return spmx_check_local_rows(numbering->count);
 }
 
-spmx_status spmx_sums_group_touched(spmx_sums *sums, const uint32_t *rows, int64_t count, int64_t extent,
-                                    spmx_scratch *scratch) {
+spmx_status spmx_segments_group_touched(spmx_segments *segments, const uint32_t *rows, int64_t count,
+                                        int64_t extent, spmx_scratch *scratch) {
     int64_t *ids = NULL;
     spmx_numbering touched;
     SPMX_TRY(SPMX_TAKE(scratch, ids, count));
     for (int64_t i = 0; i < count; i++)
         ids[i] = rows[i];
     SPMX_TRY(spmx_number_ids(ids, count, extent, scratch, &touched));
-    SPMX_TRY(spmx_sums_group(sums, touched.count, touched.numbers, count, SPMX_WITH_TARGET));
+    SPMX_TRY(spmx_segments_group(segments, touched.count, touched.numbers, count, SPMX_WITH_TARGET));
     for (int64_t s = 0; s < touched.count; s++)
-        sums->target[s] = (uint32_t)touched.ids[s];
+        segments->target[s] = (uint32_t)touched.ids[s];
     return SPMX_OK;
 }
 

@@ -9,38 +9,38 @@ enum { SPMX_PADDING = -1 };
 #define SPMX_NO_NUMBER UINT32_MAX
 
 /* Starts as all zeros; its memory only grows. */
-typedef struct spmx_sums {
+typedef struct spmx_segments {
     int64_t count, terms;
     int64_t *start;       /* [count + 1]: sum s has terms start[s] up to start[s + 1]; NULL: term s alone */
     uint32_t *source;     /* [terms]: the row that each term is */
     uint32_t *target;     /* [count], ascending: the row that each sum goes to; NULL: row s */
     int64_t first_weight; /* the place of term 0 among the weights */
     spmx_buffer start_memory, source_memory, target_memory;
-} spmx_sums;
+} spmx_segments;
 
-enum spmx_sums_arrays { SPMX_WITH_START = 1, SPMX_WITH_TARGET = 2 };
+enum spmx_segments_arrays { SPMX_WITH_START = 1, SPMX_WITH_TARGET = 2 };
 
 /* Sets `count` and `terms`, which the caller may lower later, and start[0]. One term more may be written. */
-spmx_status spmx_sums_reserve(spmx_sums *sums, int64_t count, int64_t terms, unsigned arrays);
-void spmx_sums_release(spmx_sums *sums);
+spmx_status spmx_segments_reserve(spmx_segments *segments, int64_t count, int64_t terms, unsigned arrays);
+void spmx_segments_release(spmx_segments *segments);
 
 /* Makes sum s, of `count`, that of the places i at which numbers[i] is s, in ascending order. */
-spmx_status spmx_sums_group(spmx_sums *sums, int64_t count, const uint32_t *numbers, int64_t places,
-                            unsigned arrays);
+spmx_status spmx_segments_group(spmx_segments *segments, int64_t count, const uint32_t *numbers,
+                                int64_t places, unsigned arrays);
 /* The same for `rows` below `extent`, with a sum, whose target it is, for each row that occurs. */
-spmx_status spmx_sums_group_touched(spmx_sums *sums, const uint32_t *rows, int64_t count, int64_t extent,
-                                    spmx_scratch *scratch);
+spmx_status spmx_segments_group_touched(spmx_segments *segments, const uint32_t *rows, int64_t count,
+                                        int64_t extent, spmx_scratch *scratch);
 
-static inline int64_t spmx_sums_start(const spmx_sums *sums, int64_t sum) {
-    return sums->start ? sums->start[sum] : sum;
+static inline int64_t spmx_segments_start(const spmx_segments *segments, int64_t sum) {
+    return segments->start ? segments->start[sum] : sum;
 }
 
 /* The first sum that goes to `row` or a later one. */
-int64_t spmx_sums_find(const spmx_sums *sums, int64_t row);
+int64_t spmx_segments_find(const spmx_segments *segments, int64_t row);
 /* Into how many tasks of some tens of microseconds the work on `rows` rows of `width` falls; and the row at
  * which one starts, so that all have about equally many terms. */
-int64_t spmx_sums_tasks(const spmx_sums *sums, int64_t rows, int64_t width);
-int64_t spmx_sums_cut(const spmx_sums *sums, int64_t rows, int64_t task, int64_t tasks);
+int64_t spmx_segments_tasks(const spmx_segments *segments, int64_t rows, int64_t width);
+int64_t spmx_segments_cut(const spmx_segments *segments, int64_t rows, int64_t task, int64_t tasks);
 
 /* The distinct ids among some, in ascending order, and for each of the given ones its place among them. */
 typedef struct spmx_numbering {

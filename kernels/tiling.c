@@ -29,9 +29,9 @@ typedef struct trace {
     uint32_t panel;
 } trace;
 
-typedef struct arranger {
-    spmx_arrangement *made;
-    const spmx_sums *given;
+typedef struct tiler {
+    spmx_tiling *made;
+    const spmx_segments *given;
     const void *weights;
     size_t weight_size;
     spmx_summed_rows rows;
@@ -39,37 +39,37 @@ typedef struct arranger {
     trace *traces; /* NULL if rows are not for panels */
     uint32_t misses;
     int64_t first, last; /* the window's sums */
-} arranger;
+} tiler;
 
-static uint32_t target_of(const spmx_sums *sums, int64_t sum) {
-    return sums->target ? sums->target[sum] : (uint32_t)sum;
+static uint32_t target_of(const spmx_segments *segments, int64_t sum) {
+    return segments->target ? segments->target[sum] : (uint32_t)sum;
 }
 
-static spmx_status make_room(spmx_sums *sums, int64_t more) {
-    SPMX_TRY(SPMX_GROW(&sums->start_memory, sums->start, sums->count + more + 1));
-    return SPMX_GROW(&sums->target_memory, sums->target, sums->count + more);
+static spmx_status make_room(spmx_segments *segments, int64_t more) {
+    SPMX_TRY(SPMX_GROW(&segments->start_memory, segments->start, segments->count + more + 1));
+    return SPMX_GROW(&segments->target_memory, segments->target, segments->count + more);
 }
 
 /* The piece's terms are among the given ones or, if there is `order`, among those of the window that it
  * lists.
  */
-static void append(const arranger *a, const piece *p, const uint32_t *order) {
-    spmx_sums *sums = &a->made->sums;
+static void append(const tiler *a, const piece *p, const uint32_t *order) {
+    spmx_segments *segments = &a->made->segments;
     const int64_t base = a->given->start[a->first];
     for (int64_t i = 0; i < p->length; i++) {
         int64_t term = order ? base + order[p->first + i] : p->first + i;
-        sums->source[sums->terms + i] = a->given->source[term];
+        segments->source[segments->terms + i] = a->given->source[term];
         if (a->weights)
-            spmx_copy_element(a->made->weights, sums->terms + i, a->weights, term, a->weight_size);
+            spmx_copy_element(a->made->weights, segments->terms + i, a->weights, term, a->weight_size);
     }
-    sums->target[sums->count++] = p->target;
-    sums->start[sums->count] = sums->terms += p->length;
+    segments->target[segments->count++] = p->target;
+    segments->start[segments->count] = segments->terms += p->length;
 }
 
-static spmx_status append_pass(const arranger *a, const piece *pieces, int64_t count, const uint32_t *order,
+static spmx_status append_pass(const tiler *a, const piece *pieces, int64_t count, const uint32_t *order,
                                bool sorted) {
     int64_t next[LONG_SUM + 2] = {0}, *ranked = NULL;
-    SPMX_TRY(make_room(&a->made->sums, count));
+    SPMX_TRY(make_room(&a->made->segments, count));
     SPMX_TRY(SPMX_TAKE(a->scratch, ranked, count));
     const int64_t longest = sorted ? LONG_SUM : 0;
     for (int64_t i = 0; i < count; i++)
@@ -84,7 +84,7 @@ static spmx_status append_pass(const arranger *a, const piece *pieces, int64_t c
     return SPMX_OK;
 }
 
-static spmx_status append_whole(const arranger *a) {
+static spmx_status append_whole(const tiler *a) {
     const int64_t *start = a->given->start, count = a->last - a->first;
     piece *pieces = NULL;
     SPMX_TRY(SPMX_TAKE(a->scratch, pieces, count));
@@ -95,7 +95,7 @@ static spmx_status append_whole(const arranger *a) {
 
 /* Lists the rows that the window names, and counts how many loads would miss a cache that keeps the latest.
  */
-static int64_t count_misses(arranger *a, spmx_pair *named, int64_t *count) {
+static int64_t count_misses(tiler *a, spmx_pair *named, int64_t *count) {
     const uint32_t kept = (uint32_t)(CACHE_BYTES / a->rows.bytes), before = a->misses;
     for (int64_t t = a->given->start[a->first]; t < a->given->start[a->last]; t++) {
         trace *row = &a->traces[a->given->source[t]];
@@ -110,7 +110,7 @@ static int64_t count_misses(arranger *a, spmx_pair *named, int64_t *count) {
 }
 
 /* Gives each of the window's terms its panel, and counts the sums beyond the first pass. */
-static int64_t assign_panels(const arranger *a, const spmx_pair *named, int64_t count, uint32_t *panels) {
+static int64_t assign_panels(const tiler *a, const spmx_pair *named, int64_t count, uint32_t *panels) {
     const int64_t *start = a->given->start, base = start[a->first], height = PANEL_BYTES / a->rows.bytes;
     int64_t further = 0;
     for (int64_t i = 0; i < count; i++)
@@ -124,7 +124,7 @@ static int64_t assign_panels(const arranger *a, const spmx_pair *named, int64_t 
 }
 
 /* Groups the window's terms by panel, or leaves `passes` empty if that would save no time. */
-static spmx_status plan_passes(arranger *a, spmx_sums *passes) {
+static spmx_status plan_passes(tiler *a, spmx_segments *passes) {
     const int64_t terms = a->given->start[a->last] - a->given->start[a->first];
     spmx_pair *named = NULL;
     uint32_t *panels = NULL;
@@ -141,10 +141,10 @@ static spmx_status plan_passes(arranger *a, spmx_sums *passes) {
     SPMX_TRY(SPMX_TAKE(a->scratch, panels, terms));
     if (saved <= PIECE_COST * assign_panels(a, named, count, panels))
         return SPMX_OK;
-    return spmx_sums_group(passes, a->traces[named[count - 1].key].panel + 1, panels, terms, 0);
+    return spmx_segments_group(passes, a->traces[named[count - 1].key].panel + 1, panels, terms, 0);
 }
 
-static spmx_status append_passes(const arranger *a, const spmx_sums *passes) {
+static spmx_status append_passes(const tiler *a, const spmx_segments *passes) {
     const int64_t *start = a->given->start;
     piece *pieces = NULL;
     SPMX_TRY(SPMX_TAKE(a->scratch, pieces, a->last - a->first));
@@ -162,20 +162,21 @@ static spmx_status append_passes(const arranger *a, const spmx_sums *passes) {
     return SPMX_OK;
 }
 
-static spmx_status open_band(spmx_arrangement *made, int64_t first_row) {
+static spmx_status open_band(spmx_tiling *made, int64_t first_row) {
     SPMX_TRY(SPMX_GROW(&made->band_memory, made->bands, made->band_count + 1));
-    made->bands[made->band_count++] = (spmx_band){first_row, made->sums.count, made->sums.count};
+    made->bands[made->band_count++] = (spmx_band){first_row, made->segments.count, made->segments.count};
     return SPMX_OK;
 }
 
-static bool is_full(const arranger *a, const spmx_band *band) {
-    const spmx_sums *sums = &a->made->sums;
-    const spmx_sums own = {.terms = sums->terms - sums->start[band->first]};
-    return band->further < sums->count || spmx_sums_tasks(&own, sums->count - band->first, a->rows.width) > 1;
+static bool is_full(const tiler *a, const spmx_band *band) {
+    const spmx_segments *segments = &a->made->segments;
+    const spmx_segments own = {.terms = segments->terms - segments->start[band->first]};
+    return band->further < segments->count ||
+           spmx_segments_tasks(&own, segments->count - band->first, a->rows.width) > 1;
 }
 
-static spmx_status append_window(arranger *a, spmx_sums *passes) {
-    spmx_arrangement *made = a->made;
+static spmx_status append_window(tiler *a, spmx_segments *passes) {
+    spmx_tiling *made = a->made;
     const int64_t most = spmx_max(WINDOW_SUMS, SORTED_BYTES / spmx_max(a->rows.bytes, 8));
     const int64_t *start = a->given->start, end = spmx_min(a->first + most, a->given->count);
     for (a->last = a->first + 1; a->last < end && start[a->last + 1] - start[a->first] <= WINDOW_TERMS;)
@@ -193,7 +194,7 @@ static bool all_ones(const void *weights, spmx_dtype dtype, int64_t count) {
                           memcmp(weights, (const char *)weights + size, (size_t)(count - 1) * size) == 0);
 }
 
-static spmx_status start_traces(arranger *a) {
+static spmx_status start_traces(tiler *a) {
     uint32_t highest = 0;
     if (a->rows.bytes < WIDE_BYTES || a->rows.bytes > PANEL_BYTES / 8 || a->given->terms > INT32_MAX)
         return SPMX_OK;
@@ -206,32 +207,32 @@ static spmx_status start_traces(arranger *a) {
     return SPMX_OK;
 }
 
-spmx_status spmx_arrange(spmx_arrangement *arrangement, const spmx_sums *sums, const void *weights,
-                         spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch) {
-    arranger a = {arrangement, sums, .weight_size = spmx_dtype_size(dtype), rows, scratch};
-    spmx_sums passes = {0};
+spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const void *weights,
+                      spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch) {
+    tiler a = {tiling, segments, .weight_size = spmx_dtype_size(dtype), rows, scratch};
+    spmx_segments passes = {0};
     spmx_status status = SPMX_OK;
-    if (weights && !all_ones(weights, dtype, sums->terms)) {
+    if (weights && !all_ones(weights, dtype, segments->terms)) {
         a.weights = weights;
-        SPMX_TRY(spmx_buffer_reserve(&arrangement->weight_memory, &arrangement->weights, sums->terms,
-                                     a.weight_size));
+        SPMX_TRY(
+            spmx_buffer_reserve(&tiling->weight_memory, &tiling->weights, segments->terms, a.weight_size));
     }
-    SPMX_TRY(
-        spmx_sums_reserve(&arrangement->sums, sums->count, sums->terms, SPMX_WITH_START | SPMX_WITH_TARGET));
-    arrangement->sums.count = arrangement->sums.terms = 0;
+    SPMX_TRY(spmx_segments_reserve(&tiling->segments, segments->count, segments->terms,
+                                   SPMX_WITH_START | SPMX_WITH_TARGET));
+    tiling->segments.count = tiling->segments.terms = 0;
     SPMX_TRY(start_traces(&a));
-    SPMX_TRY(open_band(arrangement, 0));
-    for (int used = scratch->used; a.first < sums->count; a.first = a.last, scratch->used = used)
+    SPMX_TRY(open_band(tiling, 0));
+    for (int used = scratch->used; a.first < segments->count; a.first = a.last, scratch->used = used)
         SPMX_TRY_DONE(append_window(&a, &passes));
-    SPMX_TRY_DONE(open_band(arrangement, INT64_MAX));
-    arrangement->band_count--;
+    SPMX_TRY_DONE(open_band(tiling, INT64_MAX));
+    tiling->band_count--;
 done:
-    spmx_sums_release(&passes);
+    spmx_segments_release(&passes);
     return status;
 }
 
-void spmx_arrangement_release(spmx_arrangement *arrangement) {
-    spmx_sums_release(&arrangement->sums);
-    spmx_buffer_release(&arrangement->weight_memory);
-    spmx_buffer_release(&arrangement->band_memory);
+void spmx_tiling_release(spmx_tiling *tiling) {
+    spmx_segments_release(&tiling->segments);
+    spmx_buffer_release(&tiling->weight_memory);
+    spmx_buffer_release(&tiling->band_memory);
 }

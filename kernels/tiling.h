@@ -17,13 +17,13 @@ typedef struct spmx_band {
 } spmx_band;
 
 /* Starts as all zeros. */
-typedef struct spmx_arrangement {
-    spmx_sums sums; /* whose targets neither ascend nor are distinct */
-    void *weights;  /* NULL if all are 1 */
+typedef struct spmx_tiling {
+    spmx_segments segments; /* whose targets neither ascend nor are distinct */
+    void *weights;          /* NULL if all are 1 */
     int64_t band_count;
     spmx_band *bands; /* [band_count + 1]; the last has INT64_MAX as its first row */
     spmx_buffer weight_memory, band_memory;
-} spmx_arrangement;
+} spmx_tiling;
 
 typedef struct spmx_summed_rows {
     int64_t width;
@@ -31,8 +31,8 @@ typedef struct spmx_summed_rows {
 } spmx_summed_rows;
 
 /* `sums` has a `start`. `weights` is NULL, or has one of `dtype` for each term. */
-spmx_status spmx_arrange(spmx_arrangement *arrangement, const spmx_sums *sums, const void *weights,
-                         spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch);
-void spmx_arrangement_release(spmx_arrangement *arrangement);
+spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const void *weights,
+                      spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch);
+void spmx_tiling_release(spmx_tiling *tiling);
 
 #endif

@@ -36,16 +36,17 @@ spmx_status spmx_deposit_plan(spmx_deposit *deposit, const int64_t *ids, int64_t
 }
 
 void spmx_deposit_release(spmx_deposit *deposit) {
-    spmx_mail_release(&deposit->notices);
+    spmx_peer_bytes_release(&deposit->notices);
     spmx_manifest_release(&deposit->rows_out);
 }
 
-static const uint32_t *notice_at(const spmx_mail *inbox, int parcel) {
+static const uint32_t *notice_at(const spmx_peer_bytes *inbox, int parcel) {
     return (const void *)((const char *)inbox->bytes.data + inbox->manifest.parcels[parcel].first);
 }
 
-spmx_status spmx_receipt_plan(spmx_receipt *receipt, const spmx_deposit *deposit, const spmx_mail *inbox,
-                              int64_t extent, bool every_row, spmx_scratch *scratch) {
+spmx_status spmx_receipt_plan(spmx_receipt *receipt, const spmx_deposit *deposit,
+                              const spmx_peer_bytes *inbox, int64_t extent, bool every_row,
+                              spmx_scratch *scratch) {
     spmx_manifest *rows_in = &receipt->rows.receives;
     receipt->rows.sends = deposit->rows_out;
     spmx_manifest_clear(rows_in);
@@ -56,11 +57,11 @@ spmx_status spmx_receipt_plan(spmx_receipt *receipt, const spmx_deposit *deposit
     for (int p = 0; p < inbox->manifest.count; p++)
         spmx_row_set_read(rows + rows_in->parcels[p].first, notice_at(inbox, p) + 1,
                           rows_in->parcels[p].count, extent);
-    return every_row ? spmx_sums_group(&receipt->sums, extent, rows, rows_in->end, 0)
-                     : spmx_sums_group_touched(&receipt->sums, rows, rows_in->end, extent, scratch);
+    return every_row ? spmx_segments_group(&receipt->sums, extent, rows, rows_in->end, 0)
+                     : spmx_segments_group_touched(&receipt->sums, rows, rows_in->end, extent, scratch);
 }
 
 void spmx_receipt_release(spmx_receipt *receipt) {
     spmx_manifest_release(&receipt->rows.receives);
-    spmx_sums_release(&receipt->sums);
+    spmx_segments_release(&receipt->sums);
 }

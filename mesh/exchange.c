@@ -32,9 +32,9 @@ void spmx_schedule_release(spmx_schedule *schedule) {
     spmx_manifest_release(&schedule->receives);
 }
 
-void spmx_mail_release(spmx_mail *mail) {
-    spmx_manifest_release(&mail->manifest);
-    spmx_buffer_release(&mail->bytes);
+void spmx_peer_bytes_release(spmx_peer_bytes *payload) {
+    spmx_manifest_release(&payload->manifest);
+    spmx_buffer_release(&payload->bytes);
 }
 
 spmx_status spmx_round_reserve(spmx_round *round, const spmx_mesh *mesh, int inboxes) {
@@ -249,13 +249,13 @@ done:
     return status;
 }
 
-spmx_status spmx_mail_deliver(spmx_mesh *mesh, const spmx_mail *outbox, spmx_mail *inbox) {
+spmx_status spmx_sparse_all_to_all(spmx_mesh *mesh, const spmx_peer_bytes *outbox, spmx_peer_bytes *inbox) {
     spmx_transfer transfer = {
         .sends = &outbox->manifest, .from = outbox->bytes.data, .unit = 1, .inbox = inbox};
     return spmx_exchange(mesh, &transfer, 1);
 }
 
-spmx_status spmx_mail_to_first(spmx_mesh *mesh, const void *data, size_t bytes, spmx_mail *inbox) {
+spmx_status spmx_gather_to_first(spmx_mesh *mesh, const void *data, size_t bytes, spmx_peer_bytes *inbox) {
     spmx_parcel parcel = {0, 0, (int64_t)bytes};
     spmx_manifest sends = {.count = bytes > 0, .parcels = &parcel, .end = parcel.count};
     return spmx_exchange(mesh, &(spmx_transfer){.sends = &sends, .from = data, .unit = 1, .inbox = inbox}, 1);

@@ -34,23 +34,23 @@ typedef struct spmx_schedule {
 void spmx_schedule_release(spmx_schedule *schedule);
 
 /* Bytes whose receivers do not know what to expect. In an inbox every parcel starts at a multiple of 8. */
-typedef struct spmx_mail {
+typedef struct spmx_peer_bytes {
     spmx_manifest manifest;
     spmx_buffer bytes;
-} spmx_mail;
+} spmx_peer_bytes;
 
-void spmx_mail_release(spmx_mail *mail);
+void spmx_peer_bytes_release(spmx_peer_bytes *payload);
 /* Collective: learns the sizes, allocates, agrees and exchanges. */
-spmx_status spmx_mail_deliver(spmx_mesh *mesh, const spmx_mail *outbox, spmx_mail *inbox);
+spmx_status spmx_sparse_all_to_all(spmx_mesh *mesh, const spmx_peer_bytes *outbox, spmx_peer_bytes *inbox);
 /* Collective: brings the `bytes` of every rank to the inbox of rank 0. */
-spmx_status spmx_mail_to_first(spmx_mesh *mesh, const void *data, size_t bytes, spmx_mail *inbox);
+spmx_status spmx_gather_to_first(spmx_mesh *mesh, const void *data, size_t bytes, spmx_peer_bytes *inbox);
 
 typedef struct spmx_transfer {
     const spmx_manifest *sends, *receives;
     const void *from;
     void *to;
-    size_t unit;      /* bytes */
-    spmx_mail *inbox; /* if not NULL, announcing sets `receives` and `to` to this */
+    size_t unit;            /* bytes */
+    spmx_peer_bytes *inbox; /* if not NULL, announcing sets `receives` and `to` to this */
 } spmx_transfer;
 
 /* Starts as all zeros; its memory only grows. One round at a time may be under way on a mesh. */

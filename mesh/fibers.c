@@ -27,7 +27,7 @@ typedef struct flow {
     const void *stack;
     size_t stack_size;
     void *sanitizer_state;
-    spmx_ledger *ledger;
+    spmx_memory_counter *counter;
     char message[SPMX_MESSAGE_SIZE];
 } flow;
 
@@ -55,7 +55,7 @@ static void switch_to(flow *from, flow *to) {
     volatile locale_t own = uselocale(LC_GLOBAL_LOCALE);
     memcpy(from->message, spmx_error_message(), strlen(spmx_error_message()) + 1);
     spmx_fail(SPMX_OK, "%s", to->message);
-    from->ledger = spmx_ledger_switch(to->ledger);
+    from->counter = spmx_memory_counter_switch(to->counter);
     TELL_SANITIZER(sanitizer_start_switch_fiber(&from->sanitizer_state, to->stack, to->stack_size));
     getcontext(&from->registers);
     if (!back) {

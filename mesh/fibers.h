@@ -1,4 +1,5 @@
-/* Many flows of control that take turns on one thread. Each has an error message and a ledger of its own. */
+/* Many flows of control that take turns on one thread. Each has an error message and a memory counter of its
+ * own. */
 #ifndef SPMX_MESH_FIBERS_H
 #define SPMX_MESH_FIBERS_H
 

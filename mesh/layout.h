@@ -61,7 +61,7 @@ spmx_layout spmx_default_layout(const spmx_mesh *mesh, const spmx_type *type);
 spmx_status spmx_layout_parse(const spmx_mesh *mesh, const char *text, int rank, spmx_layout *layout);
 spmx_label spmx_layout_text(const spmx_mesh *mesh, const spmx_layout *layout, int rank);
 
-/* Tables that find the holder of many elements quickly. */
+/* Tables that find the owner of many elements quickly. */
 typedef struct spmx_locator {
     int rank;
     struct spmx_cut {

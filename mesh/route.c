@@ -14,14 +14,14 @@ typedef struct tally {
 } tally;
 
 /* One part of the table. */
-typedef struct holder {
+typedef struct owner {
     int64_t first_name, names; /* the distinct ids that lie in it */
     tally asked, mixed;
     int64_t last_bag;
     uint32_t sum;            /* the one for `last_bag`: its number, or its place among the rows that arrive */
     uint32_t *length, *term; /* where the request is being written */
     int64_t *entry;
-} holder;
+} owner;
 
 typedef struct planner {
     spmx_route *route;
@@ -39,7 +39,7 @@ typedef struct planner {
     int *part;
     bool *pulled;
     uint32_t *place; /* of a pulled one, among the rows that arrive */
-    holder *holders;
+    owner *owners;
 } planner;
 
 /* Has no branch on where an id lies, since nothing predicts that. Says whether all lie in the table. */
@@ -69,7 +69,7 @@ static inline __attribute__((always_inline)) bool deal_ids(planner *p, spmx_dtyp
 
 static spmx_status split_ids(planner *p, int64_t count) {
     const spmx_bags *bags = p->bags;
-    SPMX_TRY(spmx_sums_reserve(&p->route->near, bags->count, count, SPMX_WITH_START));
+    SPMX_TRY(spmx_segments_reserve(&p->route->near, bags->count, count, SPMX_WITH_START));
     SPMX_TRY(SPMX_TAKE(p->scratch, p->near_entry, count));
     SPMX_TRY(SPMX_TAKE(p->scratch, p->ids, count));
     SPMX_TRY(SPMX_TAKE(p->scratch, p->entry, count));
@@ -79,40 +79,40 @@ static spmx_status split_ids(planner *p, int64_t count) {
     return spmx_check_ids(bags->ids, bags->dtype, count, p->cut->bounds[p->cut->parts]);
 }
 
-static spmx_status find_holders(planner *p) {
+static spmx_status find_owners(planner *p) {
     const struct spmx_cut *cut = p->cut;
     SPMX_TRY(spmx_number_ids(p->ids, p->count, cut->bounds[cut->parts], p->scratch, &p->names));
     SPMX_TRY(SPMX_TAKE(p->scratch, p->part, p->names.count));
     SPMX_TRY(SPMX_TAKE(p->scratch, p->pulled, p->names.count));
     SPMX_TRY(SPMX_TAKE(p->scratch, p->place, p->names.count));
-    SPMX_TRY(SPMX_TAKE(p->scratch, p->holders, cut->parts));
+    SPMX_TRY(SPMX_TAKE(p->scratch, p->owners, cut->parts));
     int64_t name = 0;
     for (int part = 0; part < cut->parts; part++) {
         int64_t first = name;
         while (name < p->names.count && p->names.ids[name] < cut->bounds[part + 1])
             p->part[name++] = part;
-        p->holders[part] = (holder){.first_name = first, .names = name - first};
+        p->owners[part] = (owner){.first_name = first, .names = name - first};
     }
     return SPMX_OK;
 }
 
 static void forget_bags(planner *p) {
     for (int part = 0; part < p->cut->parts; part++)
-        p->holders[part].last_bag = -1;
+        p->owners[part].last_bag = -1;
 }
 
-/* Counts what would be asked of each holder if the names that are not `pulled` were pushed. */
+/* Counts what would be asked of each owner if the names that are not `pulled` were pushed. */
 static void count_asked(planner *p) {
     for (int part = 0; part < p->cut->parts; part++)
-        p->holders[part].asked = (tally){0};
+        p->owners[part].asked = (tally){0};
     for (int64_t name = 0; name < p->names.count; name++)
-        p->holders[p->part[name]].asked.rows += p->pulled[name];
+        p->owners[p->part[name]].asked.rows += p->pulled[name];
     forget_bags(p);
     for (int64_t i = 0; i < p->count; i++) {
         uint32_t name = p->names.numbers[i];
         if (p->pulled[name])
             continue;
-        holder *h = &p->holders[p->part[name]];
+        owner *h = &p->owners[p->part[name]];
         h->asked.sums += h->last_bag != p->bag[i];
         h->asked.terms++;
         h->last_bag = p->bag[i];
@@ -127,7 +127,7 @@ static spmx_status count_mixed(planner *p) {
     SPMX_TRY(SPMX_TAKE(p->scratch, sum, p->count));
     forget_bags(p);
     for (int64_t i = 0; i < p->count; i++) {
-        holder *h = &p->holders[p->part[p->names.numbers[i]]];
+        owner *h = &p->owners[p->part[p->names.numbers[i]]];
         if (h->last_bag != p->bag[i])
             h->sum = (uint32_t)sums++;
         h->last_bag = p->bag[i];
@@ -138,7 +138,7 @@ static spmx_status count_mixed(planner *p) {
     SPMX_TRY(spmx_minimum_cover(&graph, p->scratch, p->pulled));
     count_asked(p);
     for (int part = 0; part < p->cut->parts; part++)
-        p->holders[part].mixed = p->holders[part].asked;
+        p->owners[part].mixed = p->owners[part].asked;
     return SPMX_OK;
 }
 
@@ -164,7 +164,7 @@ static double cost(const planner *p, int part, tally asked) {
 /* Sets `asked`, which so far is what pushing all would take, and `pulled`. Ties go to pulling, which leaves
  * the work where the layout put it. */
 static void choose_for(planner *p, int part, const bool *cover) {
-    holder *h = &p->holders[part];
+    owner *h = &p->owners[part];
     int strategy = p->terms->strategy;
     tally pull = {.rows = strategy == SPMX_EXCHANGE_GATHER ? extent_of(p, part) : h->names};
     bool forced = strategy == SPMX_EXCHANGE_PUSH || (cover && strategy == SPMX_EXCHANGE_MIXED);
@@ -201,7 +201,7 @@ static spmx_status choose(planner *p, int rank) {
 /* Gives the pulled names their places, writes the request up to its sums, and enters it in the manifests. */
 static spmx_status open_request(planner *p, int part, int64_t first_weight) {
     spmx_route *route = p->route;
-    holder *h = &p->holders[part];
+    owner *h = &p->owners[part];
     int peer = p->cut->ranks[part];
     int64_t offset = p->cut->bounds[part], extent = extent_of(p, part), rows = 0;
     int64_t *ids = p->names.ids + h->first_name;
@@ -230,7 +230,7 @@ static spmx_status open_requests(planner *p) {
     int64_t asked = 0, words = 0, far = p->count, first_weight = 0;
     SPMX_TRY(SPMX_TAKE(p->scratch, by_rank, p->cut->parts));
     for (int part = 0; part < p->cut->parts; part++) {
-        tally t = p->holders[part].asked;
+        tally t = p->owners[part].asked;
         if (t.rows + t.sums)
             by_rank[asked++] = (spmx_pair){(uint64_t)p->cut->ranks[part], part};
         words += request_words(p, part, t);
@@ -239,22 +239,22 @@ static spmx_status open_requests(planner *p) {
     }
     SPMX_TRY(spmx_sort_pairs(by_rank, asked, p->scratch));
     SPMX_TRY(spmx_buffer_reserve(&route->requests.bytes, NULL, words, sizeof(uint32_t)));
-    SPMX_TRY(spmx_sums_reserve(&route->far, spmx_min(far, p->bags->count), far,
-                               SPMX_WITH_START | SPMX_WITH_TARGET));
+    SPMX_TRY(spmx_segments_reserve(&route->far, spmx_min(far, p->bags->count), far,
+                                   SPMX_WITH_START | SPMX_WITH_TARGET));
     route->far.first_weight = route->near.terms;
     route->entry_count += first_weight = route->near.terms + far;
     if (p->terms->weighted) {
         SPMX_TRY(SPMX_RESERVE(&route->entry_memory, route->entry, route->entry_count));
         memcpy(route->entry, p->near_entry, (size_t)route->near.terms * sizeof *route->entry);
     }
-    for (int64_t i = 0; i < asked; first_weight += p->holders[by_rank[i++].value].asked.terms)
+    for (int64_t i = 0; i < asked; first_weight += p->owners[by_rank[i++].value].asked.terms)
         SPMX_TRY(open_request(p, (int)by_rank[i].value, first_weight));
     return spmx_check_local_rows(route->rows_in.end);
 }
 
-/* Adds id `i` to the holder's sum for its bag, and says whether that sum is new. */
+/* Adds id `i` to the owner's sum for its bag, and says whether that sum is new. */
 static bool delegate(const planner *p, int64_t i, int part) {
-    holder *h = &p->holders[part];
+    owner *h = &p->owners[part];
     bool new = h->last_bag != p->bag[i];
     if (new)
         *h->length++ = 0;
@@ -267,7 +267,7 @@ static bool delegate(const planner *p, int64_t i, int part) {
 }
 
 static void list_far_terms(planner *p) {
-    spmx_sums *far = &p->route->far;
+    spmx_segments *far = &p->route->far;
     int64_t *entry = p->route->entry ? p->route->entry + far->first_weight : NULL;
     int64_t terms = 0, sums = 0;
     forget_bags(p);
@@ -278,7 +278,7 @@ static void list_far_terms(planner *p) {
             continue;
         if (entry)
             entry[terms] = pulled ? p->entry[i] : -1;
-        far->source[terms++] = pulled ? p->place[name] : p->holders[p->part[name]].sum++;
+        far->source[terms++] = pulled ? p->place[name] : p->owners[p->part[name]].sum++;
         sums += sums == 0 || far->target[sums - 1] != p->bag[i];
         far->target[sums - 1] = p->bag[i];
         far->start[sums] = terms;
@@ -299,24 +299,24 @@ static bool are_all_near(const planner *p, const spmx_kernels *kernels, int64_t 
                                                p->extent);
 }
 
-spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
-                            int rank, const spmx_route_terms *terms, const spmx_kernels *kernels,
+spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *owners, int rank,
+                            const spmx_route_terms *terms, const spmx_kernels *kernels,
                             spmx_scratch *scratch) {
-    planner p = {.route = route, .bags = bags, .cut = holders, .terms = terms, .scratch = scratch};
+    planner p = {.route = route, .bags = bags, .cut = owners, .terms = terms, .scratch = scratch};
     int64_t count = spmx_bag_start(bags, bags->count);
     int used = scratch->used, own = -1;
     start_afresh(route);
     SPMX_TRY(spmx_check_local_rows(bags->count));
-    for (int part = 0; part < holders->parts; part++) {
+    for (int part = 0; part < owners->parts; part++) {
         SPMX_TRY(spmx_check_local_rows(extent_of(&p, part)));
-        if (holders->ranks[part] == rank) {
+        if (owners->ranks[part] == rank) {
             own = part;
-            p.offset = holders->bounds[part];
+            p.offset = owners->bounds[part];
             p.extent = route->extent = extent_of(&p, part);
         }
     }
-    if (holders->parts == 1 ? p.extent > 0 : terms->strategy != SPMX_EXCHANGE_GATHER) {
-        SPMX_TRY(spmx_sums_reserve(&route->near, bags->count, count, bags->start ? SPMX_WITH_START : 0));
+    if (owners->parts == 1 ? p.extent > 0 : terms->strategy != SPMX_EXCHANGE_GATHER) {
+        SPMX_TRY(spmx_segments_reserve(&route->near, bags->count, count, bags->start ? SPMX_WITH_START : 0));
         if (bags->start)
             memcpy(route->near.start, bags->start, (size_t)(bags->count + 1) * sizeof *bags->start);
         if (are_all_near(&p, kernels, spmx_min(count, PROBED_IDS)) && are_all_near(&p, kernels, count))
@@ -324,11 +324,11 @@ spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const stru
     }
     bool planned = false;
     if (terms->strategy == SPMX_EXCHANGE_AUTO && !terms->lasting && own >= 0)
-        SPMX_TRY(spmx_route_try_pushing(route, bags, holders, own, terms, scratch, &planned));
+        SPMX_TRY(spmx_route_try_pushing(route, bags, owners, own, terms, scratch, &planned));
     if (planned)
         return SPMX_OK;
     SPMX_TRY(split_ids(&p, count));
-    SPMX_TRY(find_holders(&p));
+    SPMX_TRY(find_owners(&p));
     SPMX_TRY(choose(&p, rank));
     SPMX_TRY(open_requests(&p));
     list_far_terms(&p);
@@ -352,9 +352,9 @@ void spmx_route_weigh(const spmx_route *route, spmx_dtype dtype, void *to, const
 }
 
 void spmx_route_release(spmx_route *route) {
-    spmx_mail_release(&route->requests);
-    spmx_sums_release(&route->near);
-    spmx_sums_release(&route->far);
+    spmx_peer_bytes_release(&route->requests);
+    spmx_segments_release(&route->near);
+    spmx_segments_release(&route->far);
     spmx_manifest_release(&route->rows_in);
     spmx_manifest_release(&route->weights_out);
     spmx_buffer_release(&route->entry_memory);

@@ -1,5 +1,5 @@
 /* The exchange behind every out[i] = Σ w·table[j] whose table is cut by rows. A rank has bags of ids. From
- * each holder of the table it either pulls the rows that it names, each once, or has sums pushed to it, or
+ * each owner of the table it either pulls the rows that it names, each once, or has sums pushed to it, or
  * some of both. Nothing here communicates:
  *
  *  1. spmx_route_plan; deliver `requests`; spmx_service_plan on what arrived.
@@ -39,9 +39,9 @@ typedef struct spmx_route_terms {
 
 /* Starts as all zeros; its memory only grows. */
 typedef struct spmx_route {
-    spmx_mail requests;
-    spmx_sums near; /* one for each bag, of this rank's own rows */
-    spmx_sums far;  /* for the bags that have any, of the rows that arrive */
+    spmx_peer_bytes requests;
+    spmx_segments near; /* one for each bag, of this rank's own rows */
+    spmx_segments far;  /* for the bags that have any, of the rows that arrive */
     /* For the terms of `near`, of `far` and of the sums that others make: the place of each among the ids, or
      * -1 for a sum that arrives. NULL if `near` has all ids. */
     int64_t *entry;
@@ -51,29 +51,29 @@ typedef struct spmx_route {
     spmx_buffer entry_memory;
 } spmx_route;
 
-/* `holders` gives the table's parts, and the rank that this one, `rank`, gets each from. Fails on an id
+/* `owners` gives the table's parts, and the rank that this one, `rank`, gets each from. Fails on an id
  * outside the table. */
-spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
-                            int rank, const spmx_route_terms *terms, const spmx_kernels *kernels,
+spmx_status spmx_route_plan(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *owners, int rank,
+                            const spmx_route_terms *terms, const spmx_kernels *kernels,
                             spmx_scratch *scratch);
-/* The part of spmx_route_plan that plans a fresh route quickly if pushing is best for every holder but `own`.
+/* The part of spmx_route_plan that plans a fresh route quickly if pushing is best for every owner but `own`.
  */
-spmx_status spmx_route_try_pushing(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
+spmx_status spmx_route_try_pushing(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *owners,
                                    int own, const spmx_route_terms *terms, spmx_scratch *scratch,
                                    bool *planned);
 /* Puts the weights of the ids, of a dtype that computes, in the order of `entry`. */
 void spmx_route_weigh(const spmx_route *route, spmx_dtype dtype, void *to, const void *weights);
 void spmx_route_release(spmx_route *route);
 
-/* What a holder does for others. Starts as all zeros; its memory only grows. */
+/* What a owner does for others. Starts as all zeros; its memory only grows. */
 typedef struct spmx_service {
     spmx_schedule rows, weights; /* each shares one manifest with the route */
-    spmx_sums copies;            /* of single rows, with no weights */
-    spmx_sums sums;              /* with the weights that arrive */
+    spmx_segments copies;        /* of single rows, with no weights */
+    spmx_segments sums;          /* with the weights that arrive */
 } spmx_service;
 
 /* `route` is this rank's own to the same table, and must outlast the service. */
-spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox);
+spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_peer_bytes *inbox);
 void spmx_service_release(spmx_service *service);
 
 /* A request is this, a set of `rows` rows, the length of each sum, and the rows that are their terms: all

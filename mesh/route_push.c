@@ -1,5 +1,5 @@
 /* The route of long bags that serve one run. As a rule all their sums are best pushed, and both that choice
- * and the requests follow from sorting the ids by holder, with no need to find the distinct ids. */
+ * and the requests follow from sorting the ids by owner, with no need to find the distinct ids. */
 #include "mesh/route.h"
 
 #include "core/sort.h"
@@ -17,7 +17,7 @@ typedef struct pusher {
     spmx_scratch *scratch;
     int64_t count;
     int own; /* this rank's part */
-    /* By holder and then by bag: each id's row in its part and, if there are weights, its place. */
+    /* By owner and then by bag: each id's row in its part and, if there are weights, its place. */
     uint32_t *rows;
     int64_t *entry;
     int64_t *starts; /* [parts][bags + 1], into those */
@@ -55,7 +55,7 @@ static inline __attribute__((always_inline)) int64_t sift(const pusher *p, spmx_
     return at;
 }
 
-static spmx_status sort_by_holder(pusher *p) {
+static spmx_status sort_by_owner(pusher *p) {
     const spmx_bags *bags = p->bags;
     int64_t at = 0;
     SPMX_TRY(SPMX_TAKE(p->scratch, p->rows, p->count + 1));
@@ -104,9 +104,9 @@ static void copy_entries(const pusher *p, int part, int64_t to) {
 }
 
 static spmx_status list_near(const pusher *p) {
-    spmx_sums *near = &p->route->near;
+    spmx_segments *near = &p->route->near;
     const int64_t first = start_of(p, 0, p->own);
-    SPMX_TRY(spmx_sums_reserve(near, p->bags->count, terms_in(p, p->own), SPMX_WITH_START));
+    SPMX_TRY(spmx_segments_reserve(near, p->bags->count, terms_in(p, p->own), SPMX_WITH_START));
     memcpy(near->source, p->rows + first, (size_t)near->terms * sizeof *p->rows);
     for (int64_t bag = 1; bag <= near->count; bag++)
         near->start[bag] = start_of(p, bag, p->own) - first;
@@ -134,7 +134,7 @@ static spmx_status write_request(const pusher *p, int part, int64_t first_weight
 }
 
 static void list_far(const pusher *p) {
-    spmx_sums *far = &p->route->far;
+    spmx_segments *far = &p->route->far;
     int64_t terms = 0, sums = 0;
     for (int64_t bag = 0; bag < p->bags->count; bag++) {
         for (int part = 0; part < p->cut->parts; part++)
@@ -168,7 +168,7 @@ static spmx_status write_route(const pusher *p) {
         SPMX_TRY(SPMX_RESERVE(&route->entry_memory, route->entry, route->entry_count));
     SPMX_TRY(spmx_sort_pairs(by_rank, asked, p->scratch));
     SPMX_TRY(spmx_buffer_reserve(&route->requests.bytes, NULL, bytes, 1));
-    SPMX_TRY(spmx_sums_reserve(&route->far, p->bags->count, far, SPMX_WITH_START | SPMX_WITH_TARGET));
+    SPMX_TRY(spmx_segments_reserve(&route->far, p->bags->count, far, SPMX_WITH_START | SPMX_WITH_TARGET));
     SPMX_TRY(list_near(p));
     route->far.first_weight = route->near.terms;
     for (int64_t i = 0, weight = route->near.terms + far; i < asked;
@@ -178,16 +178,16 @@ static spmx_status write_route(const pusher *p) {
     return SPMX_OK;
 }
 
-spmx_status spmx_route_try_pushing(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *holders,
+spmx_status spmx_route_try_pushing(spmx_route *route, const spmx_bags *bags, const struct spmx_cut *owners,
                                    int own, const spmx_route_terms *terms, spmx_scratch *scratch,
                                    bool *planned) {
-    pusher p = {route, bags, holders, terms, scratch, spmx_bag_start(bags, bags->count), .own = own};
+    pusher p = {route, bags, owners, terms, scratch, spmx_bag_start(bags, bags->count), .own = own};
     const int used = scratch->used;
-    *planned = bags->start && holders->parts <= MOST_PARTS && p.count > bags->count * holders->parts &&
+    *planned = bags->start && owners->parts <= MOST_PARTS && p.count > bags->count * owners->parts &&
                p.count < UINT32_MAX;
     if (*planned)
-        SPMX_TRY(sort_by_holder(&p));
-    for (int part = 0; *planned && part < holders->parts; part++)
+        SPMX_TRY(sort_by_owner(&p));
+    for (int part = 0; *planned && part < owners->parts; part++)
         if (part != own)
             SPMX_TRY(is_best_pushed(&p, part, planned));
     if (*planned)

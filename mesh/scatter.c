@@ -71,7 +71,7 @@ static const char *read_record(const record_form *form, const char *record, spmx
     return record + form->fixed_size + size;
 }
 
-/* From the bytes for each lowest holder, works out where those start; -1 if they are not ours to send.
+/* From the bytes for each lowest owner, works out where those start; -1 if they are not ours to send.
  * Replicas get the same bytes, which are packed once. */
 static spmx_status address(const spmx_mesh *mesh, spmx_axes cutting, spmx_axes alike, const int64_t *sizes,
                            int64_t *starts, spmx_manifest *manifest) {
@@ -80,49 +80,49 @@ static spmx_status address(const spmx_mesh *mesh, spmx_axes cutting, spmx_axes a
     for (int peer = 0; peer < mesh->size; peer++)
         starts[peer] = -1;
     for (int peer = 0; peer < mesh->size; peer++) {
-        int holder = spmx_mesh_project(mesh, peer, cutting);
-        if (!sizes[holder] || spmx_mesh_project(mesh, peer, alike) != place)
+        int owner = spmx_mesh_project(mesh, peer, cutting);
+        if (!sizes[owner] || spmx_mesh_project(mesh, peer, alike) != place)
             continue;
-        if (starts[holder] < 0)
-            starts[holder] = manifest->end;
-        SPMX_TRY(spmx_manifest_add(manifest, peer, starts[holder], sizes[holder]));
+        if (starts[owner] < 0)
+            starts[owner] = manifest->end;
+        SPMX_TRY(spmx_manifest_add(manifest, peer, starts[owner], sizes[owner]));
     }
     return SPMX_OK;
 }
 
-static void find_holders(const spmx_locator *locator, const spmx_entries *entries, int64_t first, int count,
-                         int *restrict holders) {
-    memset(holders, 0, (size_t)count * sizeof *holders);
+static void find_owners(const spmx_locator *locator, const spmx_entries *entries, int64_t first, int count,
+                        int *restrict owners) {
+    memset(owners, 0, (size_t)count * sizeof *owners);
     for (int d = 0; d < entries->rank; d++) {
         struct spmx_cut cut = locator->dim[d];
         const int64_t *coords = entries->coords + first * entries->rank + d;
         for (int i = 0; cut.parts > 1 && i < count; i++)
-            holders[i] += cut.ranks[spmx_cut_find(&cut, coords[(int64_t)i * entries->rank])];
+            owners[i] += cut.ranks[spmx_cut_find(&cut, coords[(int64_t)i * entries->rank])];
     }
 }
 
 /* Packs the batch from `first`. Whether an entry goes is a toss-up, so they are picked without a branch. */
 static inline void write_batch(record_form form, spmx_entries entries, int64_t first, int count,
-                               const int *holders, int64_t *next, char *bytes) {
+                               const int *owners, int64_t *next, char *bytes) {
     int picked[BATCH], going = 0;
     for (int i = 0; i < count; i++) {
         picked[going] = i;
-        going += next[holders[i]] >= 0;
+        going += next[owners[i]] >= 0;
     }
     for (int k = 0; k < going; k++) {
-        int64_t e = first + picked[k], start = next[holders[picked[k]]];
-        next[holders[picked[k]]] = start + record_size(&form, &entries, e);
+        int64_t e = first + picked[k], start = next[owners[picked[k]]];
+        next[owners[picked[k]]] = start + record_size(&form, &entries, e);
         write_record(&form, &entries, e, bytes + start);
     }
 }
 
 static spmx_status post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
-                        spmx_axes alike, bool to_self, const spmx_entries *entries, spmx_mail *outbox,
+                        spmx_axes alike, bool to_self, const spmx_entries *entries, spmx_peer_bytes *outbox,
                         spmx_scratch *scratch) {
     record_form form = form_of(type);
     spmx_locator locator;
     int64_t *sizes = NULL, *next = NULL;
-    int holders[BATCH];
+    int owners[BATCH];
     char *bytes = NULL;
     SPMX_TRY(spmx_locator_init(&locator, mesh, type->rank, type->shape, layout, scratch));
     SPMX_TRY(SPMX_TAKE(scratch, sizes, mesh->size));
@@ -130,9 +130,9 @@ static spmx_status post(const spmx_mesh *mesh, const spmx_type *type, const spmx
     memset(sizes, 0, (size_t)mesh->size * sizeof *sizes);
     for (int64_t first = 0; first < entries->count; first += BATCH) {
         int count = (int)spmx_min(BATCH, entries->count - first);
-        find_holders(&locator, entries, first, count, holders);
+        find_owners(&locator, entries, first, count, owners);
         for (int i = 0; i < count; i++)
-            sizes[holders[i]] += record_size(&form, entries, first + i);
+            sizes[owners[i]] += record_size(&form, entries, first + i);
     }
     if (!to_self)
         sizes[mesh->rank] = 0;
@@ -141,20 +141,21 @@ static spmx_status post(const spmx_mesh *mesh, const spmx_type *type, const spmx
     SPMX_TRY(SPMX_RESERVE(&outbox->bytes, bytes, outbox->manifest.end));
     for (int64_t first = 0; first < entries->count && outbox->manifest.count; first += BATCH) {
         int count = (int)spmx_min(BATCH, entries->count - first);
-        find_holders(&locator, entries, first, count, holders);
-        write_batch(form, *entries, first, count, holders, next, bytes);
+        find_owners(&locator, entries, first, count, owners);
+        write_batch(form, *entries, first, count, owners, next, bytes);
     }
     return SPMX_OK;
 }
 
 spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
-                              spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
+                              spmx_axes alike, const spmx_entries *entries, spmx_peer_bytes *outbox,
                               spmx_scratch *scratch) {
     return post(mesh, type, layout, alike, true, entries, outbox, scratch);
 }
 
 spmx_status spmx_entries_post_away(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
-                                   const spmx_entries *entries, spmx_mail *outbox, spmx_scratch *scratch) {
+                                   const spmx_entries *entries, spmx_peer_bytes *outbox,
+                                   spmx_scratch *scratch) {
     return post(mesh, type, layout, 0, false, entries, outbox, scratch);
 }
 
@@ -167,7 +168,7 @@ static int64_t count_records(const record_form *form, const char *at, int64_t by
     return count;
 }
 
-spmx_status spmx_entries_collect(const spmx_type *type, const spmx_mail *inbox, spmx_scratch *scratch,
+spmx_status spmx_entries_collect(const spmx_type *type, const spmx_peer_bytes *inbox, spmx_scratch *scratch,
                                  spmx_entries *entries) {
     record_form form = form_of(type);
     const spmx_parcel *parcels = inbox->manifest.parcels;
@@ -185,14 +186,14 @@ spmx_status spmx_entries_collect(const spmx_type *type, const spmx_mail *inbox, 
 }
 
 spmx_status spmx_block_post(const spmx_mesh *mesh, const spmx_change *change, const spmx_block *block,
-                            spmx_mail *outbox, spmx_scratch *scratch) {
+                            spmx_peer_bytes *outbox, spmx_scratch *scratch) {
     spmx_entries entries;
     SPMX_TRY(spmx_block_entries(block, scratch, &entries));
     spmx_axes alike = ~spmx_layout_axes(&change->from) | change->to.partial;
     return spmx_entries_post(mesh, &change->type, &change->to, alike, &entries, outbox, scratch);
 }
 
-spmx_status spmx_block_collect(const spmx_type *type, const spmx_mail *inbox, spmx_block *block,
+spmx_status spmx_block_collect(const spmx_type *type, const spmx_peer_bytes *inbox, spmx_block *block,
                                spmx_scratch *scratch) {
     spmx_entries entries;
     SPMX_TRY(spmx_entries_collect(type, inbox, scratch, &entries));

@@ -1,5 +1,5 @@
-/* Entries as mail: from whichever rank has them to every rank whose block they belong in. Nothing here
- * communicates; the mail between the two halves is the caller's to deliver. */
+/* Sends entries from whichever rank has them to every rank whose block they belong in. Nothing here
+ * communicates: between packing and unpacking, the caller runs a sparse all-to-all. */
 #ifndef SPMX_MESH_SCATTER_H
 #define SPMX_MESH_SCATTER_H
 
@@ -7,22 +7,23 @@
 #include "mesh/exchange.h"
 #include "mesh/move.h"
 
-/* Addresses entries of a tensor of `type` to their holders under `layout`. Ranks that differ only on the axes
+/* Addresses entries of a tensor of `type` to their owners under `layout`. Ranks that differ only on the axes
  * `alike` bring the same entries, and each serves the ranks that share its place on them. */
 spmx_status spmx_entries_post(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
-                              spmx_axes alike, const spmx_entries *entries, spmx_mail *outbox,
+                              spmx_axes alike, const spmx_entries *entries, spmx_peer_bytes *outbox,
                               spmx_scratch *scratch);
 /* The same for a layout without replicas, leaving out the entries that stay on this rank. */
 spmx_status spmx_entries_post_away(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
-                                   const spmx_entries *entries, spmx_mail *outbox, spmx_scratch *scratch);
+                                   const spmx_entries *entries, spmx_peer_bytes *outbox,
+                                   spmx_scratch *scratch);
 /* The entries in an inbox, by sender, in arrays from `scratch`. Strings point into the inbox. */
-spmx_status spmx_entries_collect(const spmx_type *type, const spmx_mail *inbox, spmx_scratch *scratch,
+spmx_status spmx_entries_collect(const spmx_type *type, const spmx_peer_bytes *inbox, spmx_scratch *scratch,
                                  spmx_entries *entries);
 
 /* The same two for a change of layout. */
 spmx_status spmx_block_post(const spmx_mesh *mesh, const spmx_change *change, const spmx_block *block,
-                            spmx_mail *outbox, spmx_scratch *scratch);
-spmx_status spmx_block_collect(const spmx_type *type, const spmx_mail *inbox, spmx_block *block,
+                            spmx_peer_bytes *outbox, spmx_scratch *scratch);
+spmx_status spmx_block_collect(const spmx_type *type, const spmx_peer_bytes *inbox, spmx_block *block,
                                spmx_scratch *scratch);
 
 #endif

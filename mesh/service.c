@@ -1,10 +1,10 @@
-/* A holder's side of the routes that lead to it. */
+/* A owner's side of the routes that lead to it. */
 #include "mesh/route.h"
 #include "mesh/row_set.h"
 
 #include <string.h>
 
-static const spmx_request *request_at(const spmx_mail *inbox, int parcel) {
+static const spmx_request *request_at(const spmx_peer_bytes *inbox, int parcel) {
     return (const void *)((const char *)inbox->bytes.data + inbox->manifest.parcels[parcel].first);
 }
 
@@ -13,7 +13,7 @@ static bool takes_all(const spmx_request *request, int64_t extent) {
     return request->rows == extent && !request->sums;
 }
 
-static spmx_status reserve(spmx_service *service, const spmx_mail *inbox, int64_t extent) {
+static spmx_status reserve(spmx_service *service, const spmx_peer_bytes *inbox, int64_t extent) {
     int64_t rows = 0, sums = 0, terms = 0;
     bool has_all = false;
     for (int p = 0; p < inbox->manifest.count; p++) {
@@ -24,13 +24,13 @@ static spmx_status reserve(spmx_service *service, const spmx_mail *inbox, int64_
         terms += request->terms;
     }
     SPMX_TRY(spmx_check_local_rows(rows + sums));
-    SPMX_TRY(spmx_sums_reserve(&service->copies, rows, rows, SPMX_WITH_TARGET));
-    return spmx_sums_reserve(&service->sums, sums, terms, SPMX_WITH_START | SPMX_WITH_TARGET);
+    SPMX_TRY(spmx_segments_reserve(&service->copies, rows, rows, SPMX_WITH_TARGET));
+    return spmx_segments_reserve(&service->sums, sums, terms, SPMX_WITH_START | SPMX_WITH_TARGET);
 }
 
-spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_mail *inbox) {
+spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, const spmx_peer_bytes *inbox) {
     int64_t extent = route->extent;
-    spmx_sums *copies = &service->copies, *sums = &service->sums;
+    spmx_segments *copies = &service->copies, *sums = &service->sums;
     service->rows.receives = route->rows_in;
     service->weights.sends = route->weights_out;
     spmx_manifest_clear(&service->rows.sends);
@@ -65,6 +65,6 @@ spmx_status spmx_service_plan(spmx_service *service, const spmx_route *route, co
 void spmx_service_release(spmx_service *service) {
     spmx_manifest_release(&service->rows.sends);
     spmx_manifest_release(&service->weights.receives);
-    spmx_sums_release(&service->copies);
-    spmx_sums_release(&service->sums);
+    spmx_segments_release(&service->copies);
+    spmx_segments_release(&service->sums);
 }

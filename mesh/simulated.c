@@ -32,16 +32,16 @@ typedef struct world {
     request **unmatched; /* [size][SPMX_PEERS_AT_ONCE]: chains, oldest first, by receiver and sender */
 } world;
 
-typedef struct imitation {
+typedef struct simulation {
     spmx_transport base;
     world *world;
     spmx_fibers *fibers;
     int channel, *channels; /* this transport's number, and how many the rank has made */
-} imitation;
+} simulation;
 
 /* Gives all the guests to the last rank, which has to serve them before it next waits; NULL to the others. */
 static const guest *meet(spmx_transport *transport, const void *brought, void *taken) {
-    imitation *self = (imitation *)transport;
+    simulation *self = (simulation *)transport;
     world *w = self->world;
     w->guests[transport->rank] = (guest){brought, taken, 1};
     if (++w->arrived < w->size) {
@@ -126,7 +126,7 @@ static bool match(const request *a, const request *b) {
 }
 
 static void post(spmx_transport *transport, const spmx_message *message, void *memory) {
-    imitation *self = (imitation *)transport;
+    simulation *self = (simulation *)transport;
     request *mine = memory;
     *mine = (request){.message = message, .channel = self->channel, .rank = transport->rank};
     int64_t from = message->outgoing ? transport->rank : message->peer;
@@ -156,20 +156,20 @@ static int count_pending(request *requests, int count, int *counter) {
 }
 
 static bool test(spmx_transport *transport, void *requests, int count) {
-    spmx_fibers_yield(((imitation *)transport)->fibers);
+    spmx_fibers_yield(((simulation *)transport)->fibers);
     return count_pending(requests, count, NULL) == 0;
 }
 
 static void wait_for(spmx_transport *transport, void *requests, int count) {
-    imitation *self = (imitation *)transport;
+    simulation *self = (simulation *)transport;
     int *pending = &self->world->guests[transport->rank].waiting;
     *pending = count_pending(requests, count, pending);
     spmx_fibers_wait(self->fibers, pending);
 }
 
 static void duplicate(spmx_transport *transport, spmx_transport *copy) {
-    imitation *made = (imitation *)copy;
-    *made = *(imitation *)transport;
+    simulation *made = (simulation *)copy;
+    *made = *(simulation *)transport;
     made->channel = ++*made->channels;
 }
 
@@ -177,7 +177,7 @@ static void close_transport(spmx_transport *transport) {
     (void)transport;
 }
 
-static const spmx_transport_ops imitation_ops = {
+static const spmx_transport_ops simulation_ops = {
     .reduce = reduce,
     .broadcast = broadcast,
     .gather_all = gather_all,
@@ -187,7 +187,7 @@ static const spmx_transport_ops imitation_ops = {
     .post = post,
     .test = test,
     .wait = wait_for,
-    .size = sizeof(imitation),
+    .size = sizeof(simulation),
     .duplicate = duplicate,
     .close = close_transport,
 };
@@ -195,10 +195,10 @@ static const spmx_transport_ops imitation_ops = {
 static spmx_status be_rank(void *context, spmx_fibers *fibers, int rank) {
     world *w = context;
     int channels = 0;
-    imitation first = {.base = {.ops = &imitation_ops, .rank = rank, .size = w->size},
-                       .world = w,
-                       .fibers = fibers,
-                       .channels = &channels};
+    simulation first = {.base = {.ops = &simulation_ops, .rank = rank, .size = w->size},
+                        .world = w,
+                        .fibers = fibers,
+                        .channels = &channels};
     spmx_mesh *mesh = NULL;
     SPMX_TRY(spmx_mesh_open(&first.base, &mesh));
     spmx_status status = spmx_conclude(mesh, w->body(w->context, mesh));
@@ -206,7 +206,7 @@ static spmx_status be_rank(void *context, spmx_fibers *fibers, int rank) {
     return status;
 }
 
-spmx_status spmx_mesh_imitate(int ranks, spmx_rank_body *body, void *context) {
+spmx_status spmx_mesh_simulate(int ranks, spmx_rank_body *body, void *context) {
     world w = {.body = body, .context = context, .size = ranks};
     spmx_status status = SPMX_OK;
     /* Every rank opens every source. */

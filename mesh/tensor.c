@@ -99,16 +99,16 @@ done:
 
 static spmx_status move_entries(spmx_mesh *mesh, const spmx_change *change, const spmx_block *from,
                                 spmx_block *to) {
-    spmx_mail outbox = {0}, inbox = {0};
+    spmx_peer_bytes outbox = {0}, inbox = {0};
     spmx_scratch scratch = {0};
     spmx_status status = spmx_block_post(mesh, change, from, &outbox, &scratch);
     spmx_scratch_release(&scratch);
     if (status == SPMX_OK)
-        status = spmx_mail_deliver(mesh, &outbox, &inbox);
-    spmx_mail_release(&outbox);
+        status = spmx_sparse_all_to_all(mesh, &outbox, &inbox);
+    spmx_peer_bytes_release(&outbox);
     if (status == SPMX_OK)
         status = spmx_block_collect(&change->type, &inbox, to, &scratch);
-    spmx_mail_release(&inbox);
+    spmx_peer_bytes_release(&inbox);
     spmx_scratch_release(&scratch);
     return status;
 }

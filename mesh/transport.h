@@ -1,5 +1,5 @@
 /* What carries bytes between ranks. Everything above plans against this table, and so runs unchanged on MPI
- * or on ranks that one process only imitates. A transport that fails ends the job. */
+ * or on ranks that one process only simulates. A transport that fails ends the job. */
 #ifndef SPMX_MESH_TRANSPORT_H
 #define SPMX_MESH_TRANSPORT_H
 

@@ -249,9 +249,9 @@ spmx_status spmx_emit_exchange(spmx_expansion *e, spmx_value *schedule, size_t u
     return SPMX_EMIT(e, &spmx_exchange_step, &unit, into, schedule, from);
 }
 
-spmx_status spmx_emit_mail(spmx_expansion *e, spmx_value *outbox, spmx_value **inbox) {
+spmx_status spmx_emit_all_to_all(spmx_expansion *e, spmx_value *outbox, spmx_value **inbox) {
     SPMX_TRY(spmx_new_object(e, inbox));
-    return SPMX_EMIT_PLAIN(e, &spmx_mail_step, inbox, outbox);
+    return SPMX_EMIT_PLAIN(e, &spmx_all_to_all_step, inbox, outbox);
 }
 
 bool spmx_place(spmx_value *piece, spmx_value *whole, int64_t column) {

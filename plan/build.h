@@ -68,8 +68,9 @@ spmx_status spmx_detach(spmx_expansion *e, spmx_value **value);
 /* Sends units of `from` into those of `*into` by the spmx_schedule that starts the object `schedule`. */
 spmx_status spmx_emit_exchange(spmx_expansion *e, spmx_value *schedule, size_t unit, spmx_value *from,
                                spmx_value **into);
-/* Delivers the spmx_mail that starts the object `outbox`; `*inbox` is a new object, an spmx_mail. */
-spmx_status spmx_emit_mail(spmx_expansion *e, spmx_value *outbox, spmx_value **inbox);
+/* Delivers the spmx_peer_bytes that starts the object `outbox`; `*inbox` is a new object, an spmx_peer_bytes.
+ */
+spmx_status spmx_emit_all_to_all(spmx_expansion *e, spmx_value *outbox, spmx_value **inbox);
 
 /* Replaces `*value` by the same tensor under `layout`, which has no partial axes. Each conversion is made
  * once. */

@@ -63,7 +63,7 @@ enum spmx_step_flags {
     SPMX_STRIDES = 16,
     /* The parameters are the same on every rank and have no padding, so that equal steps can be one. */
     SPMX_SHARED = 32,
-    /* The step runs the element-wise ops that follow it: see expanders/dense/elementwise.h. */
+    /* The step runs the element-wise ops that follow it: see expanders/dense/fused_map.h. */
     SPMX_TAKES_EPILOGUE = 64,
     /* The step is not constant, whatever its inputs are. */
     SPMX_STATEFUL = 128

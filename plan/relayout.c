@@ -72,8 +72,8 @@ static spmx_status keep_own_entries(spmx_call *call) {
 /* Inputs: the block, and the outline of what it becomes. */
 static spmx_status post_entries(spmx_call *call) {
     spmx_change change = change_of(call->step, call->step->inputs[1]);
-    spmx_mail *outbox = NULL;
-    SPMX_TRY(spmx_reserve_mail(call->out, &outbox));
+    spmx_peer_bytes *outbox = NULL;
+    SPMX_TRY(spmx_reserve_peer_bytes(call->out, &outbox));
     return spmx_block_post(call->mesh, &change, call->in[0], outbox, call->scratch);
 }
 
@@ -118,7 +118,7 @@ static spmx_status emit_entries(spmx_expansion *e, spmx_value *from, spmx_value 
     SPMX_TRY(spmx_new_outline(e, *to, &outline));
     SPMX_TRY(spmx_new_object(e, &outbox));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &post_step, &outbox, from, outline));
-    SPMX_TRY(spmx_emit_mail(e, outbox, &inbox));
+    SPMX_TRY(spmx_emit_all_to_all(e, outbox, &inbox));
     return SPMX_EMIT_PLAIN(e, &collect_step, to, inbox);
 }
 

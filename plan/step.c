@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-const spmx_step_kind spmx_exchange_step = {"exchange", NULL, 0}, spmx_mail_step = {"mail", NULL, SPMX_SHARED};
+const spmx_step_kind spmx_exchange_step = {"exchange", NULL, 0},
+                     spmx_all_to_all_step = {"sparse all-to-all", NULL, SPMX_SHARED};
 
 static spmx_status run_view(spmx_call *call) {
     if (call->out->sparse)
@@ -42,20 +43,20 @@ spmx_status spmx_step_run(spmx_call *call) {
     return step->kind->run(call);
 }
 
-static void release_mail(void *mail) {
-    spmx_mail_release(mail);
+static void release_peer_bytes(void *payload) {
+    spmx_peer_bytes_release(payload);
 }
 
-spmx_status spmx_reserve_mail(spmx_block *block, spmx_mail **mail) {
-    return spmx_block_reserve_object(block, mail, sizeof **mail, release_mail);
+spmx_status spmx_reserve_peer_bytes(spmx_block *block, spmx_peer_bytes **payload) {
+    return spmx_block_reserve_object(block, payload, sizeof **payload, release_peer_bytes);
 }
 
 spmx_status spmx_step_transfer(const spmx_step *step, const spmx_block *const *in, spmx_block *out,
                                spmx_transfer *transfer) {
-    if (step->kind == &spmx_mail_step) {
-        const spmx_mail *outbox = in[0]->values;
+    if (step->kind == &spmx_all_to_all_step) {
+        const spmx_peer_bytes *outbox = in[0]->values;
         *transfer = (spmx_transfer){.sends = &outbox->manifest, .from = outbox->bytes.data, .unit = 1};
-        return spmx_reserve_mail(out, &transfer->inbox);
+        return spmx_reserve_peer_bytes(out, &transfer->inbox);
     }
     const spmx_schedule *schedule = in[0]->values;
     size_t unit = *(const size_t *)step->params;

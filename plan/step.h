@@ -4,9 +4,9 @@
 
 #include "plan/plan.h"
 
-/* An exchange's inputs are its schedule and what it sends, and its parameter is the size_t unit. Mail has the
- * outbox as its input. Neither has a `run`. */
-extern const spmx_step_kind spmx_exchange_step, spmx_mail_step;
+/* An exchange's inputs are its schedule and what it sends, and its parameter is the size_t unit. A sparse
+ * all-to-all has the outbox as its input. Neither has a `run`. */
+extern const spmx_step_kind spmx_exchange_step, spmx_all_to_all_step;
 
 /* Points its output at all of input 0. */
 extern const spmx_step_kind spmx_view_step;
@@ -20,11 +20,11 @@ bool spmx_step_borrows(const spmx_step *step, int i);
 
 /* Runs the local step call->step, given its `in`, `out` and surroundings; a dense output has its memory. */
 spmx_status spmx_step_run(spmx_call *call);
-/* The transfer of an exchange or of mail. It reserves `out` where that grows. */
+/* The transfer of an exchange or of a sparse all-to-all. It reserves `out` where that grows. */
 spmx_status spmx_step_transfer(const spmx_step *step, const spmx_block *const *in, spmx_block *out,
                                spmx_transfer *transfer);
-/* The mail in the output of a mail step. */
-spmx_status spmx_reserve_mail(spmx_block *block, spmx_mail **mail);
+/* The bytes in the output of a step that packs for a sparse all-to-all, or receives from one. */
+spmx_status spmx_reserve_peer_bytes(spmx_block *block, spmx_peer_bytes **payload);
 
 /* Puts the place of `node` before the message of a failure. */
 spmx_status spmx_fail_at_node(spmx_status status, const spmx_plan *plan, const spmx_node *node);

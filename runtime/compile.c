@@ -207,23 +207,6 @@ static spmx_status load_after_planning(compiling *c, int s) {
     return spmx_variable_new(function->context, c->given[s], &function->slots[s].variable);
 }
 
-spmx_status spmx_load_late(const spmx_function *function, int statement, const spmx_value *value,
-                           spmx_block *block) {
-    spmx_slot *slot = &function->slots[statement];
-    spmx_mesh *mesh = function->context->mesh;
-    if (!slot->tensor && slot->source) {
-        spmx_source *source = NULL;
-        SPMX_TRY(spmx_open_bound_source(function, mesh, statement, function->sizes, 0, NULL, &source));
-        spmx_status status = spmx_source_load(source, &value->type, &value->layout, &slot->tensor);
-        spmx_source_close(source);
-        SPMX_TRY(spmx_fail_at(status, "%s", function->graph->statements[statement].name));
-    }
-    if (!slot->tensor)
-        SPMX_TRY(spmx_tensor_zeros(mesh, &value->type, &value->layout, &slot->tensor));
-    spmx_block_view(block, &slot->tensor->block);
-    return SPMX_OK;
-}
-
 static spmx_status for_each_declaration(compiling *c, spmx_status (*visit)(compiling *, int)) {
     double start = spmx_now();
     for (int s = 0; s < c->function->graph->statement_count; s++)

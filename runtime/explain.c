@@ -1,4 +1,4 @@
-/* spmx_explain: sketches the function on real or imitated ranks, and writes what was asked for. */
+/* spmx_explain: sketches the function on real or simulated ranks, and writes what was asked for. */
 #include "mesh/simulated.h"
 #include "runtime/forecast.h"
 
@@ -34,12 +34,12 @@ static spmx_status write_figures(const spmx_function *function, const spmx_forec
 }
 
 static spmx_status explain_on(spmx_context *context, const explaining *x) {
-    spmx_ledger ledger = {0}, *outer = spmx_ledger_switch(&ledger);
+    spmx_memory_counter counter = {0}, *outer = spmx_memory_counter_switch(&counter);
     spmx_function *function = NULL;
     spmx_forecast forecast;
     spmx_status status = spmx_sketch(context, x->graph, x->compiling, &function);
     if (status == SPMX_OK)
-        status = spmx_agree(context->mesh, spmx_forecast_make(function, &ledger, &forecast));
+        status = spmx_agree(context->mesh, spmx_forecast_make(function, &counter, &forecast));
     if (status == SPMX_OK && context->mesh->rank == 0) {
         if (x->options.text)
             spmx_forecast_describe(function, &forecast, x->options.text);
@@ -49,7 +49,7 @@ static spmx_status explain_on(spmx_context *context, const explaining *x) {
             status = write_figures(function, &forecast, x->options.json);
     }
     spmx_function_destroy(function);
-    spmx_ledger_switch(outer);
+    spmx_memory_counter_switch(outer);
     return status;
 }
 
@@ -77,7 +77,7 @@ static spmx_status explain(explaining *x, const spmx_explain_options *options) {
     SPMX_TRY(spmx_check_same(x->context->mesh, (uint64_t)x->options.ranks, "the number of ranks to explain"));
     if (!x->options.ranks)
         return explain_on(x->context, x);
-    return x->context->mesh->rank == 0 ? spmx_mesh_imitate(x->options.ranks, explain_as_rank, x) : SPMX_OK;
+    return x->context->mesh->rank == 0 ? spmx_mesh_simulate(x->options.ranks, explain_as_rank, x) : SPMX_OK;
 }
 
 spmx_status spmx_explain(spmx_context *context, const spmx_graph *graph,

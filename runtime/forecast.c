@@ -4,6 +4,7 @@
 
 #include "plan/build.h"
 #include "plan/step.h"
+#include "runtime/late_load.h"
 
 #include <string.h>
 
@@ -34,9 +35,9 @@ static int64_t expected_bytes(const spmx_mesh *mesh, const spmx_value *value) {
     return (int64_t)(value->entries * (double)entry / parts);
 }
 
-static void count_lasting(const forecasting *f, const spmx_ledger *ledger, spmx_footprint *mine) {
+static void count_lasting(const forecasting *f, const spmx_memory_counter *counter, spmx_footprint *mine) {
     const spmx_plan *plan = f->plan;
-    *mine = (spmx_footprint){.constants = ledger->held, .buffers = plan->arena_bytes, .peak = ledger->peak};
+    *mine = (spmx_footprint){.constants = counter->held, .buffers = plan->arena_bytes, .peak = counter->peak};
     for (int s = 0; s < f->function->graph->statement_count; s++) {
         const spmx_tensor *tensor = f->function->slots[s].tensor;
         if (tensor) {
@@ -106,12 +107,12 @@ static spmx_status rehearse(forecasting *f) {
 
 static const spmx_manifest *sends_of(const spmx_step *step) {
     const void *object = step->inputs[0]->block.values;
-    return step->kind == &spmx_mail_step ? &((const spmx_mail *)object)->manifest
-                                         : &((const spmx_schedule *)object)->sends;
+    return step->kind == &spmx_all_to_all_step ? &((const spmx_peer_bytes *)object)->manifest
+                                               : &((const spmx_schedule *)object)->sends;
 }
 
 static int64_t unit_of(const spmx_step *step) {
-    return step->kind == &spmx_mail_step ? 1 : (int64_t) * (const size_t *)step->params;
+    return step->kind == &spmx_all_to_all_step ? 1 : (int64_t) * (const size_t *)step->params;
 }
 
 /* As if each entry of the tensor behind the schedule sent one unit to a rank picked at random. */
@@ -119,8 +120,8 @@ static int64_t guess_bytes(const spmx_mesh *mesh, const spmx_step *step) {
     const spmx_value *behind = step->inputs[0];
     while (behind->local && behind->maker && behind->maker->input_count)
         behind = behind->maker->inputs[0];
-    double bytes =
-        step->kind == &spmx_mail_step ? spmx_value_bytes(behind) : behind->entries * (double)unit_of(step);
+    double bytes = step->kind == &spmx_all_to_all_step ? spmx_value_bytes(behind)
+                                                       : behind->entries * (double)unit_of(step);
     return (int64_t)(bytes / mesh->size * (mesh->size - 1) / mesh->size);
 }
 
@@ -147,7 +148,7 @@ static spmx_status forecast_exchange(forecasting *f, const spmx_step *step) {
         sums[0] = guess_bytes(f->mesh, step);
     }
     const spmx_schedule *schedule =
-        feasible && step->kind != &spmx_mail_step ? step->inputs[0]->block.values : NULL;
+        feasible && step->kind != &spmx_all_to_all_step ? step->inputs[0]->block.values : NULL;
     size_ends(f, step, sums[0], schedule ? schedule->receives.end * unit_of(step) : sums[0]);
     int64_t most[] = {sums[0], sums[1]};
     SPMX_TRY(spmx_reduce(f->mesh, sums, 2, SPMX_REDUCE_SUM));
@@ -160,35 +161,36 @@ static spmx_status forecast_exchange(forecasting *f, const spmx_step *step) {
 }
 
 /* What a run sends besides its exchanges: one agreement at its end and one for each round that is not fixed,
- * the sizes of mail, and the variables' tickets where threads may compete for them. */
+ * the sizes of payload, and the variables' tickets where threads may compete for them. */
 static int64_t control_bytes(const spmx_function *function) {
     const spmx_plan *plan = &function->plan;
     int64_t ranks = plan->mesh->size, variables = function->port_counts[SPMX_VARIABLE], words = ranks;
     for (int s = 0; s < plan->stage_count; s++)
         words += plan->stages[s].fixed ? 0 : ranks;
     for (int at = 0; at < plan->order_count; at++)
-        words += plan->order[at]->kind == &spmx_mail_step ? ranks * (ranks - 1) : 0;
+        words += plan->order[at]->kind == &spmx_all_to_all_step ? ranks * (ranks - 1) : 0;
     if (variables && function->context->concurrent)
         words += ranks + variables * (ranks - 1);
     return ranks > 1 ? words * (int64_t)sizeof(int64_t) : 0;
 }
 
 static spmx_status collect_footprints(const forecasting *f, const spmx_footprint *mine) {
-    spmx_mail inbox = {0};
-    spmx_status status = spmx_mail_to_first(f->mesh, mine, sizeof *mine, &inbox);
+    spmx_peer_bytes inbox = {0};
+    spmx_status status = spmx_gather_to_first(f->mesh, mine, sizeof *mine, &inbox);
     if (status == SPMX_OK && f->mesh->rank == 0)
         status = SPMX_POOL_NEW(&f->function->pool, f->forecast->ranks, f->mesh->size);
     if (status == SPMX_OK && f->mesh->rank == 0)
         memcpy(f->forecast->ranks, inbox.bytes.data, (size_t)f->mesh->size * sizeof *mine);
-    spmx_mail_release(&inbox);
+    spmx_peer_bytes_release(&inbox);
     return status;
 }
 
-spmx_status spmx_forecast_make(spmx_function *function, const spmx_ledger *ledger, spmx_forecast *forecast) {
+spmx_status spmx_forecast_make(spmx_function *function, const spmx_memory_counter *counter,
+                               spmx_forecast *forecast) {
     spmx_plan *plan = &function->plan;
     forecasting f = {.function = function, .plan = plan, .mesh = plan->mesh, .forecast = forecast};
     spmx_footprint mine;
-    count_lasting(&f, ledger, &mine);
+    count_lasting(&f, counter, &mine);
     int64_t control = control_bytes(function);
     *forecast = (spmx_forecast){.bytes_exchanged = control, .control_bytes = control};
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, forecast->traffic, plan->value_count));

@@ -30,9 +30,10 @@ typedef struct spmx_forecast {
     spmx_footprint *ranks;   /* on rank 0 only */
 } spmx_forecast;
 
-/* Collective. `ledger` has been open since before the function was compiled. The arrays are the function's,
+/* Collective. `counter` has been open since before the function was compiled. The arrays are the function's,
  * whose plan is good only for looking at afterwards. */
-spmx_status spmx_forecast_make(spmx_function *function, const spmx_ledger *ledger, spmx_forecast *forecast);
+spmx_status spmx_forecast_make(spmx_function *function, const spmx_memory_counter *counter,
+                               spmx_forecast *forecast);
 
 /* The forms of `spmx explain`, for rank 0. */
 void spmx_forecast_describe(const spmx_function *function, const spmx_forecast *forecast, FILE *file);

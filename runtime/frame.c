@@ -37,8 +37,8 @@ static spmx_status prepare_round(spmx_frame *frame, const spmx_stage *stage, spm
                                stage->end - stage->first);
     }
     for (int at = stage->first; at < stage->end; at++)
-        if (frame->plan->order[at]->kind == &spmx_mail_step) {
-            SPMX_TRY(spmx_reserve_mail(output_at(frame, at), &frame->transfers[at].inbox));
+        if (frame->plan->order[at]->kind == &spmx_all_to_all_step) {
+            SPMX_TRY(spmx_reserve_peer_bytes(output_at(frame, at), &frame->transfers[at].inbox));
             inboxes++;
         }
     return spmx_round_reserve(round, frame->mesh, inboxes);
@@ -97,7 +97,7 @@ void spmx_frame_shrink(spmx_frame *frame) {
     frame->arena = NULL;
     for (int at = frame->plan ? frame->plan->order_count : 0; at > 0; at--) {
         const spmx_step *step = frame->plan->order[at - 1];
-        if (step->kind == &spmx_mail_step) /* A round needs its inbox whatever happens. */
+        if (step->kind == &spmx_all_to_all_step) /* A round needs its inbox whatever happens. */
             continue;
         spmx_block_release(output_at(frame, at - 1));
         *output_at(frame, at - 1) = step->output->block;

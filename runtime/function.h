@@ -42,9 +42,6 @@ struct spmx_function {
  * sources are not loaded, nor its variables made, unless spmx_load_late asks for them. */
 spmx_status spmx_sketch(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
                         spmx_function **function);
-/* Collective: points `block` at what a declaration of a sketch starts as, under the layout of `value`. */
-spmx_status spmx_load_late(const spmx_function *function, int statement, const spmx_value *value,
-                           spmx_block *block);
 
 /* The name that the statement on `line` gives, or "update NAME". */
 spmx_label spmx_line_title(const spmx_graph *graph, int line);

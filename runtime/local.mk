@@ -9,6 +9,7 @@ libinternal_la_SOURCES += \
   runtime/frame.c runtime/frame.h \
   runtime/function.c runtime/function.h \
   runtime/instance.c runtime/instance.h \
+  runtime/late_load.c runtime/late_load.h \
   runtime/listing.c \
   runtime/planning.c \
   runtime/platform.c runtime/platform.h \

@@ -1,9 +1,9 @@
 /* The passes from the typed graph to a plan: rewrite, expand, finish. */
-#include "expanders/dense/fused_map.h"
+#include "expanders/dense/elementwise.h"
 #include "plan/step.h"
 #include "plan/workspace.h"
 #include "registry/registry.h"
-#include "runtime/function.h"
+#include "runtime/late_load.h"
 
 #include <string.h>
 

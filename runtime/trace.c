@@ -68,7 +68,7 @@ static bool put_rank(const spmx_instance *instance, double origin, FILE *file) {
     return written;
 }
 
-static spmx_status put_all(const spmx_mail *inbox, FILE *file) {
+static spmx_status put_all(const spmx_peer_bytes *inbox, FILE *file) {
     bool written = fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", file) >= 0;
     for (int p = 0; written && p < inbox->manifest.count; p++) {
         const spmx_parcel *parcel = &inbox->manifest.parcels[p];
@@ -85,18 +85,18 @@ static spmx_status write_trace(const spmx_instance *instance, FILE *file) {
     double origin = 0;
     char *text = NULL;
     size_t size = 0;
-    spmx_mail inbox = {0};
+    spmx_peer_bytes inbox = {0};
     SPMX_TRY(find_origin(instance->mesh, instance->profile->start, &origin));
     FILE *memory = open_memstream(&text, &size);
     bool written = memory && put_rank(instance, origin, memory);
     written = memory && fclose(memory) == 0 && written;
     spmx_status status =
-        written ? spmx_mail_to_first(instance->mesh, text, size, &inbox)
+        written ? spmx_gather_to_first(instance->mesh, text, size, &inbox)
                 : spmx_fail(SPMX_NO_MEMORY, "not enough memory for the trace, or a name in it is not UTF-8");
     free(text);
     if (status == SPMX_OK && instance->mesh->rank == 0 && file)
         status = put_all(&inbox, file);
-    spmx_mail_release(&inbox);
+    spmx_peer_bytes_release(&inbox);
     return status;
 }
 

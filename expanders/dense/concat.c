@@ -1,6 +1,6 @@
 /* Concatenation: its type for all operands, and its dense form. */
 #include "expanders/dense/dense.h"
-#include "expanders/dense/elementwise.h"
+#include "expanders/dense/fused_map.h"
 #include "expanders/sparse/sparse.h"
 
 SPMX_BUILTIN(dense_concat);

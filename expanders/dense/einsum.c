@@ -139,20 +139,20 @@ static spmx_status reduce(const contraction *c, term *t, uint32_t needed, bool l
 /* Nothing is summed, so this is a mul that broadcasts. */
 static spmx_status multiply_elements(const contraction *c, term terms[2]) {
     spmx_dtype dtype = (*c->result)->type.dtype;
-    spmx_sweep sweep;
-    memset(&sweep, 0, sizeof sweep);
-    sweep.chain = spmx_chain_of((spmx_operation){SPMX_MUL, (uint8_t)dtype, (uint8_t)dtype});
-    sweep.rank = c->output.count;
+    spmx_fused_map fused;
+    memset(&fused, 0, sizeof fused);
+    fused.chain = spmx_chain_of((spmx_operation){SPMX_MUL, (uint8_t)dtype, (uint8_t)dtype});
+    fused.rank = c->output.count;
     for (int side = 0; side < 2; side++) {
         order wanted = only(&c->output, terms[side].order.set);
         if (!is_run(&wanted, &terms[side].order))
             SPMX_TRY(rearrange(c, &terms[side], wanted, false));
-        for (int d = 0; d < sweep.rank; d++) {
-            sweep.extent[d] = c->extents[c->output.of[d]];
-            sweep.strides[side][d] = terms[side].strides[c->output.of[d]];
+        for (int d = 0; d < fused.rank; d++) {
+            fused.extent[d] = c->extents[c->output.of[d]];
+            fused.strides[side][d] = terms[side].strides[c->output.of[d]];
         }
     }
-    return spmx_emit_sweep(c->e, &sweep, (spmx_value *[]){terms[0].value, terms[1].value}, c->result);
+    return spmx_emit_fused_map(c->e, &fused, (spmx_value *[]){terms[0].value, terms[1].value}, c->result);
 }
 
 static bool ends_in(const order *o, const order *part) {

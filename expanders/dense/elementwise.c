@@ -1,6 +1,6 @@
 /* The element-wise ops. */
+#include "expanders/dense/elementwise.h"
 #include "expanders/dense/dense.h"
-#include "expanders/dense/fused_map.h"
 #include "expanders/dense/numbers.h"
 
 SPMX_BUILTIN(dense_elementwise);

@@ -1,69 +1,17 @@
-/* Element-wise arithmetic inside steps: small programs that are run tile by tile. Nothing here holds a
- * pointer, so all of it may be part of a step's parameters. */
+/* Nodes of element-wise ops, as operations and chains. */
 #ifndef SPMX_EXPANDERS_DENSE_ELEMENTWISE_H
 #define SPMX_EXPANDERS_DENSE_ELEMENTWISE_H
 
-#include "plan/build.h"
-
-/* Operations beside the spmx_operators. */
-enum { SPMX_CAST = SPMX_OPERATOR_COUNT, SPMX_ZERO };
-
-typedef struct spmx_operation {
-    uint8_t code;     /* an spmx_operator, SPMX_CAST or SPMX_ZERO */
-    uint8_t from, to; /* the dtypes of the operands and of the result */
-} spmx_operation;
+#include "expanders/dense/fused_map.h"
 
 /* What a node of an element-wise op does to each element; for add_n, to each pair. */
 spmx_operation spmx_operation_of(const spmx_node *node);
 
-typedef struct spmx_elements {
-    const void *values;
-    bool single; /* one element, which meets all of the other side's */
-} spmx_elements;
-
-/* to[i] = a[i] OPERATION b[i] for i < count, on the step's threads; `b` is ignored where there is one
- * operand. Except in a cast, `to` may be either operand. Adds to call->flops, and fails on a zero divisor or
- * a value that does not fit. */
-spmx_status spmx_operation_apply(spmx_call *call, spmx_operation operation, void *to, spmx_elements a,
-                                 spmx_elements b, int64_t count);
-
-enum { SPMX_CHAIN_INPUTS = 12, SPMX_CHAIN_LENGTH = 16, SPMX_POP = -1 };
-
-/* Operations in postfix order. Each pushes its result, and the last one's is the chain's. */
-typedef struct spmx_chain {
-    int length, input_count;
-    struct spmx_link {
-        spmx_operation operation;
-        int8_t a, b; /* an input or SPMX_POP; `b` is popped first, and is 0 where there is one operand */
-    } links[SPMX_CHAIN_LENGTH];
-} spmx_chain;
-
-/* A chain, and how its inputs broadcast to one block. It has at least two dimensions. */
-typedef struct spmx_sweep {
-    spmx_chain chain;
-    int rank;
-    int8_t size, sizes[SPMX_CHAIN_INPUTS]; /* of an element of the result, and of each input */
-    int64_t count, extent[SPMX_MAX_RANK];
-    int64_t strides[SPMX_CHAIN_INPUTS][SPMX_MAX_RANK];
-} spmx_sweep;
-
-/* Element-wise ops that a step runs on its dense output while that is still in the cache.
- *
- * A step offers this by having SPMX_TAKES_EPILOGUE among its flags, a zeroed spmx_epilogue as the first of
- * its parameters, and calling spmx_epilogue_run once on every element of its output. Element-wise ops that
- * alone read that output then emit the step again, with the epilogue filled in and more inputs after its own.
- * Such a step is neither SPMX_IN_PLACE nor SPMX_SHARED. */
-typedef struct spmx_epilogue {
-    spmx_sweep sweep;                  /* of length 0 if there is nothing to do */
-    int32_t inputs[SPMX_CHAIN_INPUTS]; /* among the step's; -1 for its output */
-} spmx_epilogue;
-
-static inline bool spmx_has_epilogue(const spmx_step *step) {
-    return step->kind->flags & SPMX_TAKES_EPILOGUE &&
-           ((const spmx_epilogue *)step->params)->sweep.chain.length;
-}
-
-/* Finishes the output's elements from `first` up to `end`, in row-major order. Any thread may call it. */
-void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end);
+/* Whether the node is an element-wise op on dense operands, and if so the chain that it is. */
+bool spmx_chain_of_node(const spmx_node *node, spmx_chain *chain);
+/* The same, also of a node that is several such ops fused. */
+bool spmx_is_dense_elementwise(const spmx_node *node);
+/* Lays out the node's operands, and runs `chain` on them. */
+spmx_status spmx_expand_chain(spmx_expansion *e, const spmx_chain *chain, spmx_value **result);
 
 #endif

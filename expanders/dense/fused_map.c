@@ -7,13 +7,13 @@
 
 enum { TILE = 1024, NO_FAULT = -1 };
 
-typedef struct sweep_job {
-    const spmx_sweep *sweep;
+typedef struct map_job {
+    const spmx_fused_map *fused;
     const spmx_kernels *kernels;
     char *to;
     const char *from[SPMX_CHAIN_INPUTS];
     _Atomic int64_t fault; /* the first element that failed */
-} sweep_job;
+} map_job;
 
 /* Returns NO_FAULT, or the place in the tile at which the operation failed. */
 static inline int64_t operate(const spmx_kernels *kernels, spmx_operation operation, const spmx_map *map) {
@@ -26,9 +26,9 @@ static inline int64_t operate(const spmx_kernels *kernels, spmx_operation operat
 }
 
 /* Runs all links on a tile of at most TILE elements; none of them can fail. */
-static void run_links(const sweep_job *job, const spmx_map_operand *inputs, spmx_map map) {
+static void run_links(const map_job *job, const spmx_map_operand *inputs, spmx_map map) {
     _Alignas(SPMX_ALIGNMENT) int64_t tiles[SPMX_CHAIN_INPUTS + 1][TILE + SPMX_ALIGNMENT];
-    const spmx_chain *chain = &job->sweep->chain;
+    const spmx_chain *chain = &job->fused->chain;
     void *result = map.to;
     int stack[SPMX_CHAIN_INPUTS], depth = 0;
     unsigned live = 0;
@@ -52,7 +52,7 @@ static void run_links(const sweep_job *job, const spmx_map_operand *inputs, spmx
     }
 }
 
-static void note_fault(sweep_job *job, int64_t element) {
+static void note_fault(map_job *job, int64_t element) {
     int64_t known = atomic_load(&job->fault);
     while ((known == NO_FAULT || element < known) &&
            !atomic_compare_exchange_weak(&job->fault, &known, element))
@@ -60,27 +60,27 @@ static void note_fault(sweep_job *job, int64_t element) {
 }
 
 /* A tile is whole rows, or a part of one row, so the output's is always one run. */
-static void run_range(sweep_job *job, int64_t first, int64_t end) {
-    const spmx_sweep *sweep = job->sweep;
-    const struct spmx_link *last = &sweep->chain.links[sweep->chain.length - 1];
-    int rank = sweep->rank;
-    int64_t width = sweep->extent[rank - 1], height = sweep->extent[rank - 2];
-    int64_t most = sweep->chain.length == 1 ? INT64_MAX : TILE;
+static void run_range(map_job *job, int64_t first, int64_t end) {
+    const spmx_fused_map *fused = job->fused;
+    const struct spmx_link *last = &fused->chain.links[fused->chain.length - 1];
+    int rank = fused->rank;
+    int64_t width = fused->extent[rank - 1], height = fused->extent[rank - 2];
+    int64_t most = fused->chain.length == 1 ? INT64_MAX : TILE;
     while (first < end) {
         int64_t room = spmx_min(most, end - first), column = first ? first % width : 0;
         spmx_map map = {.rows = 1, .width = spmx_min(room, width - column)};
         if (map.width == width && height > 1)
             map.rows = spmx_min(room / width, height - first / width % height);
-        map.to = job->to + first * sweep->size;
+        map.to = job->to + first * fused->size;
         map.to_stride = map.width;
         spmx_map_operand inputs[SPMX_CHAIN_INPUTS];
-        for (int i = 0; i < sweep->chain.input_count; i++) {
-            const int64_t *strides = sweep->strides[i];
-            int64_t offset = spmx_walk_offset(rank, sweep->extent, strides, first);
-            inputs[i] = (spmx_map_operand){job->from[i] + offset * sweep->sizes[i], strides[rank - 2],
+        for (int i = 0; i < fused->chain.input_count; i++) {
+            const int64_t *strides = fused->strides[i];
+            int64_t offset = spmx_walk_offset(rank, fused->extent, strides, first);
+            inputs[i] = (spmx_map_operand){job->from[i] + offset * fused->sizes[i], strides[rank - 2],
                                            strides[rank - 1]};
         }
-        if (sweep->chain.length > 1) {
+        if (fused->chain.length > 1) {
             run_links(job, inputs, map);
         } else {
             map.a = inputs[last->a];
@@ -95,12 +95,12 @@ static void run_range(sweep_job *job, int64_t first, int64_t end) {
 
 static void run_task(void *context, int64_t task, int thread) {
     (void)thread;
-    sweep_job *job = context;
-    run_range(job, task * SPMX_TASK_ELEMENTS, spmx_min((task + 1) * SPMX_TASK_ELEMENTS, job->sweep->count));
+    map_job *job = context;
+    run_range(job, task * SPMX_TASK_ELEMENTS, spmx_min((task + 1) * SPMX_TASK_ELEMENTS, job->fused->count));
 }
 
-static spmx_status report(const sweep_job *job) {
-    spmx_operation operation = job->sweep->chain.links[0].operation;
+static spmx_status report(const map_job *job) {
+    spmx_operation operation = job->fused->chain.links[0].operation;
     if (operation.code != SPMX_CAST)
         return spmx_fail(SPMX_INVALID, "integer modulo by zero");
     if (spmx_dtype_is_integer(operation.from))
@@ -111,21 +111,21 @@ static spmx_status report(const sweep_job *job) {
                      spmx_load_real(operation.from, job->from[0], job->fault));
 }
 
-static inline spmx_status run_job(spmx_call *call, sweep_job *job) {
-    int64_t count = job->sweep->count;
+static inline spmx_status run_job(spmx_call *call, map_job *job) {
+    int64_t count = job->fused->count;
     job->kernels = call->kernels;
     atomic_init(&job->fault, NO_FAULT);
     if (count <= SPMX_TASK_ELEMENTS)
         run_range(job, 0, count);
     else
         spmx_call_parallel(call, spmx_divide_up(count, SPMX_TASK_ELEMENTS), run_task, job);
-    call->flops += (double)count * job->sweep->chain.length;
+    call->flops += (double)count * job->fused->chain.length;
     return job->fault == NO_FAULT ? SPMX_OK : report(job);
 }
 
-static spmx_status run_sweep(spmx_call *call) {
-    sweep_job job;
-    job.sweep = call->params;
+static spmx_status run_fused_map(spmx_call *call) {
+    map_job job;
+    job.fused = call->params;
     job.to = call->out->values;
     for (int i = 0; i < call->input_count; i++)
         job.from[i] = call->in[i]->values;
@@ -134,10 +134,10 @@ static spmx_status run_sweep(spmx_call *call) {
 
 void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end) {
     const spmx_epilogue *epilogue = call->params;
-    if (!epilogue->sweep.chain.length)
+    if (!epilogue->fused.chain.length)
         return;
-    sweep_job job = {.sweep = &epilogue->sweep, .kernels = call->kernels, .to = call->out->values};
-    for (int i = 0; i < epilogue->sweep.chain.input_count; i++)
+    map_job job = {.fused = &epilogue->fused, .kernels = call->kernels, .to = call->out->values};
+    for (int i = 0; i < epilogue->fused.chain.input_count; i++)
         job.from[i] = epilogue->inputs[i] < 0 ? job.to : call->in[epilogue->inputs[i]]->values;
     run_range(&job, first, end);
 }
@@ -157,14 +157,14 @@ spmx_chain spmx_chain_of(spmx_operation operation) {
 spmx_status spmx_operation_apply(spmx_call *call, spmx_operation operation, void *to, spmx_elements a,
                                  spmx_elements b, int64_t count) {
     int8_t size = (int8_t)spmx_dtype_size(operation.from);
-    spmx_sweep sweep = {.chain = spmx_chain_of(operation),
-                        .rank = 2,
-                        .size = (int8_t)spmx_dtype_size(operation.to),
-                        .sizes = {size, size},
-                        .count = count,
-                        .extent = {1, count},
-                        .strides = {{0, !a.single}, {0, !b.single}}};
-    sweep_job job = {.sweep = &sweep, .to = to, .from = {a.values, b.values}};
+    spmx_fused_map fused = {.chain = spmx_chain_of(operation),
+                            .rank = 2,
+                            .size = (int8_t)spmx_dtype_size(operation.to),
+                            .sizes = {size, size},
+                            .count = count,
+                            .extent = {1, count},
+                            .strides = {{0, !a.single}, {0, !b.single}}};
+    map_job job = {.fused = &fused, .to = to, .from = {a.values, b.values}};
     if (operation.code == SPMX_CAST && operation.from == operation.to) {
         if (count)
             memcpy(to, a.values, (size_t)(count * size));
@@ -173,21 +173,22 @@ spmx_status spmx_operation_apply(spmx_call *call, spmx_operation operation, void
     return run_job(call, &job);
 }
 
-static void prepare(spmx_sweep *sweep, spmx_value *const *inputs, const spmx_value *result) {
-    sweep->count = spmx_product(sweep->extent, sweep->rank);
-    sweep->rank =
-        spmx_merge_dimensions(sweep->rank, sweep->extent, sweep->strides, sweep->chain.input_count, 2);
-    sweep->size = (int8_t)spmx_dtype_size(result->type.dtype);
-    for (int i = 0; i < sweep->chain.input_count; i++)
-        sweep->sizes[i] = (int8_t)spmx_dtype_size(inputs[i]->type.dtype);
+static void prepare(spmx_fused_map *fused, spmx_value *const *inputs, const spmx_value *result) {
+    fused->count = spmx_product(fused->extent, fused->rank);
+    fused->rank =
+        spmx_merge_dimensions(fused->rank, fused->extent, fused->strides, fused->chain.input_count, 2);
+    fused->size = (int8_t)spmx_dtype_size(result->type.dtype);
+    for (int i = 0; i < fused->chain.input_count; i++)
+        fused->sizes[i] = (int8_t)spmx_dtype_size(inputs[i]->type.dtype);
 }
 
-spmx_status spmx_emit_sweep(spmx_expansion *e, spmx_sweep *sweep, spmx_value *const *inputs,
-                            spmx_value **result) {
-    static const spmx_step_kind cast = {"cast", run_sweep, 0}, map = {"map", run_sweep, SPMX_IN_PLACE};
-    bool is_cast = sweep->chain.length == 1 && sweep->chain.links[0].operation.code == SPMX_CAST;
-    prepare(sweep, inputs, *result);
-    return spmx_emit(e, is_cast ? &cast : &map, sweep, sizeof *sweep, inputs, sweep->chain.input_count,
+spmx_status spmx_emit_fused_map(spmx_expansion *e, spmx_fused_map *fused, spmx_value *const *inputs,
+                                spmx_value **result) {
+    static const spmx_step_kind cast = {"cast", run_fused_map, 0},
+                                map = {"map", run_fused_map, SPMX_IN_PLACE};
+    bool is_cast = fused->chain.length == 1 && fused->chain.links[0].operation.code == SPMX_CAST;
+    prepare(fused, inputs, *result);
+    return spmx_emit(e, is_cast ? &cast : &map, fused, sizeof *fused, inputs, fused->chain.input_count,
                      result);
 }
 
@@ -198,20 +199,20 @@ static bool can_finish(const spmx_chain *chain, const spmx_value *input, const s
            !spmx_operation_can_fail(chain->links[0].operation) && !spmx_has_epilogue(maker);
 }
 
-/* Emits the step that made an input again, with the sweep as its epilogue. Nothing needs the old step then.
+/* Emits the step that made an input again, with the fused as its epilogue. Nothing needs the old step then.
  */
-static spmx_status emit_finished(spmx_expansion *e, spmx_sweep *sweep, spmx_value *const *inputs,
+static spmx_status emit_finished(spmx_expansion *e, spmx_fused_map *fused, spmx_value *const *inputs,
                                  int finished, spmx_value **result) {
     const spmx_step *maker = inputs[finished]->maker;
     spmx_epilogue *params = NULL;
     spmx_value **all = NULL;
     int count = maker->input_count;
     SPMX_TRY(spmx_pool_copy(e->pool, &params, maker->params, maker->params_size));
-    SPMX_TRY(SPMX_POOL_NEW(e->pool, all, count + sweep->chain.input_count));
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, all, count + fused->chain.input_count));
     memcpy(all, maker->inputs, (size_t)count * sizeof(spmx_value *));
-    prepare(sweep, inputs, *result);
-    params->sweep = *sweep;
-    for (int i = 0; i < sweep->chain.input_count; i++) {
+    prepare(fused, inputs, *result);
+    params->fused = *fused;
+    for (int i = 0; i < fused->chain.input_count; i++) {
         params->inputs[i] = inputs[i] == inputs[finished] ? -1 : count;
         if (params->inputs[i] >= 0)
             all[count++] = inputs[i];
@@ -223,19 +224,19 @@ static spmx_status emit_finished(spmx_expansion *e, spmx_sweep *sweep, spmx_valu
 
 spmx_status spmx_emit_chain(spmx_expansion *e, const spmx_chain *chain, spmx_value *const *inputs,
                             int finished, spmx_value **result) {
-    spmx_sweep sweep;
-    memset(&sweep, 0, sizeof sweep); /* the padding too: equal parameters identify a constant */
-    sweep.chain = *chain;
-    sweep.rank = (*result)->type.rank;
-    memcpy(sweep.extent, spmx_extents(*result), (size_t)sweep.rank * sizeof *sweep.extent);
+    spmx_fused_map fused;
+    memset(&fused, 0, sizeof fused); /* the padding too: equal parameters identify a constant */
+    fused.chain = *chain;
+    fused.rank = (*result)->type.rank;
+    memcpy(fused.extent, spmx_extents(*result), (size_t)fused.rank * sizeof *fused.extent);
     for (int i = 0; i < chain->input_count; i++) {
         const spmx_type *type = &inputs[i]->type;
-        int64_t *strides = sweep.strides[i] + (sweep.rank - type->rank);
+        int64_t *strides = fused.strides[i] + (fused.rank - type->rank);
         spmx_row_major(spmx_extents(inputs[i]), type->rank, strides);
         for (int d = 0; d < type->rank; d++)
             strides[d] = type->shape[d] == 1 ? 0 : strides[d];
     }
     if (finished >= 0 && can_finish(chain, inputs[finished], *result))
-        return emit_finished(e, &sweep, inputs, finished, result);
-    return spmx_emit_sweep(e, &sweep, inputs, result);
+        return emit_finished(e, &fused, inputs, finished, result);
+    return spmx_emit_fused_map(e, &fused, inputs, result);
 }

@@ -1,6 +1,6 @@
 /* The local step behind matmul and einsum. */
 #include "expanders/dense/dense.h"
-#include "expanders/dense/elementwise.h"
+#include "expanders/dense/fused_map.h"
 #include "kernels/blas.h"
 
 #include <string.h>
@@ -65,7 +65,7 @@ static spmx_status run_products(spmx_call *call) {
     const spmx_products *shape = &params->shape;
     if (call->out->count == 0)
         return SPMX_OK;
-    call->flops = (double)call->out->count * (2 * (double)shape->k + params->epilogue.sweep.chain.length);
+    call->flops = (double)call->out->count * (2 * (double)shape->k + params->epilogue.fused.chain.length);
     if (shape->k == 0) {
         memset(call->out->values, 0, (size_t)call->out->count * spmx_dtype_size(call->out->dtype));
         spmx_epilogue_run(call, 0, call->out->count);

@@ -53,7 +53,7 @@ static spmx_status list_starts(const spmx_call *call, listed *l) {
     return SPMX_OK;
 }
 
-/* Numbers the rows of all the table's matrices so that each holder's are one range, in its own order. */
+/* Numbers the rows of all the table's matrices so that each owner's are one range, in its own order. */
 static spmx_status count_through_planes(const spmx_call *call, listed *l) {
     const spmx_block *names = call->in[0];
     const spmx_value *table = call->step->inputs[1];
@@ -76,7 +76,7 @@ static spmx_status count_through_planes(const spmx_call *call, listed *l) {
     return SPMX_OK;
 }
 
-/* Inputs: the names, and the table's outline if it has batch dimensions. */
+/* Inputs: the ids, and the table's outline if it has batch dimensions. */
 static spmx_status list_bags(spmx_call *call) {
     const listing *how = call->params;
     const spmx_block *names = call->in[0];
@@ -91,9 +91,9 @@ static spmx_status list_bags(spmx_call *call) {
 
 spmx_status spmx_emit_bags(spmx_expansion *e, spmx_gathering *g, bool stored_only) {
     static const spmx_step_kind kind = {"list bags", list_bags, SPMX_SHARED | SPMX_BORROWS};
-    listing how = {g->layout.partial & ~spmx_layout_axes(&g->names->layout), g->leading, g->by_columns,
+    listing how = {g->layout.partial & ~spmx_layout_axes(&g->ids->layout), g->leading, g->by_columns,
                    stored_only};
-    spmx_value *inputs[2] = {g->by_columns ? g->names->pattern : g->names};
+    spmx_value *inputs[2] = {g->by_columns ? g->ids->pattern : g->ids};
     bool batched = g->table->type.rank > 2;
     if (batched)
         SPMX_TRY(spmx_new_outline(e, g->table, &inputs[1]));

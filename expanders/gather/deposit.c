@@ -28,22 +28,22 @@ static spmx_status plan_receipt(spmx_call *call) {
                              *(const bool *)call->params, call->scratch);
 }
 
-spmx_status spmx_emit_deposit(spmx_expansion *e, const spmx_depositing *how, spmx_summing *summing) {
+spmx_status spmx_emit_deposit(spmx_expansion *e, const spmx_depositing *how, spmx_segment_reduce *summing) {
     static const spmx_step_kind deposit_step = {"plan deposit", plan_deposit, SPMX_SHARED},
                                 receipt_step = {"plan receipt", plan_receipt, SPMX_SHARED | SPMX_BORROWS};
     const spmx_block *block = &how->into->block;
     spmx_value like = {.type = {SPMX_U8, false, 1, {how->into->type.shape[0]}},
                        .layout.dim[0] = how->into->layout.dim[0]};
     spmx_value *rows = NULL, *deposit = NULL;
-    *summing = (spmx_summing){.from = how->rows,
-                              .offset = offsetof(spmx_receipt, sums),
-                              .width = spmx_product(block->extent + 1, block->rank - 1)};
+    *summing = (spmx_segment_reduce){.from = how->rows,
+                                     .offset = offsetof(spmx_receipt, sums),
+                                     .width = spmx_product(block->extent + 1, block->rank - 1)};
     SPMX_TRY(spmx_new_outline(e, &like, &rows));
     SPMX_TRY(spmx_new_object(e, &deposit));
     SPMX_TRY(SPMX_EMIT(e, &deposit_step, &how->among, &deposit, how->ids, rows));
     spmx_value *notices = deposit;
     if (how->among)
-        SPMX_TRY(spmx_emit_mail(e, deposit, &notices));
+        SPMX_TRY(spmx_emit_all_to_all(e, deposit, &notices));
     SPMX_TRY(spmx_new_object(e, &summing->lists));
     SPMX_TRY(SPMX_EMIT(e, &receipt_step, &how->every_row, &summing->lists, deposit, notices, rows));
     if (!how->among)

@@ -125,7 +125,7 @@ static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result)
                                 dividing = {"find divisors", find_divisors, SPMX_SHARED};
     if (e->operands[0]->type.sparse)
         return SPMX_DECLINED;
-    spmx_gathering g = {.names = e->operands[1],
+    spmx_gathering g = {.ids = e->operands[1],
                         .weights = e->node->operand_count > 2 ? e->operands[2] : NULL,
                         .table = e->operands[0],
                         .leading = e->node->type.rank - 1,
@@ -135,15 +135,15 @@ static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result)
     SPMX_TRY(spmx_gathering_lay_out(e, &g));
     SPMX_TRY(spmx_new_value(e, &g.type, &g.layout, result));
     spmx_value *weights = g.weights, *divisors = NULL;
-    if (weights && weights->pattern != g.names->pattern) {
-        SPMX_TRY(spmx_new_like(e, g.names, g.type.dtype, &g.weights));
-        SPMX_TRY(SPMX_EMIT_PLAIN(e, &matching, &g.weights, g.names, weights));
+    if (weights && weights->pattern != g.ids->pattern) {
+        SPMX_TRY(spmx_new_like(e, g.ids, g.type.dtype, &g.weights));
+        SPMX_TRY(SPMX_EMIT_PLAIN(e, &matching, &g.weights, g.ids, weights));
     }
     SPMX_TRY(spmx_emit_bags(e, &g, false));
     SPMX_TRY(spmx_emit_route(e, &g));
     if (c != SUM) {
         bool root = c == SQRTN;
-        SPMX_TRY(spmx_new_buffer(e, g.type.dtype, spmx_product(g.names->block.extent, g.leading), &divisors));
+        SPMX_TRY(spmx_new_buffer(e, g.type.dtype, spmx_product(g.ids->block.extent, g.leading), &divisors));
         SPMX_TRY(spmx_emit(e, &dividing, &root, sizeof root, (spmx_value *[]){g.bags, g.weights},
                            weights ? 2 : 1, &divisors));
     }

@@ -19,13 +19,13 @@ static spmx_status plan_route(spmx_call *call) {
     spmx_locator locator;
     SPMX_TRY(spmx_block_reserve_object(call->out, &route, sizeof *route, release_route));
     SPMX_TRY(spmx_locator_init(&locator, call->mesh, 1, rows->type.shape, &rows->layout, call->scratch));
-    struct spmx_cut *holders = &locator.dim[0];
+    struct spmx_cut *owners = &locator.dim[0];
     int base = spmx_mesh_project(call->mesh, call->mesh->rank, ~spmx_layout_axes(&rows->layout));
-    for (int part = 0; part < holders->parts; part++) {
-        holders->bounds[part + 1] *= listed->planes;
-        holders->ranks[part] += base;
+    for (int part = 0; part < owners->parts; part++) {
+        owners->bounds[part + 1] *= listed->planes;
+        owners->ranks[part] += base;
     }
-    return spmx_route_plan(route, &listed->bags, holders, call->mesh->rank, call->params, call->kernels,
+    return spmx_route_plan(route, &listed->bags, owners, call->mesh->rank, call->params, call->kernels,
                            call->scratch);
 }
 
@@ -89,7 +89,7 @@ static const spmx_split *rows_split(const spmx_gathering *g) {
 }
 
 static bool has_all_rows(const spmx_expansion *e, const spmx_gathering *g) {
-    spmx_split along_bags = g->by_columns ? g->names->layout.dim[g->leading] : (spmx_split){0};
+    spmx_split along_bags = g->by_columns ? g->ids->layout.dim[g->leading] : (spmx_split){0};
     return spmx_split_refines(e->mesh, &along_bags, rows_split(g),
                               g->table->type.shape[g->table->type.rank - 2]);
 }
@@ -104,7 +104,7 @@ static spmx_route_terms terms_of(const spmx_expansion *e, const spmx_gathering *
                               .strategy = (int16_t)e->plan->exchange,
                               .lasting = g->bags->constant,
                               .weighted = g->weights != NULL};
-    bool single_rows = g->leading == g->names->type.rank && terms.strategy != SPMX_EXCHANGE_PUSH;
+    bool single_rows = g->leading == g->ids->type.rank && terms.strategy != SPMX_EXCHANGE_PUSH;
     if (local || (pushes(&terms) && (g->needs_rows || single_rows)))
         terms.strategy = SPMX_EXCHANGE_PULL;
     int size = (int)spmx_dtype_size(g->type.dtype), columns = g->type.rank - 1;
@@ -133,7 +133,7 @@ static spmx_status emit_plan(spmx_expansion *e, spmx_gathering *g, const spmx_ro
 static spmx_status emit_fetch(spmx_expansion *e, spmx_gathering *g, const spmx_route_terms *terms) {
     spmx_value *inbox = NULL, *schedule = NULL, *inputs[3] = {g->table};
     const spmx_service *known = NULL;
-    SPMX_TRY(spmx_emit_mail(e, g->route, &inbox));
+    SPMX_TRY(spmx_emit_all_to_all(e, g->route, &inbox));
     SPMX_TRY(spmx_new_object(e, &inputs[1]));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &service_step, &inputs[1], g->route, inbox));
     SPMX_TRY(spmx_known_object(e, inputs[1], &known));
@@ -157,7 +157,7 @@ static void give_reason(spmx_expansion *e, const spmx_route_terms *terms, bool l
     static const char *const forced[] = {[SPMX_EXCHANGE_GATHER] = "gather: each rank fetches all rows",
                                          [SPMX_EXCHANGE_PULL] =
                                              "pull: each rank fetches the rows that it names",
-                                         [SPMX_EXCHANGE_PUSH] = "push: the holders of rows send sums",
+                                         [SPMX_EXCHANGE_PUSH] = "push: the owners of rows send sums",
                                          [SPMX_EXCHANGE_MIXED] = NULL};
     const char *chosen = terms->lasting ? "mixed: the fewest rows and sums, by a minimum vertex cover"
                                         : "pull or push, whichever is less for each pair of ranks";
@@ -179,13 +179,13 @@ spmx_status spmx_emit_route(spmx_expansion *e, spmx_gathering *g) {
 
 spmx_status spmx_emit_gathered(spmx_expansion *e, const spmx_gathering *g, spmx_value *divisors,
                                spmx_value **result) {
-    spmx_summing how = {.from = g->table,
-                        .lists = g->route,
-                        .offset = offsetof(spmx_route, near),
-                        .weights = g->route_weights,
-                        .width = width_of(g),
-                        .max = g->max,
-                        .has_start = g->leading < g->names->type.rank};
+    spmx_segment_reduce how = {.from = g->table,
+                               .lists = g->route,
+                               .offset = offsetof(spmx_route, near),
+                               .weights = g->route_weights,
+                               .width = width_of(g),
+                               .max = g->max,
+                               .has_start = g->leading < g->ids->type.rank};
     if (g->served) {
         spmx_value *near = NULL, *like = *result;
         SPMX_TRY(like->local
@@ -193,14 +193,14 @@ spmx_status spmx_emit_gathered(spmx_expansion *e, const spmx_gathering *g, spmx_
                      : spmx_new_like(e, like, like->type.dtype, &near));
         /* A constant needs no time to overlap with. */
         how.after = g->table->constant && g->route->constant ? NULL : g->served;
-        SPMX_TRY(spmx_emit_sums(e, &how, &near));
+        SPMX_TRY(spmx_emit_segment_reduce(e, &how, &near));
         how.from = g->fetched;
         how.offset = offsetof(spmx_route, far);
         how.onto = near;
         how.after = NULL;
     }
     how.divisors = divisors;
-    return spmx_emit_sums(e, &how, result);
+    return spmx_emit_segment_reduce(e, &how, result);
 }
 
 spmx_status spmx_emit_swap(spmx_expansion *e, spmx_value **value) {

@@ -7,11 +7,11 @@
 #include "mesh/route.h"
 
 typedef struct spmx_gathering {
-    spmx_value *names;   /* ids, or a sparse tensor whose columns are the ids */
-    spmx_value *weights; /* like `names`, or NULL */
+    spmx_value *ids;     /* ids, or a sparse tensor whose columns are the ids */
+    spmx_value *weights; /* like `ids`, or NULL */
     spmx_value *table;   /* [batch..., rows, width] */
     bool by_columns;
-    int leading;    /* the dimensions of `names` that tell bags apart; one more runs along each bag */
+    int leading;    /* the dimensions of `ids` that tell bags apart; one more runs along each bag */
     spmx_type type; /* [leading..., width], with batch dimensions broadcast */
     const spmx_layout *wanted;
     bool needs_rows; /* the op is no sum, and needs the table's rows themselves, whole */
@@ -35,12 +35,12 @@ typedef struct spmx_listed_bags {
     int64_t planes; /* matrices in this rank's block of the table; ids count through all of them */
 } spmx_listed_bags;
 
-/* A bag for each row of this rank's block of the result, or only for the rows that a sparse `names` stores.
+/* A bag for each row of this rank's block of the result, or only for the rows that a sparse `ids` stores.
  */
 spmx_status spmx_emit_bags(spmx_expansion *e, spmx_gathering *g, bool stored_only);
 /* Plans the route, and fetches what it asks for. */
 spmx_status spmx_emit_route(spmx_expansion *e, spmx_gathering *g);
-/* Sums the bags into `*result`, a new value or buffer. See spmx_summing for `divisors`. */
+/* Sums the bags into `*result`, a new value or buffer. See spmx_segment_reduce for `divisors`. */
 spmx_status spmx_emit_gathered(spmx_expansion *e, const spmx_gathering *g, spmx_value *divisors,
                                spmx_value **result);
 

@@ -27,13 +27,13 @@ static spmx_status type_scatter_add(const spmx_node *node, spmx_type *result) {
 
 typedef struct grouped {
     spmx_row_ids rows;
-    spmx_sums sums; /* one for each of them, of the rows that this rank was given */
+    spmx_segments sums; /* one for each of them, of the rows that this rank was given */
     spmx_buffer ids;
 } grouped;
 
 static void release_grouped(void *object) {
     grouped *g = object;
-    spmx_sums_release(&g->sums);
+    spmx_segments_release(&g->sums);
     spmx_buffer_release(&g->ids);
 }
 
@@ -57,7 +57,7 @@ static spmx_status group_ids(spmx_call *call) {
     SPMX_TRY(spmx_number_ids(ids, in->count, size, call->scratch, &distinct));
     SPMX_TRY(SPMX_RESERVE(&g->ids, ids, distinct.count));
     g->rows = (spmx_row_ids){distinct.count, memcpy(ids, distinct.ids, (size_t)distinct.count * sizeof *ids)};
-    return spmx_sums_group(&g->sums, distinct.count, distinct.numbers, in->count, 0);
+    return spmx_segments_group(&g->sums, distinct.count, distinct.numbers, in->count, 0);
 }
 
 /* The tensor stays where it is, and so do the rows, but for the cuts of their width. */
@@ -89,21 +89,21 @@ static spmx_status expand_scatter_add(spmx_expansion *e, spmx_value **result) {
     SPMX_TRY(spmx_new_object(e, &deposit.ids));
     SPMX_TRY(SPMX_EMIT(e, &grouping, &own_only, &deposit.ids, ids, outline));
     SPMX_TRY(spmx_known_object(e, deposit.ids, &known));
-    spmx_summing summing = {.from = rows,
-                            .lists = deposit.ids,
-                            .offset = offsetof(grouped, sums),
-                            .width = spmx_product(x->block.extent + 1, x->type.rank - 1)};
+    spmx_segment_reduce summing = {.from = rows,
+                                   .lists = deposit.ids,
+                                   .offset = offsetof(grouped, sums),
+                                   .width = spmx_product(x->block.extent + 1, x->type.rank - 1)};
     SPMX_TRY(
         spmx_new_buffer(e, x->type.dtype, known ? known->rows.count * summing.width : -1, &deposit.rows));
-    SPMX_TRY(spmx_emit_sums(e, &summing, &deposit.rows));
+    SPMX_TRY(spmx_emit_segment_reduce(e, &summing, &deposit.rows));
     SPMX_TRY(spmx_emit_deposit(e, &deposit, &summing));
     summing.onto = *result = x;
     if (e->replaces == x) {
         spmx_label_add(&e->reason, "changes the touched rows of the variable in place");
-        return spmx_commit_sums(e, &summing);
+        return spmx_commit_segment_reduce(e, &summing);
     }
     SPMX_TRY(spmx_new_like(e, x, x->type.dtype, result));
-    return spmx_emit_sums(e, &summing, result);
+    return spmx_emit_segment_reduce(e, &summing, result);
 }
 
 SPMX_REGISTER_OP(scatter_add, "scatter_add", "x, ids, rows", .type = type_scatter_add,

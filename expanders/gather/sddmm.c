@@ -51,7 +51,7 @@ enum { ROUTE, LEFT_ROWS, WEIGHTS, LEFT, RIGHT, LAST };
 
 typedef struct job {
     const spmx_call *call;
-    const spmx_sums *sums;
+    const spmx_segments *sums;
     spmx_sample sample;
     int64_t tasks;
 } job;
@@ -62,8 +62,8 @@ static void run_task(void *context, int64_t task, int thread) {
     int64_t rows = j->call->in[LEFT_ROWS]->count, size = (int64_t)spmx_dtype_size(weights->dtype);
     spmx_sample s = j->sample;
     (void)thread;
-    s.first = spmx_sums_find(j->sums, spmx_sums_cut(j->sums, rows, task, j->tasks));
-    s.last = spmx_sums_find(j->sums, spmx_sums_cut(j->sums, rows, task + 1, j->tasks));
+    s.first = spmx_segments_find(j->sums, spmx_segments_cut(j->sums, rows, task, j->tasks));
+    s.last = spmx_segments_find(j->sums, spmx_segments_cut(j->sums, rows, task + 1, j->tasks));
     j->call->kernels->sample[weights->dtype](&s);
     int64_t first = s.start[s.first];
     char *values = (char *)s.values + first * size;
@@ -72,10 +72,11 @@ static void run_task(void *context, int64_t task, int thread) {
         &(spmx_map){1, s.start[s.last] - first, values, 0, {factors, 0, 1}, {values, 0, 1}});
 }
 
-static void sample_terms(spmx_call *call, const spmx_sums *sums, const uint32_t *left_rows, void *values) {
+static void sample_terms(spmx_call *call, const spmx_segments *sums, const uint32_t *left_rows,
+                         void *values) {
     const spmx_block *left = call->in[LEFT], *right = call->in[RIGHT];
     int64_t width = left->extent[left->rank - 1];
-    job j = {call, sums, .tasks = spmx_sums_tasks(sums, call->in[LEFT_ROWS]->count, width)};
+    job j = {call, sums, .tasks = spmx_segments_tasks(sums, call->in[LEFT_ROWS]->count, width)};
     j.sample = (spmx_sample){.start = sums->start,
                              .source = sums->source,
                              .target = left_rows,
@@ -97,7 +98,7 @@ static spmx_status sample_near(spmx_call *call) {
     return SPMX_OK;
 }
 
-static void put_in_place(spmx_block *out, const spmx_route *route, const spmx_sums *sums,
+static void put_in_place(spmx_block *out, const spmx_route *route, const spmx_segments *sums,
                          const void *values) {
     size_t size = spmx_dtype_size(out->dtype);
     const int64_t *entry = route->entry ? route->entry + sums->first_weight : NULL;
@@ -128,8 +129,8 @@ static spmx_status emit_samples(spmx_expansion *e, const spmx_gathering *g, spmx
                *own = NULL;
     SPMX_TRY(spmx_new_outline(e, left, &outline));
     SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, &in[LEFT_ROWS]));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &finding, &in[LEFT_ROWS], g->names->pattern, outline));
-    SPMX_TRY(spmx_new_like(e, g->names, g->type.dtype, result));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &finding, &in[LEFT_ROWS], g->ids->pattern, outline));
+    SPMX_TRY(spmx_new_like(e, g->ids, g->type.dtype, result));
     if (!g->served)
         return spmx_emit(e, &near, NULL, 0, in, LAST, result);
     SPMX_TRY(spmx_new_buffer(e, g->type.dtype, -1, &own));

@@ -5,9 +5,9 @@
 #include "kernels/segments.h"
 #include "registry/registry.h"
 
-typedef struct spmx_summing {
+typedef struct spmx_segment_reduce {
     spmx_value *from;  /* rows of `width` */
-    spmx_value *lists; /* an object that has an spmx_sums at `offset` */
+    spmx_value *lists; /* an object that has an spmx_segments at `offset` */
     size_t offset;
     int64_t width;
     bool max;       /* in place of the sum */
@@ -19,16 +19,16 @@ typedef struct spmx_summing {
      */
     spmx_value *divisors;
     spmx_value *after; /* is not read; the step runs while this travels */
-} spmx_summing;
+} spmx_segment_reduce;
 
 /* Makes `*result`, which is dense or a buffer. One that grows gets a row for each sum. */
-spmx_status spmx_emit_sums(spmx_expansion *e, const spmx_summing *how, spmx_value **result);
+spmx_status spmx_emit_segment_reduce(spmx_expansion *e, const spmx_segment_reduce *how, spmx_value **result);
 /* The same as a change to the variable `how->onto`. */
-spmx_status spmx_commit_sums(spmx_expansion *e, const spmx_summing *how);
+spmx_status spmx_commit_segment_reduce(spmx_expansion *e, const spmx_segment_reduce *how);
 
 /* Within a step: makes the rows of its output that `sums` has. `weights` may be NULL. */
-void spmx_sum_rows(spmx_call *call, const spmx_sums *sums, const spmx_block *from, const spmx_block *weights,
-                   int64_t width, bool max);
+void spmx_sum_rows(spmx_call *call, const spmx_segments *sums, const spmx_block *from,
+                   const spmx_block *weights, int64_t width, bool max);
 
 typedef struct spmx_row_ids {
     int64_t count;
@@ -44,7 +44,7 @@ typedef struct spmx_depositing {
 } spmx_depositing;
 
 /* Brings rows to the ranks that hold their places, and describes the sums that are then left to do. */
-spmx_status spmx_emit_deposit(spmx_expansion *e, const spmx_depositing *how, spmx_summing *summing);
+spmx_status spmx_emit_deposit(spmx_expansion *e, const spmx_depositing *how, spmx_segment_reduce *summing);
 
 /* Sets `*(const T **)out` to the object if it is a constant, which it then makes, and else to NULL. */
 spmx_status spmx_known_object(spmx_expansion *e, spmx_value *object, void *out);

@@ -49,19 +49,19 @@ static spmx_status broadcast_batch(spmx_expansion *e, spmx_gathering *g) {
     *node = *e->node;
     node->type = g->type;
     node->type.sparse = true;
-    node->type.shape[last] = g->names->type.shape[g->leading];
-    if (spmx_same_shape(&node->type, &g->names->type))
+    node->type.shape[last] = g->ids->type.shape[g->leading];
+    if (spmx_same_shape(&node->type, &g->ids->type))
         return SPMX_OK;
     spmx_rearrangement how = {&kind, .layout = g->layout,
                               .entries =
-                                  g->names->entries * (double)spmx_product(g->type.shape, last - 1) /
-                                  (double)spmx_max(spmx_product(g->names->type.shape, g->leading - 1), 1)};
-    how.layout.dim[last] = g->names->layout.dim[g->leading];
+                                  g->ids->entries * (double)spmx_product(g->type.shape, last - 1) /
+                                  (double)spmx_max(spmx_product(g->ids->type.shape, g->leading - 1), 1)};
+    how.layout.dim[last] = g->ids->layout.dim[g->leading];
     how.layout.partial = 0;
     spmx_expansion inner = *e;
     inner.node = node;
-    SPMX_TRY(spmx_emit_rearrangement(&inner, &how, SPMX_INPUTS(g->names), &g->names));
-    g->weights = g->names;
+    SPMX_TRY(spmx_emit_rearrangement(&inner, &how, SPMX_INPUTS(g->ids), &g->ids));
+    g->weights = g->ids;
     g->leading = last;
     return SPMX_OK;
 }
@@ -74,8 +74,8 @@ static spmx_status list_stored_rows(spmx_call *call) {
 }
 
 /* Straight to where the result is wanted, unless that sends each row to more than two ranks. */
-static spmx_status choose_holders(spmx_expansion *e, const spmx_gathering *g, spmx_axes among,
-                                  spmx_layout *layout) {
+static spmx_status choose_owners(spmx_expansion *e, const spmx_gathering *g, spmx_axes among,
+                                 spmx_layout *layout) {
     *layout = g->layout;
     layout->partial = 0;
     spmx_axes wanted = g->wanted ? spmx_split_axes(&g->wanted->dim[0]) : 0, copied = among & ~wanted;
@@ -89,24 +89,24 @@ static spmx_status choose_holders(spmx_expansion *e, const spmx_gathering *g, sp
 /* With its columns cut, the matrix stays where it is, and each rank sends the rows that it has entries in. */
 static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
     static const spmx_step_kind kind = {"list stored rows", list_stored_rows, SPMX_SHARED | SPMX_BORROWS};
-    spmx_depositing deposit = {.among = spmx_layout_axes(&g->names->layout), .every_row = true};
+    spmx_depositing deposit = {.among = spmx_layout_axes(&g->ids->layout), .every_row = true};
     const spmx_row_ids *known = NULL;
     spmx_layout layout;
-    spmx_summing summing;
+    spmx_segment_reduce summing;
     SPMX_TRY(spmx_emit_bags(e, g, true));
     SPMX_TRY(spmx_emit_route(e, g));
-    spmx_label_add(&e->reason, "; the rows of partial sums that have entries go to their holders");
+    spmx_label_add(&e->reason, "; the rows of partial sums that have entries go to their owners");
     SPMX_TRY(spmx_new_object(e, &deposit.ids));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &deposit.ids, g->names->pattern));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &deposit.ids, g->ids->pattern));
     SPMX_TRY(spmx_known_object(e, deposit.ids, &known));
     SPMX_TRY(spmx_new_buffer(e, g->type.dtype, known ? known->count * g->table->block.extent[1] : -1,
                              &deposit.rows));
     SPMX_TRY(spmx_emit_gathered(e, g, NULL, &deposit.rows));
-    SPMX_TRY(choose_holders(e, g, deposit.among, &layout));
+    SPMX_TRY(choose_owners(e, g, deposit.among, &layout));
     SPMX_TRY(spmx_new_value(e, &g->type, &layout, result));
     deposit.into = *result;
     SPMX_TRY(spmx_emit_deposit(e, &deposit, &summing));
-    return spmx_emit_sums(e, &summing, result);
+    return spmx_emit_segment_reduce(e, &summing, result);
 }
 
 static spmx_status emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
@@ -129,7 +129,7 @@ static spmx_status expand_spmm(spmx_expansion *e, spmx_value **result) {
         if (spmx_node_attribute(e->node, transposes[side])->integer != swapped)
             SPMX_TRY(spmx_emit_swap(e, &e->operands[side]));
     spmx_value *matrix = e->operands[swapped];
-    spmx_gathering g = {.names = matrix,
+    spmx_gathering g = {.ids = matrix,
                         .weights = matrix,
                         .table = e->operands[!swapped],
                         .by_columns = true,

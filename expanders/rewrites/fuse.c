@@ -1,5 +1,5 @@
 /* The rewrite that joins element-wise ops into chains, and the op that it makes. */
-#include "expanders/dense/fused_map.h"
+#include "expanders/dense/elementwise.h"
 #include "registry/registry.h"
 
 #include <string.h>

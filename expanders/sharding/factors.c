@@ -297,9 +297,9 @@ static spmx_status choose(search *s, candidate *best) {
             *best = here;
     }
     for (int f = 0; f < SPMX_MAX_FACTORS; f++) {
-        spmx_layout holder = {.dim = {best->cuts.of[f]}};
-        SPMX_TRY(spmx_layout_keep(s->e->mesh, &holder, s->e->pool));
-        best->cuts.of[f] = holder.dim[0];
+        spmx_layout owner = {.dim = {best->cuts.of[f]}};
+        SPMX_TRY(spmx_layout_keep(s->e->mesh, &owner, s->e->pool));
+        best->cuts.of[f] = owner.dim[0];
     }
     return SPMX_OK;
 }

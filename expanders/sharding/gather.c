@@ -1,4 +1,4 @@
-/* The layouts of a gathering. The names stay where they are if they can, and the table's rows always do: the
+/* The layouts of a gathering. The ids stay where they are if they can, and the table's rows always do: the
  * route brings the two together. */
 #include "expanders/gather/gather.h"
 #include "mesh/move.h"
@@ -7,10 +7,10 @@
 #include <math.h>
 
 typedef struct proposal {
-    bool keeps_columns; /* where an axis cuts both the names and the table's columns, the names give way */
-    bool takes_wanted;  /* the names go where the result is wanted */
-    spmx_layout names, table, result;
-    spmx_split inner; /* of the names, along the bags */
+    bool keeps_columns; /* where an axis cuts both the ids and the table's columns, the ids give way */
+    bool takes_wanted;  /* the ids go where the result is wanted */
+    spmx_layout ids, table, result;
+    spmx_split inner; /* of the ids, along the bags */
     double cost;
 } proposal;
 
@@ -24,8 +24,8 @@ static int kept_as(const spmx_gathering *g, const spmx_value *operand, int d, in
     return operand->type.shape[d] == g->type.shape[d + end - count] ? d + end - count : -1;
 }
 
-static int names_kept_as(const spmx_gathering *g, int d) {
-    return kept_as(g, g->names, d, g->leading, lead_of(g));
+static int ids_kept_as(const spmx_gathering *g, int d) {
+    return kept_as(g, g->ids, d, g->leading, lead_of(g));
 }
 
 static int batch_kept_as(const spmx_gathering *g, int d) {
@@ -43,23 +43,22 @@ static spmx_axes axes_of(const spmx_value *value) {
 /* A matrix that is cut by columns alone is better cut by rows, if that is free or nothing else will do. */
 static bool may_cut_bags(const spmx_expansion *e, const spmx_gathering *g, const proposal *p) {
     bool fetches = e->plan->exchange == SPMX_EXCHANGE_PULL || e->plan->exchange == SPMX_EXCHANGE_GATHER;
-    return g->by_columns &&
-           (spmx_layout_axes(&p->result) || !(g->names->constant || g->needs_rows || fetches));
+    return g->by_columns && (spmx_layout_axes(&p->result) || !(g->ids->constant || g->needs_rows || fetches));
 }
 
-static void follow_names(const spmx_expansion *e, const spmx_gathering *g, proposal *p) {
-    const spmx_value *names = g->names;
+static void follow_ids(const spmx_expansion *e, const spmx_gathering *g, proposal *p) {
+    const spmx_value *ids = g->ids;
     for (int d = 0; p->takes_wanted && d < lead_of(g); d++)
         p->result.dim[d] = g->wanted->dim[d];
-    if (p->takes_wanted || names->open)
+    if (p->takes_wanted || ids->open)
         return;
     for (int d = 0; d < g->leading; d++)
-        if (names_kept_as(g, d) >= 0)
-            p->result.dim[names_kept_as(g, d)] = names->layout.dim[d];
+        if (ids_kept_as(g, d) >= 0)
+            p->result.dim[ids_kept_as(g, d)] = ids->layout.dim[d];
     if (may_cut_bags(e, g, p))
-        p->inner = names->layout.dim[g->leading];
-    else if (g->by_columns && names->type.shape[g->leading] == names->type.shape[g->leading - 1])
-        p->result.dim[lead_of(g) - 1] = names->layout.dim[g->leading];
+        p->inner = ids->layout.dim[g->leading];
+    else if (g->by_columns && ids->type.shape[g->leading] == ids->type.shape[g->leading - 1])
+        p->result.dim[lead_of(g) - 1] = ids->layout.dim[g->leading];
 }
 
 static spmx_status follow_table(spmx_expansion *e, const spmx_gathering *g, proposal *p) {
@@ -85,8 +84,8 @@ static spmx_status follow_table(spmx_expansion *e, const spmx_gathering *g, prop
 /* No two ranks that fetch rows may make the same bag: each would add its terms in another order. */
 static spmx_status use_idle_axes(spmx_expansion *e, const spmx_gathering *g, proposal *p) {
     bool large_table = g->table->open && !spmx_is_small(&g->table->type);
-    spmx_axes axes = axes_of(g->table) | (p->takes_wanted ? 0 : axes_of(g->names));
-    if (large_table || (!g->wanted && (g->names->open || !spmx_is_small(&g->type))))
+    spmx_axes axes = axes_of(g->table) | (p->takes_wanted ? 0 : axes_of(g->ids));
+    if (large_table || (!g->wanted && (g->ids->open || !spmx_is_small(&g->type))))
         axes = spmx_mesh_axes(e->mesh);
     axes &= ~axes_in_use(p);
     if (lead_of(g) == 0) {
@@ -107,10 +106,10 @@ static spmx_status place_operands(spmx_expansion *e, const spmx_gathering *g, pr
     const spmx_value *table = g->table;
     int batch = table->type.rank - 2;
     for (int d = 0; d < g->leading; d++)
-        if (names_kept_as(g, d) >= 0)
-            p->names.dim[d] = p->result.dim[names_kept_as(g, d)];
+        if (ids_kept_as(g, d) >= 0)
+            p->ids.dim[d] = p->result.dim[ids_kept_as(g, d)];
     if (p->inner.count)
-        p->names.dim[g->leading] = p->inner;
+        p->ids.dim[g->leading] = p->inner;
     for (int d = 0; d < batch; d++)
         if (batch_kept_as(g, d) >= 0)
             p->table.dim[d] = p->result.dim[batch_kept_as(g, d)];
@@ -129,20 +128,20 @@ static spmx_status place_operands(spmx_expansion *e, const spmx_gathering *g, pr
 
 static double cost_of(const spmx_expansion *e, const spmx_gathering *g, const proposal *p) {
     const spmx_type *table = &g->table->type;
-    double cost = spmx_relayout_cost(e, g->names, &p->names) + spmx_relayout_cost(e, g->table, &p->table);
-    if (g->weights && g->weights != g->names)
-        cost += spmx_relayout_cost(e, g->weights, &p->names);
+    double cost = spmx_relayout_cost(e, g->ids, &p->ids) + spmx_relayout_cost(e, g->table, &p->table);
+    if (g->weights && g->weights != g->ids)
+        cost += spmx_relayout_cost(e, g->weights, &p->ids);
     if (g->wanted)
         cost += spmx_type_dense_bytes(&g->type) *
                 spmx_change_traffic(e->mesh, &(spmx_change){g->type, p->result, *g->wanted});
     double others = spmx_split_parts(e->mesh, &p->table.dim[table->rank - 2]) - 1;
-    double named = g->names->entries * (double)table->shape[table->rank - 1] *
+    double named = g->ids->entries * (double)table->shape[table->rank - 1] *
                    (double)spmx_dtype_size(table->dtype) / (others + 1);
     return cost + others * fmin(named, fmin(spmx_type_dense_bytes(table), spmx_type_dense_bytes(&g->type)));
 }
 
 static spmx_status propose(spmx_expansion *e, const spmx_gathering *g, proposal *p) {
-    follow_names(e, g, p);
+    follow_ids(e, g, p);
     SPMX_TRY(follow_table(e, g, p));
     SPMX_TRY(use_idle_axes(e, g, p));
     SPMX_TRY(place_operands(e, g, p));
@@ -150,12 +149,12 @@ static spmx_status propose(spmx_expansion *e, const spmx_gathering *g, proposal 
     return SPMX_OK;
 }
 
-/* Never to give up the names' own bounds, which may balance their entries, or to repeat their work. */
+/* Never to give up the ids' own bounds, which may balance their entries, or to repeat their work. */
 static bool may_take_wanted(const spmx_expansion *e, const spmx_gathering *g) {
-    if (!g->wanted || g->names->open)
+    if (!g->wanted || g->ids->open)
         return g->wanted != NULL;
-    spmx_axes own = axes_of(g->names), wanted = spmx_layout_split_axes(g->wanted, 0, lead_of(g));
-    bool bags_whole = own == spmx_layout_split_axes(&g->names->layout, 0, g->leading);
+    spmx_axes own = axes_of(g->ids), wanted = spmx_layout_split_axes(g->wanted, 0, lead_of(g));
+    bool bags_whole = own == spmx_layout_split_axes(&g->ids->layout, 0, g->leading);
     return own != wanted && bags_whole && spmx_mesh_span(e->mesh, wanted) >= spmx_mesh_span(e->mesh, own);
 }
 
@@ -170,8 +169,8 @@ spmx_status spmx_gathering_lay_out(spmx_expansion *e, spmx_gathering *g) {
         }
     g->layout = best.result;
     g->layout.partial |= spmx_split_axes(&best.inner);
-    SPMX_TRY(spmx_relayout(e, &g->names, &best.names));
+    SPMX_TRY(spmx_relayout(e, &g->ids, &best.ids));
     if (g->weights)
-        SPMX_TRY(spmx_relayout(e, &g->weights, &best.names));
+        SPMX_TRY(spmx_relayout(e, &g->weights, &best.ids));
     return spmx_relayout(e, &g->table, &best.table);
 }

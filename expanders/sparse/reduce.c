@@ -120,7 +120,7 @@ static spmx_status softmax_type(const spmx_node *node, spmx_type *result) {
 
 static void softmax_rows(spmx_call *call, int64_t first, int64_t last) {
     const spmx_block *in = call->in[0];
-    call->kernels->segment_softmax[in->dtype](&(spmx_segments){
+    call->kernels->segment_softmax[in->dtype](&(spmx_segmented){
         .first = first, .last = last, .start = in->row_start, .from = in->values, .to = call->out->values});
 }
 

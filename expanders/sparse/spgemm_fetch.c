@@ -1,4 +1,4 @@
-/* Fetches the rows of a sparse matrix that a rank names, each once. The names go to the rows' holders; the
+/* Fetches the rows of a sparse matrix that a rank names, each once. The names go to the rows' owners; the
  * rows' pattern and their values come back as two letters, so that a constant pattern travels only once. */
 #include "expanders/sparse/spgemm.h"
 #include "plan/step.h"
@@ -65,8 +65,8 @@ spmx_status spmx_emit_column_index(spmx_expansion *e, spmx_value *value, spmx_va
     return SPMX_EMIT_PLAIN(e, &kind, index, value->pattern);
 }
 
-static spmx_status open_outbox(spmx_call *call, spmx_mail **outbox) {
-    SPMX_TRY(spmx_reserve_mail(call->out, outbox));
+static spmx_status open_outbox(spmx_call *call, spmx_peer_bytes **outbox) {
+    SPMX_TRY(spmx_reserve_peer_bytes(call->out, outbox));
     spmx_manifest_clear(&(*outbox)->manifest);
     return SPMX_OK;
 }
@@ -78,7 +78,7 @@ static spmx_status ask(spmx_call *call) {
     const spmx_value *b = call->step->inputs[1];
     const spmx_split *rows = &b->layout.dim[0];
     const spmx_mesh *mesh = call->mesh;
-    spmx_mail *outbox = NULL;
+    spmx_peer_bytes *outbox = NULL;
     int64_t *wanted = NULL, unit = sizeof *wanted;
     SPMX_TRY(open_outbox(call, &outbox));
     SPMX_TRY(SPMX_RESERVE(&outbox->bytes, wanted, names->count));
@@ -102,7 +102,7 @@ typedef struct selection {
 } selection;
 
 static spmx_status select_rows(spmx_call *call, selection **selections) {
-    const spmx_mail *requests = call->in[0]->values;
+    const spmx_peer_bytes *requests = call->in[0]->values;
     const spmx_block *b = call->in[1];
     int64_t *rows = NULL;
     SPMX_TRY(SPMX_TAKE(call->scratch, *selections, requests->manifest.count));
@@ -159,11 +159,11 @@ static void write_values(const spmx_block *b, const selection *s, size_t size, c
 /* Inputs: the requests, and the matrix. The parameter says whether to send its pattern or its values. */
 static spmx_status answer(spmx_call *call) {
     bool pattern = *(const bool *)call->params;
-    const spmx_manifest *requests = &((const spmx_mail *)call->in[0]->values)->manifest;
+    const spmx_manifest *requests = &((const spmx_peer_bytes *)call->in[0]->values)->manifest;
     const spmx_type *type = &call->step->inputs[1]->type;
     size_t size = pattern ? column_size(type) : spmx_dtype_size(type->dtype);
     selection *selections = NULL;
-    spmx_mail *outbox = NULL;
+    spmx_peer_bytes *outbox = NULL;
     char *bytes = NULL;
     SPMX_TRY(open_outbox(call, &outbox));
     SPMX_TRY(select_rows(call, &selections));
@@ -190,7 +190,7 @@ static spmx_status answer(spmx_call *call) {
 
 /* The parcels of the answers, which are input 0, in the order of their rows. Input 1 outlines the matrix. */
 static spmx_status order_letters(spmx_call *call, spmx_pair **order) {
-    const spmx_manifest *answers = &((const spmx_mail *)call->in[0]->values)->manifest;
+    const spmx_manifest *answers = &((const spmx_peer_bytes *)call->in[0]->values)->manifest;
     const spmx_split *rows = &call->step->inputs[1]->layout.dim[0];
     SPMX_TRY(SPMX_TAKE(call->scratch, *order, answers->count));
     for (int p = 0; p < answers->count; p++)
@@ -199,7 +199,7 @@ static spmx_status order_letters(spmx_call *call, spmx_pair **order) {
 }
 
 static spmx_status read_pattern(spmx_call *call) {
-    const spmx_mail *answers = call->in[0]->values;
+    const spmx_peer_bytes *answers = call->in[0]->values;
     const spmx_parcel *parcels = answers->manifest.parcels;
     const int64_t *all = answers->bytes.data;
     spmx_block *out = call->out;
@@ -225,7 +225,7 @@ static spmx_status read_pattern(spmx_call *call) {
 }
 
 static spmx_status read_values(spmx_call *call) {
-    const spmx_mail *answers = call->in[0]->values;
+    const spmx_peer_bytes *answers = call->in[0]->values;
     spmx_pair *order = NULL;
     char *to = call->out->values;
     SPMX_TRY(order_letters(call, &order));
@@ -242,7 +242,7 @@ static spmx_status emit_answers(spmx_expansion *e, spmx_value *requests, spmx_va
     spmx_value *outbox = NULL;
     SPMX_TRY(spmx_new_object(e, &outbox));
     SPMX_TRY(SPMX_EMIT(e, &kind, &pattern, &outbox, requests, pattern ? b->pattern : b));
-    return spmx_emit_mail(e, outbox, answers);
+    return spmx_emit_all_to_all(e, outbox, answers);
 }
 
 spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *names, spmx_value **b) {
@@ -253,7 +253,7 @@ spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *names, spmx_valu
     SPMX_TRY(spmx_new_outline(e, *b, &outline));
     SPMX_TRY(spmx_new_object(e, &outbox));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &asking, &outbox, names, outline));
-    SPMX_TRY(spmx_emit_mail(e, outbox, &requests));
+    SPMX_TRY(spmx_emit_all_to_all(e, outbox, &requests));
 
     spmx_type type = (*b)->type;
     spmx_layout layout = {.dim[1] = (*b)->layout.dim[1]};

@@ -246,7 +246,7 @@ typedef enum spmx_exchange_strategy {
     SPMX_EXCHANGE_AUTO = 0,   /* whichever moves the fewest bytes, for each pair of ranks */
     SPMX_EXCHANGE_GATHER = 1, /* fetch all rows */
     SPMX_EXCHANGE_PULL = 2,   /* fetch each row that is needed, once */
-    SPMX_EXCHANGE_PUSH = 3,   /* have the holder sum them, and fetch the sums */
+    SPMX_EXCHANGE_PUSH = 3,   /* have the owner sum them, and fetch the sums */
     SPMX_EXCHANGE_MIXED = 4   /* the mix of pull and push that moves the fewest rows */
 } spmx_exchange_strategy;
 

@@ -10,7 +10,7 @@
 typedef struct table_file {
     spmx_text text;
     spmx_row row;
-    spmx_table table;
+    spmx_csv_table table;
     spmx_list list;
     bool skips_empty_rows;
 } table_file;
@@ -51,7 +51,7 @@ static spmx_status take_cell(table_file *f, int64_t c) {
 
 static spmx_status take_row(table_file *f) {
     const spmx_row *row = &f->row;
-    const spmx_table *table = &f->table;
+    const spmx_csv_table *table = &f->table;
     spmx_entries *entries = &f->list.entries;
     if (!row->count || (!row->reach && row->count > 1 && f->skips_empty_rows))
         return SPMX_OK;
@@ -141,7 +141,7 @@ static spmx_status read_table(spmx_source *source, char own_separator) {
     SPMX_TRY(SPMX_POOL_NEW(&source->pool, f, 1));
     source->state = f;
     SPMX_TRY(spmx_text_open(source, &f->text));
-    SPMX_TRY(spmx_table_inspect(&f->text, own_separator, &f->row, &f->table));
+    SPMX_TRY(spmx_csv_table_inspect(&f->text, own_separator, &f->row, &f->table));
     return source->declared && source->declared->sparse ? read_as_entries(f, source)
                                                         : read_as_table(f, source);
 }

@@ -76,7 +76,7 @@ int64_t spmx_key_match(spmx_key *key, const spmx_row *row) {
     return held;
 }
 
-static spmx_status add_column(const picking *p, spmx_table *table, int64_t position) {
+static spmx_status add_column(const picking *p, spmx_csv_table *table, int64_t position) {
     SPMX_TRY(SPMX_POOL_EXTEND(p->pool, table->columns, table->column_count));
     spmx_column *column = &table->columns[table->column_count++];
     *column = (spmx_column){.position = position};
@@ -99,7 +99,7 @@ static spmx_status refuse_name(const spmx_row *header, spmx_span name) {
                      name.at, names.text);
 }
 
-static spmx_status pick_name(const picking *p, const spmx_column_name *wanted, spmx_table *table) {
+static spmx_status pick_name(const picking *p, const spmx_column_name *wanted, spmx_csv_table *table) {
     spmx_span name = wanted->name;
     if (!wanted->match)
         return refuse_name(p->row, name);
@@ -110,7 +110,7 @@ static spmx_status pick_name(const picking *p, const spmx_column_name *wanted, s
     return add_column(p, table, wanted->found);
 }
 
-static spmx_status pick_positions(const picking *p, spmx_span range, spmx_table *table) {
+static spmx_status pick_positions(const picking *p, spmx_span range, spmx_csv_table *table) {
     int64_t first = 0, last = 0;
     const char *at =
         range.at < range.end && *range.at == '#' ? spmx_parse_integer(range.at + 1, range.end, &first) : NULL;
@@ -129,7 +129,8 @@ static spmx_status pick_positions(const picking *p, spmx_span range, spmx_table 
     return SPMX_OK;
 }
 
-spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, spmx_key *key, spmx_pool *pool) {
+spmx_status spmx_csv_table_pick(spmx_csv_table *table, const spmx_row *first, spmx_key *key,
+                                spmx_pool *pool) {
     const picking p = {first, pool};
     spmx_key_match(key, first);
     for (int64_t k = 0; k < key->row.count; k++)

@@ -141,7 +141,7 @@ static bool looks_like_header(const inspection *in, const trial *t) {
     return row->numbers + row->words == row->filled && t->first + 1 < t->count;
 }
 
-static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *table) {
+static spmx_status pick_columns(inspection *in, const trial *t, spmx_csv_table *table) {
     const outline *first = &t->rows[t->first];
     SPMX_TRY(spmx_row_split(in->row, first->record, t->separator, !first->count));
     table->has_header = in->key.name_count || (!in->key.by_position && looks_like_header(in, t));
@@ -158,10 +158,10 @@ static spmx_status pick_columns(inspection *in, const trial *t, spmx_table *tabl
         for (const outline *row = first; row < t->rows + t->count; row++)
             table->width = spmx_clamp(row->reach, table->width, first->count);
     }
-    return spmx_table_pick(table, in->row, &in->key, &in->text->source->pool);
+    return spmx_csv_table_pick(table, in->row, &in->key, &in->text->source->pool);
 }
 
-static spmx_status inspect_data(inspection *in, const trial *t, spmx_table *table) {
+static spmx_status inspect_data(inspection *in, const trial *t, spmx_csv_table *table) {
     int data = t->first + table->has_header;
     if (data == t->count || t->rows[data].count < table->width)
         return SPMX_OK;
@@ -187,7 +187,7 @@ static spmx_status sample_below_hint(inspection *in) {
     return spmx_text_sample(in->text, sample);
 }
 
-static spmx_status inspect(inspection *in, char own_separator, trial trials[2], spmx_table *table) {
+static spmx_status inspect(inspection *in, char own_separator, trial trials[2], spmx_csv_table *table) {
     spmx_text *text = in->text;
     const trial *t = &trials[1];
     SPMX_TRY(spmx_key_parse(&in->key, text->source->address.key, &text->source->pool));
@@ -206,14 +206,15 @@ static spmx_status inspect(inspection *in, char own_separator, trial trials[2], 
     return inspect_data(in, t, table);
 }
 
-spmx_status spmx_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_table *table) {
+spmx_status spmx_csv_table_inspect(spmx_text *text, char own_separator, spmx_row *row,
+                                   spmx_csv_table *table) {
     const spmx_type *declared = text->source->declared;
     inspection in = {.text = text,
                      .row = row,
                      .wants_numbers = !declared || declared->dtype != SPMX_STR,
                      .has_comments = declared && declared->sparse};
     trial *trials = NULL;
-    *table = (spmx_table){0};
+    *table = (spmx_csv_table){0};
     SPMX_TRY(spmx_allocate(&trials, 2, sizeof *trials));
     spmx_status status = inspect(&in, own_separator, trials, table);
     spmx_row_release(&in.key.row);

@@ -23,23 +23,23 @@ typedef struct spmx_key {
     spmx_column_name *names, **sorted;
 } spmx_key;
 
-typedef struct spmx_table {
+typedef struct spmx_csv_table {
     int64_t width; /* cells in a row; any more must be empty */
     spmx_column *columns;
     int64_t column_count; /* those picked */
     bool has_header;
     bool has_words, has_other_numbers; /* in the first row of data: in the picked cells, and in the rest */
-} spmx_table;
+} spmx_csv_table;
 
 /* Local, and the same on every rank. Sets the text's separator and moves its body past the header. `row` is
  * work space, and the columns come from the source's pool. */
-spmx_status spmx_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_table *table);
+spmx_status spmx_csv_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_csv_table *table);
 
 /* `text` may be NULL. The caller releases the key's row, and the rest comes from `pool`. */
 spmx_status spmx_key_parse(spmx_key *key, const char *text, spmx_pool *pool);
 /* Looks for the key's names in a row, and returns how many of them it holds. */
 int64_t spmx_key_match(spmx_key *key, const spmx_row *row);
 /* Adds the key's columns, or all if it has no cells. `first` is the header, or else the first row of data. */
-spmx_status spmx_table_pick(spmx_table *table, const spmx_row *first, spmx_key *key, spmx_pool *pool);
+spmx_status spmx_csv_table_pick(spmx_csv_table *table, const spmx_row *first, spmx_key *key, spmx_pool *pool);
 
 #endif

@@ -31,7 +31,7 @@ typedef struct spmx_field_parser {
     int64_t parsed, most;         /* lines with an entry; one more than `most` is a fault, and is counted */
 } spmx_field_parser;
 
-/* An spmx_parser whose context is an spmx_field_parser. */
+/* An spmx_record_parser whose context is an spmx_field_parser. */
 spmx_status spmx_fields_parse(void *parser, spmx_span records, int64_t *lines);
 /* Adds the mirror image of a matrix's last entry, if it has one. There must be room. */
 spmx_status spmx_mirror_last(spmx_entries *entries, spmx_symmetry symmetry);

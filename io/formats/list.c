@@ -68,7 +68,7 @@ static spmx_status prefer_reals(spmx_mesh *mesh, spmx_entries *entries) {
 typedef struct measuring {
     const spmx_entries *entries;
     spmx_text *text;
-    spmx_parser *parse;
+    spmx_record_parser *parse;
     void *context;
 } measuring;
 
@@ -92,7 +92,8 @@ static spmx_status parse_and_measure(void *context, spmx_span records, int64_t *
     return SPMX_OK;
 }
 
-static spmx_status read_as_declared(spmx_list *list, spmx_text *text, spmx_parser *parse, void *context) {
+static spmx_status read_as_declared(spmx_list *list, spmx_text *text, spmx_record_parser *parse,
+                                    void *context) {
     spmx_status fault = SPMX_OK;
     if (list->entries.rank)
         text->room = 0; /* for entries outside the shape */
@@ -101,7 +102,7 @@ static spmx_status read_as_declared(spmx_list *list, spmx_text *text, spmx_parse
     return spmx_agree(text->source->mesh, fault);
 }
 
-spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_parser *parse, void *context) {
+spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_record_parser *parse, void *context) {
     spmx_mesh *mesh = text->source->mesh;
     spmx_status fault = SPMX_OK;
     if (text->source->declared)

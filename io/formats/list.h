@@ -29,7 +29,7 @@ spmx_status spmx_list_assemble(spmx_list *list, spmx_mesh *mesh, const spmx_type
 /* Has `parse` fill the list from the body. A wrong guess of i64 becomes f64. So does a right one for entries
  * that f64 holds exactly, so that repeats add up. Reading stops early at an entry outside the declared shape,
  * or at more bare values than the text's room. */
-spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_parser *parse, void *context);
+spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_record_parser *parse, void *context);
 /* Tells the source that it stores these entries, in the smallest shape that holds them. */
 spmx_status spmx_list_describe(const spmx_list *list, spmx_source *source);
 

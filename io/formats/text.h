@@ -52,12 +52,12 @@ const char *spmx_record_end(spmx_span lines, char separator, bool *malformed);
 int64_t spmx_count_lines(spmx_span span);
 
 /* Parses whole records, and adds to `*lines` those that it got past. */
-typedef spmx_status spmx_parser(void *context, spmx_span records, int64_t *lines);
+typedef spmx_status spmx_record_parser(void *context, spmx_span records, int64_t *lines);
 
 /* Collective: each rank parses one run of the body's records, the runs in the order of the ranks. A rank
  * stops at its first fault, which it gets in `*fault` with the line set. Nobody has agreed on it yet, so the
  * caller may still read again; spmx_agree picks the first in the file. Soon after the records of a long text
  * take more than its room, reading stops and the source is marked as outgrown. */
-spmx_status spmx_text_read(spmx_text *text, spmx_parser *parse, void *context, spmx_status *fault);
+spmx_status spmx_text_read(spmx_text *text, spmx_record_parser *parse, void *context, spmx_status *fault);
 
 #endif

@@ -7,7 +7,7 @@
 
 typedef struct reading {
     spmx_text *text;
-    spmx_parser *parse;
+    spmx_record_parser *parse;
     void *context;
     int64_t lines;     /* that this rank got past */
     spmx_status fault; /* on the line after those */
@@ -120,14 +120,14 @@ static spmx_status read_plain(reading *r) {
     return SPMX_OK;
 }
 
-/* Collective: the `bytes` at records->at go from rank 0 to `holder`. */
-static spmx_status hand_over(spmx_mesh *mesh, int holder, int64_t bytes, spmx_buffer *inbox,
+/* Collective: the `bytes` at records->at go from rank 0 to `owner`. */
+static spmx_status hand_over(spmx_mesh *mesh, int owner, int64_t bytes, spmx_buffer *inbox,
                              spmx_span *records) {
-    spmx_parcel sent = {holder, 0, bytes}, received = {0, 0, bytes};
+    spmx_parcel sent = {owner, 0, bytes}, received = {0, 0, bytes};
     spmx_manifest sends = {.count = mesh->rank == 0, .parcels = &sent, .end = bytes};
-    spmx_manifest receives = {.count = mesh->rank == holder, .parcels = &received, .end = bytes};
+    spmx_manifest receives = {.count = mesh->rank == owner, .parcels = &received, .end = bytes};
     spmx_transfer transfer = {.sends = &sends, .receives = &receives, .from = records->at, .unit = 1};
-    if (mesh->rank == holder) {
+    if (mesh->rank == owner) {
         SPMX_TRY(spmx_buffer_reserve(inbox, &transfer.to, bytes, 1));
         *records = (spmx_span){transfer.to, (const char *)transfer.to + bytes};
     }
@@ -160,17 +160,17 @@ static spmx_status read_packed(reading *r, spmx_buffer *inbox) {
         if (news[STOPPED] || !news[BYTES] || news[FULL])
             return SPMX_OK;
         full = news[TAKEN] > text->room;
-        int holder = (int)spmx_min((int64_t)(done * mesh->size), mesh->size - 1);
-        if (holder > 0)
-            SPMX_TRY(hand_over(mesh, holder, news[BYTES], inbox, &records));
-        if (mesh->rank == holder)
+        int owner = (int)spmx_min((int64_t)(done * mesh->size), mesh->size - 1);
+        if (owner > 0)
+            SPMX_TRY(hand_over(mesh, owner, news[BYTES], inbox, &records));
+        if (mesh->rank == owner)
             r->fault = r->parse(r->context, records, &r->lines);
         done = (double)news[UNPACKED] / (double)text->source->file.size;
         spmx_source_progress(text->source, done);
     }
 }
 
-spmx_status spmx_text_read(spmx_text *text, spmx_parser *parse, void *context, spmx_status *fault) {
+spmx_status spmx_text_read(spmx_text *text, spmx_record_parser *parse, void *context, spmx_status *fault) {
     reading r = {.text = text, .parse = parse, .context = context};
     spmx_buffer inbox = {0};
     int64_t before = 0, total = 0;

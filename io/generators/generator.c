@@ -28,7 +28,7 @@ static char *trim(char *text) {
     return text;
 }
 
-static spmx_status set_parameter(char *item, spmx_parameter *parameters, unsigned *given) {
+static spmx_status set_parameter(char *item, spmx_generator_option *parameters, unsigned *given) {
     spmx_label known = {""};
     const char *name = trim(strsep(&item, "="));
     for (int i = 0; parameters[i].name; i++) {
@@ -45,7 +45,7 @@ static spmx_status set_parameter(char *item, spmx_parameter *parameters, unsigne
                      known.text);
 }
 
-spmx_status spmx_parameters_parse(spmx_source *source, spmx_parameter *parameters) {
+spmx_status spmx_parameters_parse(spmx_source *source, spmx_generator_option *parameters) {
     const char *key = source->address.key;
     char *rest = NULL;
     unsigned given = 0;
@@ -56,19 +56,19 @@ spmx_status spmx_parameters_parse(spmx_source *source, spmx_parameter *parameter
     return SPMX_OK;
 }
 
-static spmx_status refuse(const spmx_parameter *parameter, const char *wanted) {
+static spmx_status refuse(const spmx_generator_option *parameter, const char *wanted) {
     if (!parameter->text)
         return spmx_fail(SPMX_INVALID, "the parameter %s is missing: it must be %s", parameter->name, wanted);
     return spmx_fail(SPMX_INVALID, "%s must be %s, not \"%s\"", parameter->name, wanted, parameter->text);
 }
 
-spmx_status spmx_parameter_real(const spmx_parameter *parameter, double *value) {
+spmx_status spmx_parameter_real(const spmx_generator_option *parameter, double *value) {
     const char *text = parameter->text, *end = text ? text + strlen(text) : NULL;
     bool good = text && spmx_parse_real(text, end, value) == end && isfinite(*value);
     return good ? SPMX_OK : refuse(parameter, "a finite number");
 }
 
-spmx_status spmx_parameter_integer(const spmx_parameter *parameter, int64_t *value) {
+spmx_status spmx_parameter_integer(const spmx_generator_option *parameter, int64_t *value) {
     const char *text = parameter->text, *end = text ? text + strlen(text) : NULL;
     double real = 0;
     if (text && spmx_parse_integer(text, end, value) == end)
@@ -78,13 +78,13 @@ spmx_status spmx_parameter_integer(const spmx_parameter *parameter, int64_t *val
     return good ? SPMX_OK : refuse(parameter, "a 64-bit integer");
 }
 
-spmx_status spmx_parameter_flag(const spmx_parameter *parameter, bool *value) {
+spmx_status spmx_parameter_flag(const spmx_generator_option *parameter, bool *value) {
     const char *text = parameter->text ? parameter->text : "";
     *value = strcasecmp(text, "true") == 0;
     return *value || strcasecmp(text, "false") == 0 ? SPMX_OK : refuse(parameter, "true or false");
 }
 
-spmx_status spmx_parameter_seed(const spmx_parameter *parameter, const char *purpose, uint64_t *key) {
+spmx_status spmx_parameter_seed(const spmx_generator_option *parameter, const char *purpose, uint64_t *key) {
     int64_t seed = 0;
     SPMX_TRY(spmx_parameter_integer(parameter, &seed));
     *key = XXH3_64bits_withSeed(purpose, strlen(purpose), (uint64_t)seed);

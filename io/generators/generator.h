@@ -9,19 +9,19 @@
 /* Takes the dtype, sparsity and rank from the declaration, leaves the sizes free, and makes zeroed state. */
 spmx_status spmx_generator_open(spmx_source *source, size_t state_size);
 
-typedef struct spmx_parameter {
+typedef struct spmx_generator_option {
     const char *name;
     const char *text; /* the default, or NULL */
-} spmx_parameter;
+} spmx_generator_option;
 
 /* Sets the texts from the source's `NAME=VALUE,...`. The list ends with a NULL name. */
-spmx_status spmx_parameters_parse(spmx_source *source, spmx_parameter *parameters);
+spmx_status spmx_parameters_parse(spmx_source *source, spmx_generator_option *parameters);
 /* Each refuses a parameter that has no text. */
-spmx_status spmx_parameter_integer(const spmx_parameter *parameter, int64_t *value);
-spmx_status spmx_parameter_real(const spmx_parameter *parameter, double *value); /* finite */
-spmx_status spmx_parameter_flag(const spmx_parameter *parameter, bool *value);
+spmx_status spmx_parameter_integer(const spmx_generator_option *parameter, int64_t *value);
+spmx_status spmx_parameter_real(const spmx_generator_option *parameter, double *value); /* finite */
+spmx_status spmx_parameter_flag(const spmx_generator_option *parameter, bool *value);
 /* A key for the seed, from which different purposes draw unrelated numbers. */
-spmx_status spmx_parameter_seed(const spmx_parameter *parameter, const char *purpose, uint64_t *key);
+spmx_status spmx_parameter_seed(const spmx_generator_option *parameter, const char *purpose, uint64_t *key);
 
 /* Sets `count` values, which start at row-major position `first` of the whole tensor. */
 typedef void spmx_run_maker(const void *state, uint64_t first, int64_t count, spmx_dtype dtype, void *values);

@@ -40,7 +40,7 @@ static double nearest_past(spmx_dtype dtype, double bound, bool upward) {
     return spmx_load_real(dtype, &number, 0);
 }
 
-static spmx_status set_float_range(uniform *u, spmx_parameter *parameters, spmx_dtype dtype) {
+static spmx_status set_float_range(uniform *u, spmx_generator_option *parameters, spmx_dtype dtype) {
     parameters[LOW].text = parameters[LOW].text ? parameters[LOW].text : "-1";
     parameters[HIGH].text = parameters[HIGH].text ? parameters[HIGH].text : "1";
     SPMX_TRY(spmx_parameter_real(&parameters[LOW], &u->low));
@@ -56,7 +56,7 @@ static spmx_status set_float_range(uniform *u, spmx_parameter *parameters, spmx_
     return SPMX_OK;
 }
 
-static spmx_status set_integer_range(uniform *u, spmx_parameter *parameters, spmx_dtype dtype) {
+static spmx_status set_integer_range(uniform *u, spmx_generator_option *parameters, spmx_dtype dtype) {
     int64_t high = 0;
     if (parameters[LOW].text)
         SPMX_TRY(spmx_parameter_integer(&parameters[LOW], &u->first));
@@ -70,7 +70,8 @@ static spmx_status set_integer_range(uniform *u, spmx_parameter *parameters, spm
 }
 
 static spmx_status open_random(spmx_source *source) {
-    spmx_parameter parameters[] = {{"seed", "0"}, {"low", NULL}, {"high", NULL}, {"density", NULL}, {0}};
+    spmx_generator_option parameters[] = {
+        {"seed", "0"}, {"low", NULL}, {"high", NULL}, {"density", NULL}, {0}};
     spmx_type *stored = &source->stored.type;
     SPMX_TRY(spmx_generator_open(source, sizeof(uniform)));
     uniform *u = source->state;

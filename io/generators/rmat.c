@@ -15,7 +15,7 @@ typedef struct rmat {
 } rmat;
 
 static spmx_status open_rmat(spmx_source *source) {
-    spmx_parameter parameters[] = {{"seed", "0"}, {"degree", "16"}, {"shuffle", "true"}, {0}};
+    spmx_generator_option parameters[] = {{"seed", "0"}, {"degree", "16"}, {"shuffle", "true"}, {0}};
     SPMX_TRY(spmx_generator_open(source, sizeof(rmat)));
     rmat *graph = source->state;
     if (source->declared->rank != 2 || source->declared->dtype == SPMX_STR)

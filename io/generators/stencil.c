@@ -8,7 +8,7 @@ typedef struct stencil {
 } stencil;
 
 static spmx_status open_stencil(spmx_source *source) {
-    spmx_parameter parameters[] = {{"points", "27"}, {0}};
+    spmx_generator_option parameters[] = {{"points", "27"}, {0}};
     SPMX_TRY(spmx_generator_open(source, sizeof(stencil)));
     stencil *cube = source->state;
     const spmx_type *declared = source->declared;

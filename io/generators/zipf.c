@@ -34,7 +34,7 @@ static double least_kept_area(const zipf *z, double k) {
 }
 
 static spmx_status open_zipf(spmx_source *source) {
-    spmx_parameter parameters[] = {{"seed", "0"}, {"alpha", "1.05"}, {"high", NULL}, {0}};
+    spmx_generator_option parameters[] = {{"seed", "0"}, {"alpha", "1.05"}, {"high", NULL}, {0}};
     SPMX_TRY(spmx_generator_open(source, sizeof(zipf)));
     zipf *z = source->state;
     spmx_dtype dtype = source->declared->dtype;

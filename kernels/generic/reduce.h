@@ -94,8 +94,8 @@ OUTLINE void F(max)(const spmx_along *a) {
     F(reduce)(MAX, a);
 }
 
-static void F(segment_sum)(const spmx_segments *work) {
-    const spmx_segments s = *work;
+static void F(segment_sum)(const spmx_segmented *work) {
+    const spmx_segmented s = *work;
     for (int64_t r = s.first; r < s.last; r++)
         ((T *)s.to)[s.target ? s.target[r] : r] =
             F(reduce_run)(SUM, (const T *)s.from + s.start[r], s.start[r + 1] - s.start[r]);

@@ -70,7 +70,7 @@ INLINE void F(softmax_finish)(bool logarithm, T *to, int64_t count, V scale) {
 
 /* Run r starts at start[r], or at r * n if `start` is NULL. Each pass over a run waits for the one before it,
  * so short runs go through the passes in groups. */
-INLINE void F(softmax_runs)(bool logarithm, spmx_segments s, int64_t n) {
+INLINE void F(softmax_runs)(bool logarithm, spmx_segmented s, int64_t n) {
     const int64_t group = n > 1024 ? 1 : ROW_GROUP;
     const T *from = s.from;
     T *to = s.to;
@@ -196,14 +196,14 @@ OUTLINE void F(softmax_short_rows)(bool logarithm, T *to, const T *from, int64_t
     }
 }
 
-OUTLINE void F(plain_softmax_runs)(const spmx_segments *s, int64_t n) {
+OUTLINE void F(plain_softmax_runs)(const spmx_segmented *s, int64_t n) {
     F(softmax_runs)(false, *s, n);
 }
 
 INLINE void F(softmax_along)(bool logarithm, const spmx_along *a) {
     if (a->outer == 0 || a->n == 0 || a->inner == 0)
         return;
-    spmx_segments rows = {.last = a->outer, .from = a->from, .to = a->to};
+    spmx_segmented rows = {.last = a->outer, .from = a->from, .to = a->to};
     if (a->stride > 1) {
         for (int64_t o = 0; o < a->outer; o++)
             for (int64_t j = 0, at = o * a->n * a->stride; j < a->inner; j += STRIP_VECTORS * LANES)
@@ -229,6 +229,6 @@ static void F(log_softmax)(const spmx_along *a) {
     F(softmax_along)(true, a);
 }
 
-static void F(segment_softmax)(const spmx_segments *s) {
+static void F(segment_softmax)(const spmx_segmented *s) {
     F(plain_softmax_runs)(s, 0);
 }

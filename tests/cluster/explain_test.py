@@ -103,12 +103,12 @@ class ExplainTest(CommandTest):
             with self.subTest(seed=seed):
                 self.compare(program.text(first), " ".join(sources) + options, math.prod(mesh.values()))
 
-    def test_real_ranks_explain_as_imitated_ones_do(self):
+    def test_real_ranks_explain_as_simulated_ones_do(self):
         real = self.spmx("explain", CONSTANT, CONSTANT_SOURCES, ranks=3)
-        imitated = self.spmx("explain", CONSTANT, f"{CONSTANT_SOURCES} --ranks 3")
-        self.assertEqual(real.partition("Memory")[0], imitated.partition("Memory")[0])
+        simulated = self.spmx("explain", CONSTANT, f"{CONSTANT_SOURCES} --ranks 3")
+        self.assertEqual(real.partition("Memory")[0], simulated.partition("Memory")[0])
 
-    def test_imitated_ranks_read_tables(self):
+    def test_simulated_ranks_read_tables(self):
         program = "const a: sparse f32[n, n]\ninput x: f32[n, 2] on [x, _]\ny = a @ x\noutput y"
         (self.folder / "x.csv").write_text("1,2\n3,4\n5,6\n")
         (self.folder / "a.csv").write_text(",src,dst\n0,0,2\n1,2,1\n")

@@ -32,7 +32,7 @@ static spmx_status survey(void *context, spmx_mesh *mesh) {
 static void uneven_nodes_are_counted(void **state) {
     (void)state;
     int nodes[RANKS] = {0};
-    assert_ok(spmx_mesh_imitate(RANKS, survey, nodes));
+    assert_ok(spmx_mesh_simulate(RANKS, survey, nodes));
     for (int rank = 0; rank < RANKS; rank++)
         assert_int_equal(nodes[rank], 4);
 }

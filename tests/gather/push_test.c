@@ -53,7 +53,7 @@ static void assert_same_manifest(const spmx_manifest *a, const spmx_manifest *b)
 }
 
 /* A sum's terms may come in another order. */
-static void assert_same_sums(const spmx_sums *a, const spmx_sums *b) {
+static void assert_same_sums(const spmx_segments *a, const spmx_segments *b) {
     assert_int_equal(a->count, b->count);
     assert_int_equal(a->first_weight, b->first_weight);
     for (int64_t s = 0; s < a->count; s++) {

@@ -38,21 +38,21 @@ static void a_cover_is_the_smallest_and_then_has_the_most_left_vertices(void **s
 }
 
 static void check_numbering(const int64_t *ids, int64_t count, const spmx_numbering *numbering) {
-    spmx_sums sums = {0};
-    assert_ok(spmx_sums_group(&sums, numbering->count, numbering->numbers, count, 0));
+    spmx_segments segments = {0};
+    assert_ok(spmx_segments_group(&segments, numbering->count, numbering->numbers, count, 0));
     int64_t padding = 0;
     for (int64_t i = 0; i < count; i++)
         padding += ids[i] == SPMX_PADDING;
-    assert_int_equal(sums.terms, count - padding);
-    for (int64_t s = 0; s < sums.count; s++) {
+    assert_int_equal(segments.terms, count - padding);
+    for (int64_t s = 0; s < segments.count; s++) {
         assert_true(s == 0 || numbering->ids[s - 1] < numbering->ids[s]);
-        assert_true(sums.start[s] < sums.start[s + 1]);
-        for (int64_t t = sums.start[s]; t < sums.start[s + 1]; t++) {
-            assert_int_equal(ids[sums.source[t]], numbering->ids[s]);
-            assert_true(t == sums.start[s] || sums.source[t - 1] < sums.source[t]);
+        assert_true(segments.start[s] < segments.start[s + 1]);
+        for (int64_t t = segments.start[s]; t < segments.start[s + 1]; t++) {
+            assert_int_equal(ids[segments.source[t]], numbering->ids[s]);
+            assert_true(t == segments.start[s] || segments.source[t - 1] < segments.source[t]);
         }
     }
-    spmx_sums_release(&sums);
+    spmx_segments_release(&segments);
 }
 
 static void ids_are_numbered_in_order_in_small_tables_and_huge_ones(void **state) {

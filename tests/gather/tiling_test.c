@@ -1,9 +1,9 @@
-/* Arranged sums against the given ones, in whole numbers, so that the order of adding does not show. */
+/* Tiled sums against the given ones, in whole numbers, so that the order of adding does not show. */
 #include "kernels/tiling.h"
 #include "tests/support/test.h"
 
 typedef struct shape {
-    int64_t sums, from_rows, longest, row_bytes;
+    int64_t segments, from_rows, longest, row_bytes;
     bool with_target, ones;
 } shape;
 
@@ -11,28 +11,28 @@ static int64_t value_of(uint32_t row) {
     return (int64_t)(row * UINT32_C(2654435761) >> 8);
 }
 
-static int64_t sum_of(const spmx_sums *sums, const int32_t *weights, int64_t sum) {
+static int64_t sum_of(const spmx_segments *segments, const int32_t *weights, int64_t sum) {
     int64_t total = 0;
-    for (int64_t t = sums->start[sum]; t < sums->start[sum + 1]; t++)
-        total += value_of(sums->source[t]) * (weights ? weights[t] : 1);
+    for (int64_t t = segments->start[sum]; t < segments->start[sum + 1]; t++)
+        total += value_of(segments->source[t]) * (weights ? weights[t] : 1);
     return total;
 }
 
-static int32_t *draw_sums(spmx_sums *sums, const shape *s, uint64_t seed) {
+static int32_t *draw_sums(spmx_segments *segments, const shape *s, uint64_t seed) {
     int32_t *weights = NULL;
-    assert_ok(spmx_sums_reserve(sums, s->sums, s->sums * s->longest,
-                                SPMX_WITH_START | (s->with_target ? SPMX_WITH_TARGET : 0)));
-    assert_ok(SPMX_NEW(weights, sums->terms));
-    sums->terms = 0;
-    for (int64_t sum = 0; sum < s->sums; sums->start[++sum] = sums->terms) {
+    assert_ok(spmx_segments_reserve(segments, s->segments, s->segments * s->longest,
+                                    SPMX_WITH_START | (s->with_target ? SPMX_WITH_TARGET : 0)));
+    assert_ok(SPMX_NEW(weights, segments->terms));
+    segments->terms = 0;
+    for (int64_t sum = 0; sum < s->segments; segments->start[++sum] = segments->terms) {
         if (s->with_target)
-            sums->target[sum] = (uint32_t)(2 * sum + random_below(&seed, 2));
+            segments->target[sum] = (uint32_t)(2 * sum + random_below(&seed, 2));
         int64_t length = random_below(&seed, 8) ? 1 + random_below(&seed, s->longest) : 0;
         for (int64_t i = 0; i < length; i++) {
             /* Mostly ascending, as in a matrix; the rest in any order, as in a bag. */
             int64_t row = sum % 16 ? i * s->from_rows / length + random_below(&seed, 3) : i * 37;
-            weights[sums->terms] = s->ones ? 1 : (int32_t)random_below(&seed, 9);
-            sums->source[sums->terms++] = (uint32_t)(row % s->from_rows);
+            weights[segments->terms] = s->ones ? 1 : (int32_t)random_below(&seed, 9);
+            segments->source[segments->terms++] = (uint32_t)(row % s->from_rows);
         }
     }
     return weights;
@@ -40,39 +40,39 @@ static int32_t *draw_sums(spmx_sums *sums, const shape *s, uint64_t seed) {
 
 /* Returns the number of sums that add to others. */
 static int64_t check(shape s, uint64_t seed) {
-    spmx_sums sums = {0};
-    spmx_arrangement made = {0};
+    spmx_segments segments = {0};
+    spmx_tiling made = {0};
     spmx_scratch scratch = {0};
-    int32_t *weights = draw_sums(&sums, &s, seed);
+    int32_t *weights = draw_sums(&segments, &s, seed);
     int64_t *result = NULL, *starts = NULL;
-    assert_ok(SPMX_NEW(result, 2 * s.sums));
-    assert_ok(SPMX_NEW(starts, 2 * s.sums));
+    assert_ok(SPMX_NEW(result, 2 * s.segments));
+    assert_ok(SPMX_NEW(starts, 2 * s.segments));
     spmx_summed_rows rows = {s.row_bytes / 4, s.row_bytes};
-    assert_ok(spmx_arrange(&made, &sums, weights, SPMX_I32, rows, &scratch));
+    assert_ok(spmx_tile(&made, &segments, weights, SPMX_I32, rows, &scratch));
     assert_true(!s.ones || !made.weights);
     assert_int_equal(made.bands[0].first_row, 0);
-    assert_int_equal(made.sums.terms, sums.terms);
+    assert_int_equal(made.segments.terms, segments.terms);
     for (const spmx_band *band = made.bands; band < made.bands + made.band_count; band++)
         for (int64_t sum = band->first; sum < band[1].first; sum++) {
-            uint32_t row = made.sums.target[sum];
+            uint32_t row = made.segments.target[sum];
             assert_in_range(row, band->first_row, band[1].first_row - 1);
             assert_int_equal(starts[row], sum >= band->further);
             starts[row] = 1;
-            result[row] += sum_of(&made.sums, made.weights, sum);
+            result[row] += sum_of(&made.segments, made.weights, sum);
         }
-    for (int64_t sum = 0; sum < sums.count; sum++) {
-        int64_t row = sums.target ? sums.target[sum] : sum;
+    for (int64_t sum = 0; sum < segments.count; sum++) {
+        int64_t row = segments.target ? segments.target[sum] : sum;
         assert_int_equal(starts[row]--, 1);
-        assert_int_equal(result[row], sum_of(&sums, weights, sum));
+        assert_int_equal(result[row], sum_of(&segments, weights, sum));
     }
-    for (int64_t row = 0; row < 2 * s.sums; row++)
+    for (int64_t row = 0; row < 2 * s.segments; row++)
         assert_int_equal(starts[row], 0);
-    int64_t further = made.sums.count - sums.count;
+    int64_t further = made.segments.count - segments.count;
     spmx_free(weights);
     spmx_free(result);
     spmx_free(starts);
-    spmx_sums_release(&sums);
-    spmx_arrangement_release(&made);
+    spmx_segments_release(&segments);
+    spmx_tiling_release(&made);
     spmx_scratch_release(&scratch);
     return further;
 }
@@ -81,7 +81,7 @@ static void every_row_is_begun_once_within_its_band_and_gets_its_sum(void **stat
     (void)state;
     for (uint64_t trial = 0; trial < 100; trial++) {
         uint64_t seed = trial;
-        shape s = {.sums = random_below(&seed, trial % 4 ? 700 : 4)};
+        shape s = {.segments = random_below(&seed, trial % 4 ? 700 : 4)};
         s.from_rows = 1 + random_below(&seed, 600);
         s.longest = 1 + random_below(&seed, 300);
         s.row_bytes = trial % 10 ? 4 << random_below(&seed, 11) : 0;
@@ -89,14 +89,14 @@ static void every_row_is_begun_once_within_its_band_and_gets_its_sum(void **stat
         s.ones = random_below(&seed, 3) == 0;
         check(s, seed);
     }
-    check((shape){.sums = 9000, .from_rows = 9000, .longest = 20, .row_bytes = 4}, 1);
-    check((shape){.sums = 5, .from_rows = 500, .longest = 150000, .row_bytes = 256}, 1);
+    check((shape){.segments = 9000, .from_rows = 9000, .longest = 20, .row_bytes = 4}, 1);
+    check((shape){.segments = 5, .from_rows = 500, .longest = 150000, .row_bytes = 256}, 1);
 }
 
 static void only_wide_rows_that_are_used_often_get_panels(void **state) {
     (void)state;
-    shape s = {.sums = 600, .from_rows = 500, .longest = 300, .row_bytes = 256};
-    assert_true(check(s, 0) > s.sums);
+    shape s = {.segments = 600, .from_rows = 500, .longest = 300, .row_bytes = 256};
+    assert_true(check(s, 0) > s.segments);
     s.row_bytes = 64;
     assert_int_equal(check(s, 0), 0);
     s.row_bytes = 256;

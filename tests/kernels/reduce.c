@@ -130,12 +130,12 @@ void test_segments(void **state) {
     for (int round = 0; round < 120; round++) {
         spmx_dtype dtype = (spmx_dtype)(round % 4);
         int64_t rows = 1 + pick(20);
-        spmx_segments s = {pick(2),
-                           rows,
-                           guarded_starts(rows),
-                           pick(2) ? guarded_permutation(rows) : NULL,
-                           NULL,
-                           guarded(rows, spmx_dtype_size(dtype))};
+        spmx_segmented s = {pick(2),
+                            rows,
+                            guarded_starts(rows),
+                            pick(2) ? guarded_permutation(rows) : NULL,
+                            NULL,
+                            guarded(rows, spmx_dtype_size(dtype))};
         void *expected = guarded(rows, spmx_dtype_size(dtype));
         s.from = guarded_numbers(dtype, s.start[rows], true);
         for (int64_t r = s.first; r < rows; r++) {

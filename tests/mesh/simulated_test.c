@@ -1,4 +1,4 @@
-/* Imitated ranks, more of them than an exchange takes at once. */
+/* Simulated ranks, more of them than an exchange takes at once. */
 #include "core/memory_counter.h"
 #include "mesh/exchange.h"
 #include "mesh/fibers.h"
@@ -25,8 +25,8 @@ static spmx_status use_collectives(void *context, spmx_mesh *mesh) {
 static void collectives_work(void **state) {
     (void)state;
     int runs = 0;
-    assert_ok(spmx_mesh_imitate(1, use_collectives, &runs));
-    assert_ok(spmx_mesh_imitate(RANKS, use_collectives, &runs));
+    assert_ok(spmx_mesh_simulate(1, use_collectives, &runs));
+    assert_ok(spmx_mesh_simulate(RANKS, use_collectives, &runs));
     assert_int_equal(runs, 1 + RANKS);
 }
 
@@ -38,7 +38,7 @@ static char byte_between(int from, int to, int64_t i) {
     return (char)(from * 31 + to * 17 + i);
 }
 
-static spmx_status send_and_check(spmx_mesh *mesh, spmx_mail *outbox, spmx_mail *inbox) {
+static spmx_status send_and_check(spmx_mesh *mesh, spmx_peer_bytes *outbox, spmx_peer_bytes *inbox) {
     char *bytes = NULL;
     SPMX_TRY(SPMX_RESERVE(&outbox->bytes, bytes, 12L * mesh->size));
     for (int to = 0; to < mesh->size; to++) {
@@ -46,7 +46,7 @@ static spmx_status send_and_check(spmx_mesh *mesh, spmx_mail *outbox, spmx_mail 
             *bytes++ = byte_between(mesh->rank, to, i);
         SPMX_TRY(spmx_manifest_append(&outbox->manifest, to, length_between(mesh->rank, to)));
     }
-    SPMX_TRY(spmx_mail_deliver(mesh, outbox, inbox));
+    SPMX_TRY(spmx_sparse_all_to_all(mesh, outbox, inbox));
     const spmx_parcel *parcel = inbox->manifest.parcels;
     for (int from = 0; from<mesh->size; parcel += length_between(from++, mesh->rank)> 0)
         for (int64_t i = 0; i < length_between(from, mesh->rank); i++) {
@@ -57,19 +57,19 @@ static spmx_status send_and_check(spmx_mesh *mesh, spmx_mail *outbox, spmx_mail 
     return SPMX_OK;
 }
 
-static spmx_status exchange_mail(void *context, spmx_mesh *mesh) {
+static spmx_status exchange_bytes(void *context, spmx_mesh *mesh) {
     (void)context;
-    spmx_mail outbox = {0}, inbox = {0};
+    spmx_peer_bytes outbox = {0}, inbox = {0};
     mesh->largest_message = 8;
     spmx_status status = send_and_check(mesh, &outbox, &inbox);
-    spmx_mail_release(&outbox);
-    spmx_mail_release(&inbox);
+    spmx_peer_bytes_release(&outbox);
+    spmx_peer_bytes_release(&inbox);
     return status;
 }
 
-static void mail_reaches_every_group_of_peers(void **state) {
+static void all_to_all_reaches_every_group_of_peers(void **state) {
     (void)state;
-    assert_ok(spmx_mesh_imitate(RANKS, exchange_mail, NULL));
+    assert_ok(spmx_mesh_simulate(RANKS, exchange_bytes, NULL));
 }
 
 static spmx_status fail_on_two_ranks(void *context, spmx_mesh *mesh) {
@@ -81,26 +81,26 @@ static spmx_status fail_on_two_ranks(void *context, spmx_mesh *mesh) {
 
 static void each_rank_has_its_own_message(void **state) {
     (void)state;
-    assert_int_equal(spmx_mesh_imitate(7, fail_on_two_ranks, NULL), SPMX_IO_ERROR);
+    assert_int_equal(spmx_mesh_simulate(7, fail_on_two_ranks, NULL), SPMX_IO_ERROR);
     assert_string_equal(spmx_error_message(), "the fault of rank 3");
 }
 
 static spmx_status hold_memory(void *context, spmx_mesh *mesh) {
     (void)context;
-    spmx_ledger ledger = {0}, *outer = spmx_ledger_switch(&ledger);
+    spmx_memory_counter counter = {0}, *outer = spmx_memory_counter_switch(&counter);
     int64_t bytes = 10000L * (mesh->rank + 1);
     char *memory = NULL;
     spmx_status status = spmx_agree(mesh, SPMX_NEW(memory, bytes));
     spmx_free(memory);
-    spmx_ledger_switch(outer);
+    spmx_memory_counter_switch(outer);
     SPMX_TRY(status);
-    EXPECT(ledger.held == 0 && ledger.peak >= bytes && ledger.peak < bytes + 1000);
+    EXPECT(counter.held == 0 && counter.peak >= bytes && counter.peak < bytes + 1000);
     return SPMX_OK;
 }
 
-static void each_rank_has_its_own_ledger(void **state) {
+static void each_rank_has_its_own_memory_counter(void **state) {
     (void)state;
-    assert_ok(spmx_mesh_imitate(5, hold_memory, NULL));
+    assert_ok(spmx_mesh_simulate(5, hold_memory, NULL));
 }
 
 static spmx_status wait_in_vain(void *context, spmx_fibers *fibers, int index) {
@@ -117,9 +117,9 @@ static void a_deadlock_is_an_error(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(collectives_work),
-        cmocka_unit_test(mail_reaches_every_group_of_peers),
+        cmocka_unit_test(all_to_all_reaches_every_group_of_peers),
         cmocka_unit_test(each_rank_has_its_own_message),
-        cmocka_unit_test(each_rank_has_its_own_ledger),
+        cmocka_unit_test(each_rank_has_its_own_memory_counter),
         cmocka_unit_test(a_deadlock_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,22 @@
+#include "core/coo.h"
+
+spmx_status spmx_block_repeat(spmx_block *block, int64_t at, const int64_t *coords, const void *value,
+                              spmx_repeats repeats) {
+    spmx_dtype dtype = block->dtype;
+    if (repeats == SPMX_REPEATS_MERGE)
+        return SPMX_OK;
+    if (spmx_dtype_is_float(dtype)) {
+        double sum = spmx_load_real(dtype, block->values, at) + spmx_load_real(dtype, value, 0);
+        spmx_store_real(dtype, block->values, at, sum);
+    } else if (repeats == SPMX_REPEATS_ADD && dtype != SPMX_STR) {
+        uint64_t sum = (uint64_t)spmx_load_integer(dtype, block->values, at) +
+                       (uint64_t)spmx_load_integer(dtype, value, 0);
+        spmx_store_integer(dtype, block->values, at, (int64_t)sum);
+    } else {
+        return spmx_fail(SPMX_INVALID,
+                         "the entry at %s (counted from 0) is given twice; repeats add up in a float tensor "
+                         "only, not in one of %s",
+                         spmx_list_text(coords, block->rank).text, spmx_dtype_name(dtype));
+    }
+    return SPMX_OK;
+}
