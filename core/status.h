@@ -4,6 +4,7 @@
 
 #include "spmx/types.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 enum { SPMX_MESSAGE_SIZE = 1024 };
@@ -19,6 +20,14 @@ spmx_status spmx_fail_at(spmx_status status, const char *place_format, ...)
         if (status != SPMX_OK)                                                                               \
             goto done;                                                                                       \
     } while (0)
+
+/* An invariant, which only the builds for tests check. A failure there is a bug in spmx, and ends the
+ * process. */
+#ifdef SPMX_ASSERTIONS
+#define SPMX_ASSERT(condition) assert(condition)
+#else
+#define SPMX_ASSERT(condition) ((void)sizeof(condition))
+#endif
 
 /* For a public function: returns a failure that names the function and `pointer`, if that is NULL. */
 #define SPMX_REQUIRE(pointer) SPMX_TRY(SPMX_PRESENT(pointer))

@@ -4,6 +4,8 @@
 
 #include "core/status.h"
 
+enum { SPMX_REDUCTION_COUNT = SPMX_REDUCE_MAX + 1 };
+
 /* The dtypes that arrays have: all before SPMX_OPAQUE. */
 enum { SPMX_DTYPE_COUNT = SPMX_OPAQUE };
 

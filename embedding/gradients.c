@@ -184,7 +184,7 @@ static void train_some(void *context, int64_t task, int thread) {
         u.rows = g.last = spmx_min(at_once, u.known_rows);
         u.target = job->sums->target + first;
         g.start = job->sums->start + first;
-        kernels->gather_sum[real](&g);
+        kernels->gather[SPMX_REDUCE_SUM][real](&g);
         kernels->update[job->table->config.dtype](&u);
     }
 }

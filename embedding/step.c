@@ -97,7 +97,7 @@ static void gather_some(void *context, int64_t task, int thread) {
 
 void spmx_run_gather(spmx_embedding *engine, const spmx_segments *sums, const spmx_gather *gather,
                      spmx_dtype dtype) {
-    gather_job job = {engine->context->kernels->gather_sum[dtype], sums, gather,
+    gather_job job = {engine->context->kernels->gather[SPMX_REDUCE_SUM][dtype], sums, gather,
                       spmx_segments_tasks(sums, sums->count, gather->width)};
     if (sums->count && gather->width)
         spmx_share_out(engine, job.tasks, gather_some, &job);

@@ -140,10 +140,9 @@ typedef enum spmx_isa { SPMX_PORTABLE, SPMX_NEON, SPMX_AVX2, SPMX_AVX512, SPMX_I
 /* Arrays are indexed by dtype, and hold NULL where a kernel does not apply. */
 typedef struct spmx_kernels {
     const char *name; /* as in SPMX_ISA */
-    /* By the dtype of `from`: f32, f64, i32, i64 (wrapping), f16, bf16. An empty row gives zeros. */
-    void (*gather_sum[SPMX_DTYPE_COUNT])(const spmx_gather *);
-    /* The maximum for the sum, without weights; NaN wins. An empty row gives -inf or the least integer. */
-    void (*gather_max[SPMX_DTYPE_COUNT])(const spmx_gather *);
+    /* By the reduction, and the dtype of `from`: f32, f64, i32, i64 (wrapping), f16, bf16. Only a sum takes
+     * weights. An empty row gives the reduction's identity. */
+    void (*gather[SPMX_REDUCTION_COUNT][SPMX_DTYPE_COUNT])(const spmx_gather *);
     /* f32, f64, i32, i64, like all below that do not say otherwise. */
     void (*sample[SPMX_DTYPE_COUNT])(const spmx_sample *);
     /* to[target[r], :] = from[source[r], :] for r < rows, bit for bit; `target` may be NULL. */

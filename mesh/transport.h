@@ -5,8 +5,6 @@
 
 #include "core/status.h"
 
-typedef enum spmx_reduction { SPMX_REDUCE_SUM, SPMX_REDUCE_MIN, SPMX_REDUCE_MAX } spmx_reduction;
-
 /* One message: `count` spans, one after the other. The arrays last until the message has been waited for.
  * Messages between two ranks match in the order in which they were posted. */
 typedef struct spmx_message {

@@ -128,7 +128,8 @@ static void place(arena *a, spmx_value *value, spmx_value *donor) {
 
 static void place_output(arena *a, const spmx_step *step, int at) {
     spmx_value *value = step->output, *home = value->home;
-    if (value->grows || step->kind->flags & SPMX_VIEWS || value->arena_offset >= 0)
+    if (value->grows || value->origin == SPMX_EXTERNAL || step->kind->flags & SPMX_VIEWS ||
+        value->arena_offset >= 0)
         return;
     if (!home) {
         place(a, value, find_donor(a, step, at));

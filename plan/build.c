@@ -87,6 +87,12 @@ spmx_status spmx_new_object(spmx_expansion *e, spmx_value **value) {
     return spmx_new_buffer(e, SPMX_OPAQUE, -1, value);
 }
 
+spmx_status spmx_new_external(spmx_expansion *e, spmx_dtype dtype, spmx_value **value) {
+    SPMX_TRY(spmx_new_buffer(e, dtype, 0, value));
+    (*value)->origin = SPMX_EXTERNAL;
+    return SPMX_OK;
+}
+
 static uint64_t outline_key(const spmx_expansion *e, const spmx_value *value) {
     return spmx_layout_hash(e->mesh, &value->type, &value->layout);
 }

@@ -31,6 +31,8 @@ spmx_status spmx_new_like(spmx_expansion *e, spmx_value *like, spmx_dtype dtype,
  * with a negative count the step reserves them. */
 spmx_status spmx_new_object(spmx_expansion *e, spmx_value **value);
 spmx_status spmx_new_buffer(spmx_expansion *e, spmx_dtype dtype, int64_t count, spmx_value **value);
+/* The same, but in memory that whoever runs the plan provides. It may be the output of a step, or of none. */
+spmx_status spmx_new_external(spmx_expansion *e, spmx_dtype dtype, spmx_value **value);
 /* A constant with the type and layout of `like` and no data, for steps that need only those. */
 spmx_status spmx_new_outline(spmx_expansion *e, spmx_value *like, spmx_value **value);
 

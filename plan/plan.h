@@ -20,7 +20,8 @@ typedef enum spmx_origin {
     SPMX_MADE,        /* by a step, or by an expander while planning */
     SPMX_OF_ARGUMENT, /* `port` says which */
     SPMX_OF_VARIABLE,
-    SPMX_OUTLINE
+    SPMX_OUTLINE,
+    SPMX_EXTERNAL /* whoever runs the plan points its block at memory, which a step may then write */
 } spmx_origin;
 
 struct spmx_value {
@@ -153,7 +154,7 @@ typedef struct spmx_plan {
     spmx_pool pool;
     spmx_mesh *mesh;
     const spmx_kernels *kernels;
-    const char *file;
+    const char *file; /* NULL if the plan is not that of a program */
     int threads;
     int exchange; /* an spmx_exchange_strategy */
     bool no_densify;

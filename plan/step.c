@@ -71,6 +71,8 @@ spmx_status spmx_step_transfer(const spmx_step *step, const spmx_block *const *i
 spmx_status spmx_fail_at_node(spmx_status status, const spmx_plan *plan, const spmx_node *node) {
     if (status == SPMX_OK || !node)
         return status;
+    if (!plan->file)
+        return spmx_fail_at(status, "%s", spmx_node_name(node));
     return spmx_fail_at(status, "%s:%d: %s", plan->file, node->line, spmx_node_name(node));
 }
 

@@ -267,6 +267,7 @@ void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable) {
     call.step = frame->plan->commits[commit].step;
     call.in = frame->inputs[frame->plan->order_count + commit];
     call.out = variable;
+    call.threads = frame->threads;
     spmx_stretch stretch = stretch_of(call.step, SPMX_COMPUTING, spmx_profile_clock(frame->profile));
     spmx_step_run(&call);
     stretch.flops = (int64_t)call.flops;

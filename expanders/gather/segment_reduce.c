@@ -30,7 +30,7 @@ static void gather_range(const job *j, int64_t first, int64_t last) {
     g.last = last;
     if (g.start || g.weights || g.accumulate || g.to_stride != g.width ||
         j->from_dtype != j->call->out->dtype) {
-        (j->max ? kernels->gather_max : kernels->gather_sum)[j->from_dtype](&g);
+        kernels->gather[j->max ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM][j->from_dtype](&g);
         return;
     }
     size_t bytes = (size_t)g.width * spmx_dtype_size(j->from_dtype);
@@ -68,7 +68,7 @@ static void finish_rows(const job *j, int64_t first, int64_t last) {
 static void run_band(void *context, int64_t task, int thread) {
     const job *j = context;
     const spmx_band *band = &j->tiling->bands[task];
-    void (*sum)(const spmx_gather *) = j->call->kernels->gather_sum[j->from_dtype];
+    void (*sum)(const spmx_gather *) = j->call->kernels->gather[SPMX_REDUCE_SUM][j->from_dtype];
     spmx_gather g = j->gather;
     (void)thread;
     g.first = band->first;

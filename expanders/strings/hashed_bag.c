@@ -61,7 +61,7 @@ static void finish_tile(const bag_work *w, const tile *t) {
                           .to_stride = call->out_stride,
                           .width = width,
                           .from_rows = table->extent[0]};
-    (w->max ? call->kernels->gather_max : call->kernels->gather_sum)[table->dtype](&gather);
+    call->kernels->gather[w->max ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM][table->dtype](&gather);
     if (w->divides)
         divide_tile(w, t, to);
     for (int64_t bag = 0; bag < t->count && w->max; bag++)

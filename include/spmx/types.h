@@ -63,6 +63,10 @@ typedef struct spmx_string {
     int64_t size;
 } spmx_string;
 
+/* How several numbers become one. In a minimum or a maximum NaN wins. No numbers give the identity: 0, or the
+ * dtype's greatest or least value, which for floats is infinite. */
+typedef enum spmx_reduction { SPMX_REDUCE_SUM = 0, SPMX_REDUCE_MIN = 1, SPMX_REDUCE_MAX = 2 } spmx_reduction;
+
 #define SPMX_MAX_RANK 8
 #define SPMX_MAX_SPARSE_RANK 5
 

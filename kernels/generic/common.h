@@ -10,7 +10,7 @@
 #define QUOTE_EXPANDED(a) #a
 #define QUOTE(a) QUOTE_EXPANDED(a)
 
-enum reduction { SUM, MAX };
+enum reduction { SUM = SPMX_REDUCE_SUM, MIN = SPMX_REDUCE_MIN, MAX = SPMX_REDUCE_MAX };
 
 enum {
     /* Rows picked from an array larger than this are prefetched. */

@@ -189,7 +189,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
         V sums[WIDEST_VECTORS];
         UNROLL
         for (int v = 0; v < count; v++)
-            sums[v] = F(splat)(kind.how == SUM ? 0 : F(least));
+            sums[v] = F(identity)(kind.how);
         if (accumulate) {
             if (r + TARGETS_AHEAD < g.last)
                 prefetch_bytes(columns +
@@ -206,7 +206,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
 
 INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction how, spmx_dtype stored,
                             int vectors) {
-    const panel_kind kind = {how, stored, vectors, .unweighted = how == MAX};
+    const panel_kind kind = {how, stored, vectors, .unweighted = how != SUM};
     if (F(is_narrow_sum)(kind) && !p->prefetch_end && !p->streams && !g->accumulate && g->start)
         F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .lean = true});
     else if (stored == DTYPE && vectors >= 4 && vectors % 4 == 0 && !g->weights)

@@ -20,6 +20,9 @@ PANEL(sum_8, SUM, 8)
 PANEL(sum_16, SUM, 16)
 #endif
 #endif
+PANEL(min_0, MIN, 0)
+PANEL(min_1, MIN, 1)
+PANEL(min_2, MIN, 2)
 PANEL(max_0, MAX, 0)
 PANEL(max_1, MAX, 1)
 PANEL(max_2, MAX, 2)
@@ -49,6 +52,11 @@ static void G(gather_sum)(const spmx_gather *g) {
 #endif
     gather_panels(g, kernels, sizeof kernels / sizeof *kernels - 1, STORED == DTYPE ? sizeof(T) : 2,
                   sizeof(T));
+}
+
+static void G(gather_min)(const spmx_gather *g) {
+    static panel_kernel *const kernels[] = {G(min_0), G(min_1), G(min_2)};
+    gather_panels(g, kernels, 2, STORED == DTYPE ? sizeof(T) : 2, sizeof(T));
 }
 
 static void G(gather_max)(const spmx_gather *g) {

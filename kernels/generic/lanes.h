@@ -50,7 +50,11 @@ INLINE V F(keep_first)(V x, int64_t count, T filler) {
 }
 
 #if IS_FLOAT
-static const T F(least) = -INFINITY;
+static const T F(least) = -INFINITY, F(greatest) = INFINITY;
+
+INLINE V F(minimum)(V a, V b) {
+    return F(select)((a != a) | (a < b), a, b);
+}
 
 INLINE V F(maximum)(V a, V b) {
     return F(select)(a != a, a, F(greater)(a, b));
@@ -60,7 +64,11 @@ INLINE T F(scalar_fma)(T a, T b, T c) {
     return VECTOR_FUSES ? LIBM(fma)(a, b, c) : a * b + c;
 }
 #else
-static const T F(least) = (T)1 << (BITS - 1);
+static const T F(least) = (T)1 << (BITS - 1), F(greatest) = ((T)1 << (BITS - 1)) - 1;
+
+INLINE V F(minimum)(V a, V b) {
+    return F(select)((VI)a < (VI)b, a, b);
+}
 
 INLINE V F(maximum)(V a, V b) {
     return F(select)((VI)a > (VI)b, a, b);
@@ -76,7 +84,11 @@ INLINE T F(scalar_fma)(T a, T b, T c) {
 #endif
 
 INLINE V F(combine)(enum reduction how, V a, V b) {
-    return how == SUM ? a + b : F(maximum)(a, b);
+    return how == SUM ? a + b : how == MIN ? F(minimum)(a, b) : F(maximum)(a, b);
+}
+
+INLINE V F(identity)(enum reduction how) {
+    return F(splat)(how == SUM ? 0 : how == MIN ? F(greatest) : F(least));
 }
 
 /* The sum or maximum of all lanes, in every lane. */

@@ -12,10 +12,6 @@ typedef struct F(total) {
     V value, error;
 } F(total);
 
-INLINE V F(identity)(enum reduction how) {
-    return F(splat)(how == SUM ? 0 : F(least));
-}
-
 /* Knuth's two-sum finds exactly what the addition loses. */
 INLINE void F(total_add)(enum reduction how, F(total) * total, V x) {
     V next = F(combine)(how, total->value, x), taken = next - total->value;

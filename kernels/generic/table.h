@@ -53,8 +53,12 @@
 
 const spmx_kernels JOIN(spmx_kernels_, ISA) = {
     .name = QUOTE(ISA),
-    .gather_sum = {NUMBERS(gather_sum), HALVES(gather_sum)},
-    .gather_max = {NUMBERS(gather_max), HALVES(gather_max)},
+    .gather =
+        {
+            [SUM] = {NUMBERS(gather_sum), HALVES(gather_sum)},
+            [MIN] = {NUMBERS(gather_min), HALVES(gather_min)},
+            [MAX] = {NUMBERS(gather_max), HALVES(gather_max)},
+        },
     .sample = {NUMBERS(sample)},
     .copy_rows = copy_rows,
     .local_rows = {INTEGERS(local_rows)},

@@ -38,22 +38,31 @@ static spmx_gather random_gather(spmx_dtype stored, int64_t rows, int64_t width,
     return g;
 }
 
-static void gather_plainly(const spmx_gather *g, spmx_dtype stored, bool maximum, void *to) {
+static double identity_of(spmx_reduction how, spmx_dtype dtype) {
+    return how == SPMX_REDUCE_SUM ? 0 : how == SPMX_REDUCE_MAX ? least(dtype) : -least(dtype) - 1;
+}
+
+static void gather_plainly(const spmx_gather *g, spmx_dtype stored, spmx_reduction how, void *to) {
     spmx_dtype dtype = result_dtype(stored);
     for (int64_t r = g->first; r < g->last; r++)
         for (int64_t c = 0; c < g->width; c++) {
             int64_t at = (g->target ? g->target[r] : r) * g->to_stride + c;
-            double result = g->accumulate ? spmx_load_real(dtype, to, at) : maximum ? least(dtype) : 0;
+            double result = g->accumulate ? spmx_load_real(dtype, to, at) : identity_of(how, dtype);
             for (int64_t e = g->start ? g->start[r] : r; e < (g->start ? g->start[r + 1] : r + 1); e++) {
                 double x = spmx_load_real(stored, g->from, g->source[e] * g->from_stride + c);
-                result = maximum ? larger(x, result)
-                                 : result + x * (g->weights ? spmx_load_real(dtype, g->weights, e) : 1);
+                result = how == SPMX_REDUCE_MAX ? larger(x, result)
+                         : how == SPMX_REDUCE_MIN
+                             ? -larger(-x, -result)
+                             : result + x * (g->weights ? spmx_load_real(dtype, g->weights, e) : 1);
             }
-            put(dtype, to, at, result);
+            if (dtype == SPMX_I64 && result >= 0x1p63) /* No double is the greatest i64. */
+                ((int64_t *)to)[at] = INT64_MAX;
+            else
+                put(dtype, to, at, result);
         }
 }
 
-static void check_gather(spmx_dtype stored, int64_t width, bool maximum) {
+static void check_gather(spmx_dtype stored, int64_t width, spmx_reduction how) {
     spmx_dtype dtype = result_dtype(stored);
     int64_t rows = pick(width < 3 || pick(12) == 0 ? 70 : 7);
     spmx_gather g = random_gather(stored, rows, width, true);
@@ -62,8 +71,8 @@ static void check_gather(spmx_dtype stored, int64_t width, bool maximum) {
         put(stored, (void *)g.from, pick(width), pick(2) ? NAN : INFINITY);
     int64_t count = span(rows, g.to_stride, width);
     void *expected = guarded_copy(g.to, count, spmx_dtype_size(dtype));
-    gather_plainly(&g, stored, maximum, expected);
-    (maximum ? kernels->gather_max : kernels->gather_sum)[stored](&g);
+    gather_plainly(&g, stored, how, expected);
+    kernels->gather[how][stored](&g);
     assert_same_numbers(dtype, g.to, expected, count);
     release_guarded();
 }
@@ -72,8 +81,9 @@ void test_gather(void **state) {
     (void)state;
     for (spmx_dtype stored = SPMX_F32; stored <= SPMX_BF16; stored++)
         for (int64_t width = 0; width <= 273; width = next_width(width))
-            for (int round = 0; round < (width < 3 ? 24 : 4); round++)
-                check_gather(stored, width, round % 4 == 3);
+            for (int round = 0; round < (width < 3 ? 30 : 5); round++)
+                check_gather(stored, width,
+                             round % 5 < 3 ? SPMX_REDUCE_SUM : (spmx_reduction)(round % 5 - 2));
 }
 
 void test_gather_cuts(void **state) {
@@ -83,11 +93,11 @@ void test_gather_cuts(void **state) {
         spmx_gather g = random_gather(SPMX_F32, ROWS, width, false), part = g;
         int64_t count = span(ROWS, g.to_stride, width);
         part.to = guarded_copy(g.to, count, sizeof(float));
-        kernels->gather_sum[SPMX_F32](&g);
+        kernels->gather[SPMX_REDUCE_SUM][SPMX_F32](&g);
         for (part.first = 0; part.first < ROWS; part.first = part.last) {
             part.last = spmx_min(ROWS, part.first + pick(19));
             part.from_rows = pick(2) ? FROM_ROWS : 1 << 30;
-            kernels->gather_sum[SPMX_F32](&part);
+            kernels->gather[SPMX_REDUCE_SUM][SPMX_F32](&part);
         }
         assert_memory_equal(g.to, part.to, count * sizeof(float));
         release_guarded();
