@@ -24,41 +24,6 @@ static double dense_bytes(const spmx_value *value) {
     return (double)value->block.count * (double)spmx_dtype_size(value->type.dtype);
 }
 
-/* This rank's bytes of a value that has not been made. */
-static int64_t expected_bytes(const spmx_mesh *mesh, const spmx_value *value) {
-    if (value->maker && value->maker->kind->flags & SPMX_VIEWS)
-        return 0;
-    if (!value->type.sparse)
-        return (int64_t)dense_bytes(value);
-    size_t entry = spmx_dtype_size(value->type.dtype) + (value->pattern == value ? sizeof(int64_t) : 0);
-    int parts = spmx_mesh_span(mesh, spmx_layout_split_axes(&value->layout, 0, value->type.rank));
-    return (int64_t)(value->entries * (double)entry / parts);
-}
-
-static void count_lasting(const forecasting *f, const spmx_memory_counter *counter, spmx_footprint *mine) {
-    const spmx_plan *plan = f->plan;
-    *mine = (spmx_footprint){.constants = counter->held, .buffers = plan->arena_bytes, .peak = counter->peak};
-    for (int s = 0; s < f->function->graph->statement_count; s++) {
-        const spmx_tensor *tensor = f->function->slots[s].tensor;
-        if (tensor) {
-            mine->sources += spmx_block_bytes(&tensor->block);
-            mine->constants -= f->function->slots[s].source ? spmx_block_bytes(&tensor->block) : 0;
-        } else if (plan->declared[s]) {
-            const spmx_value *value = plan->declared[s];
-            mine->sources +=
-                value->type.sparse ? expected_bytes(f->mesh, value) : (int64_t)dense_bytes(value);
-        }
-    }
-    for (int v = 0; v < plan->value_count; v++) {
-        const spmx_value *value = plan->values[v];
-        if (!value->constant || !value->holds || value->ready)
-            continue;
-        /* What is repacked is about as large as it was. */
-        bool repacks = value->local && value->grows && value->maker->input_count;
-        mine->constants += expected_bytes(f->mesh, repacks ? value->maker->inputs[0] : value);
-    }
-}
-
 /* Collective: marks what has yet to be made for the sake of `goal`, and says whether that can be done. */
 static spmx_status mark_needed(forecasting *f, const spmx_value *goal, bool *feasible) {
     const spmx_plan *plan = f->plan;
@@ -174,23 +139,12 @@ static int64_t control_bytes(const spmx_function *function) {
     return ranks > 1 ? words * (int64_t)sizeof(int64_t) : 0;
 }
 
-static spmx_status collect_footprints(const forecasting *f, const spmx_footprint *mine) {
-    spmx_peer_bytes inbox = {0};
-    spmx_status status = spmx_gather_to_first(f->mesh, mine, sizeof *mine, &inbox);
-    if (status == SPMX_OK && f->mesh->rank == 0)
-        status = SPMX_POOL_NEW(&f->function->pool, f->forecast->ranks, f->mesh->size);
-    if (status == SPMX_OK && f->mesh->rank == 0)
-        memcpy(f->forecast->ranks, inbox.bytes.data, (size_t)f->mesh->size * sizeof *mine);
-    spmx_peer_bytes_release(&inbox);
-    return status;
-}
-
 spmx_status spmx_forecast_make(spmx_function *function, const spmx_memory_counter *counter,
                                spmx_forecast *forecast) {
     spmx_plan *plan = &function->plan;
     forecasting f = {.function = function, .plan = plan, .mesh = plan->mesh, .forecast = forecast};
     spmx_footprint mine;
-    count_lasting(&f, counter, &mine);
+    spmx_footprint_begin(function, counter, &mine);
     int64_t control = control_bytes(function);
     *forecast = (spmx_forecast){.bytes_exchanged = control, .control_bytes = control};
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, forecast->traffic, plan->value_count));
@@ -199,11 +153,5 @@ spmx_status spmx_forecast_make(spmx_function *function, const spmx_memory_counte
     for (int at = 0; at < plan->order_count; at++)
         if (spmx_step_exchanges(plan->order[at]))
             SPMX_TRY(forecast_exchange(&f, plan->order[at]));
-    for (int at = 0; at < plan->order_count; at++) {
-        const spmx_value *value = plan->order[at]->output;
-        if (value->grows)
-            mine.buffers += value->ready || value->local ? f.grown[value->id] : expected_bytes(f.mesh, value);
-    }
-    mine.peak = spmx_max(mine.peak, mine.sources + mine.constants + mine.buffers);
-    return collect_footprints(&f, &mine);
+    return spmx_footprint_finish(function, f.grown, &mine, &forecast->ranks);
 }

@@ -2,8 +2,7 @@
 #ifndef SPMX_RUNTIME_FORECAST_H
 #define SPMX_RUNTIME_FORECAST_H
 
-#include "core/memory_counter.h"
-#include "runtime/function.h"
+#include "runtime/footprint.h"
 
 #include <stdio.h>
 
@@ -16,11 +15,6 @@ typedef struct spmx_traffic {
     int64_t bytes, messages;           /* of all ranks */
     int64_t most_bytes, most_messages; /* that one rank sends */
 } spmx_traffic;
-
-/* The bytes of one rank. The peak is the sum of the others, or what loading and planning take if more. */
-typedef struct spmx_footprint {
-    int64_t sources, constants, buffers, peak;
-} spmx_footprint;
 
 typedef struct spmx_forecast {
     spmx_basis basis;

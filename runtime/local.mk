@@ -5,6 +5,7 @@ libinternal_la_SOURCES += \
   runtime/describe.c \
   runtime/draw.c \
   runtime/explain.c \
+  runtime/footprint.c runtime/footprint.h \
   runtime/forecast.c runtime/forecast.h \
   runtime/frame.c runtime/frame.h \
   runtime/function.c runtime/function.h \
