@@ -1,4 +1,6 @@
-/* Making constants: only those that are needed, once, and not at all if the donor has them. */
+/* Computes a plan's constants: early, when an expander needs to look at one, and otherwise when the plan is
+ * finished. Each is made once, and only if it is needed and the donor (an earlier plan of the same function)
+ * does not have it. */
 #include "plan/build.h"
 #include "plan/passes.h"
 #include "plan/step.h"
@@ -13,8 +15,11 @@ static const spmx_value *find_made(const spmx_plan *donor, uint64_t key) {
     return NULL;
 }
 
-/* Keys may cover one rank's sizes only, so a constant is taken over only if every rank finds it. */
+/* Collective. A key may depend on this rank's sizes, so the donor's constant is used only if every rank finds
+ * it. */
 static spmx_status take_from_donor(spmx_plan *plan, spmx_value *value) {
+    if (value->ready || !plan->donor)
+        return SPMX_OK;
     const spmx_value *made = find_made(plan->donor, value->key);
     int64_t everywhere = made != NULL;
     SPMX_TRY(spmx_reduce(plan->mesh, &everywhere, 1, SPMX_REDUCE_MIN));
@@ -25,7 +30,9 @@ static spmx_status take_from_donor(spmx_plan *plan, spmx_value *value) {
     return SPMX_OK;
 }
 
-static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool may_take_over) {
+/* With `may_reuse_input`, a step that updates its first input takes that input's memory, if it is its last
+ * user. */
+static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool may_reuse_input) {
     spmx_value *value = step->output;
     if (value->grows || step->kind->flags & SPMX_VIEWS)
         return SPMX_OK;
@@ -40,7 +47,7 @@ static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool m
     if (!value->local && spmx_type_dense_bytes(&value->type) >= CHECKED_BYTES && !first)
         SPMX_TRY(spmx_check_memory(plan->mesh,
                                    (double)value->block.count * (double)spmx_dtype_size(value->type.dtype)));
-    if (!first || !may_take_over || first->holds > 1 || !first->block.storage ||
+    if (!first || !may_reuse_input || first->references > 1 || !first->block.storage ||
         first->maker->kind->flags & SPMX_BORROWS || value->type.dtype == SPMX_STR)
         return spmx_block_reserve_values(&value->block, value->block.count);
     value->block.values = first->block.values;
@@ -49,14 +56,14 @@ static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool m
     return SPMX_OK;
 }
 
-static spmx_status make(spmx_plan *plan, const spmx_step *step, bool may_take_over) {
+static spmx_status make(spmx_plan *plan, const spmx_step *step, bool may_reuse_input) {
     const spmx_block **in = NULL;
     spmx_scratch scratch = {0};
     spmx_status status = SPMX_OK;
     SPMX_TRY_DONE(spmx_allocate(&in, step->need_count, sizeof(spmx_block *)));
     for (int i = 0; i < step->need_count; i++)
         in[i] = &step->inputs[i]->block;
-    SPMX_TRY_DONE(reserve_output(plan, step, may_take_over));
+    SPMX_TRY_DONE(reserve_output(plan, step, may_reuse_input));
     if (spmx_step_exchanges(step)) {
         spmx_transfer transfer;
         SPMX_TRY_DONE(spmx_step_transfer(step, in, &step->output->block, &transfer));
@@ -82,7 +89,8 @@ spmx_status spmx_plan_make(spmx_plan *plan, const spmx_step *step) {
     return make(plan, step, false);
 }
 
-/* Collective. A sketch makes what it cannot tell the size of otherwise, and what is cheap. */
+/* Collective. A plan that is only explained (a sketch) makes the small constants, and those whose size is
+ * known only once they are made. */
 static spmx_status is_worth_making(spmx_plan *plan, const spmx_step *step, bool *worth) {
     const spmx_value *value = step->output;
     double bytes = value->grows ? 0 : (double)value->block.count * (double)spmx_dtype_size(value->type.dtype);
@@ -94,30 +102,30 @@ static spmx_status is_worth_making(spmx_plan *plan, const spmx_step *step, bool 
     return SPMX_OK;
 }
 
-/* Goes back from the constants that are held, down to step `*first`, holding what is needed to make them or
- * to keep them valid. With `to_keep`, it goes back through those that are ready too. */
-static spmx_status hold_sources(spmx_plan *plan, bool to_keep, int missing, int *first) {
-    for (*first = plan->step_count; *first > 0 && (to_keep || missing > 0);) {
+/* Collective. Marks as `pending` the constant and all that it depends on and that is not ready. `*first` is
+ * the earliest step that makes one of them. */
+static spmx_status mark_pending(spmx_plan *plan, spmx_value *constant, int *first) {
+    constant->pending = true;
+    *first = plan->step_count;
+    for (int unvisited = 1; unvisited > 0 && *first > 0;) {
         const spmx_step *step = plan->steps[--*first];
-        spmx_value *value = step->output;
-        if (!value->constant || !value->holds)
+        if (!step->output->constant || !step->output->pending)
             continue;
-        missing -= !value->ready;
-        if (!value->ready && plan->donor)
-            SPMX_TRY(take_from_donor(plan, value));
-        for (int i = 0; i < step->need_count && !value->donated; i++) {
+        unvisited--;
+        SPMX_TRY(take_from_donor(plan, step->output));
+        for (int i = 0; i < step->need_count && !step->output->ready; i++) {
             spmx_value *input = step->inputs[i];
-            if (to_keep)
-                input->holds += !value->ready + spmx_step_borrows(step, i);
-            else if (!value->ready && !input->ready && !input->holds++)
-                missing++;
+            if (!input->ready && !input->pending) {
+                input->pending = true;
+                unvisited++;
+            }
         }
     }
     return SPMX_OK;
 }
 
-/* The caller puts the place of the node that it is expanding before a failure, but the fault may be
- * another's. */
+/* A failure names the place in the program of the step that failed. The caller adds it for the node that is
+ * being expanded, so this adds it only for the steps of earlier nodes. */
 static spmx_status make_early(const spmx_expansion *e, const spmx_step *step) {
     spmx_status status = make(e->plan, step, false);
     return step->source == e->source ? status : spmx_fail_at_node(status, e->plan, step->source);
@@ -128,13 +136,29 @@ spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant) {
     if (constant->ready)
         return SPMX_OK;
     int first = 0;
-    constant->holds = 1;
-    SPMX_TRY(hold_sources(plan, false, 1, &first));
+    SPMX_TRY(mark_pending(plan, constant, &first));
     for (int s = first; s < plan->step_count; s++) {
         const spmx_step *step = plan->steps[s];
-        if (step->output->holds && !step->output->ready)
+        if (step->output->pending && !step->output->ready)
             SPMX_TRY(make_early(e, step));
-        step->output->holds = 0;
+        step->output->pending = false;
+    }
+    return SPMX_OK;
+}
+
+/* Collective. A constant has one reference if runs read it, one for each constant that has yet to be made
+ * from it, and one for each that points into its memory. */
+static spmx_status count_references(spmx_plan *plan) {
+    for (int v = 0; v < plan->value_count; v++)
+        plan->values[v]->references = plan->values[v]->run_reads > 0;
+    for (int s = plan->step_count - 1; s >= 0; s--) {
+        const spmx_step *step = plan->steps[s];
+        spmx_value *value = step->output;
+        if (!value->constant || !value->references)
+            continue;
+        SPMX_TRY(take_from_donor(plan, value));
+        for (int i = 0; i < step->need_count && !value->donated; i++)
+            step->inputs[i]->references += !value->ready + spmx_step_borrows(step, i);
     }
     return SPMX_OK;
 }
@@ -146,24 +170,23 @@ static void discard(spmx_value *value) {
     }
 }
 
-static void let_go(spmx_value *value) {
-    if (--value->holds > 0 || !value->maker)
+static void drop_reference(spmx_value *value) {
+    if (--value->references > 0 || !value->maker)
         return;
     discard(value);
     for (int i = 0; i < value->maker->need_count && !value->donated; i++)
         if (spmx_step_borrows(value->maker, i))
-            let_go(value->maker->inputs[i]);
+            drop_reference(value->maker->inputs[i]);
 }
 
 spmx_status spmx_plan_make_constants(spmx_plan *plan) {
-    int first = 0;
-    SPMX_TRY(hold_sources(plan, true, 0, &first));
+    SPMX_TRY(count_references(plan));
     for (int v = 0; v < plan->value_count; v++)
-        if (plan->values[v]->ready && !plan->values[v]->holds)
+        if (plan->values[v]->ready && !plan->values[v]->references)
             discard(plan->values[v]);
-    for (int s = first; s < plan->step_count; s++) {
+    for (int s = 0; s < plan->step_count; s++) {
         const spmx_step *step = plan->steps[s];
-        if (!step->output->constant || !step->output->holds || step->output->ready)
+        if (!step->output->constant || !step->output->references || step->output->ready)
             continue;
         bool worth = true;
         if (plan->sketch)
@@ -171,7 +194,7 @@ spmx_status spmx_plan_make_constants(spmx_plan *plan) {
         if (worth)
             SPMX_TRY(spmx_fail_at_node(make(plan, step, true), plan, step->source));
         for (int i = 0; i < step->need_count; i++)
-            let_go(step->inputs[i]);
+            drop_reference(step->inputs[i]);
     }
     return SPMX_OK;
 }

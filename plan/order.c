@@ -6,26 +6,26 @@
 
 enum { FEEDS_ROUND, EXCHANGES, OVERLAPS, PHASES };
 
-static void hold_inputs(const spmx_step *step) {
+static void count_reads(const spmx_step *step) {
     for (int i = 0; i < step->need_count; i++)
-        step->inputs[i]->holds++;
+        step->inputs[i]->run_reads++;
 }
 
 static bool runs_each_time(const spmx_step *step) {
-    return step->output->holds && !step->output->constant;
+    return step->output->run_reads && !step->output->constant;
 }
 
 /* Returns the number of levels. */
 static int set_levels(spmx_plan *plan) {
     for (int r = 0; r < plan->result_count; r++)
-        plan->results[r]->holds++;
+        plan->results[r]->run_reads++;
     for (int v = 0; v < plan->value_count; v++)
-        plan->values[v]->holds += plan->values[v]->kept;
+        plan->values[v]->run_reads += plan->values[v]->kept;
     for (int c = 0; c < plan->commit_count; c++)
-        hold_inputs(plan->commits[c].step);
+        count_reads(plan->commits[c].step);
     for (int s = plan->step_count - 1; s >= 0; s--)
         if (runs_each_time(plan->steps[s]))
-            hold_inputs(plan->steps[s]);
+            count_reads(plan->steps[s]);
     int levels = 0;
     for (int s = 0; s < plan->step_count; s++) {
         spmx_step *step = plan->steps[s];

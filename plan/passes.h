@@ -4,9 +4,9 @@
 
 #include "plan/plan.h"
 
-/* Sets each step's level and the order of a run, and counts in `holds` what a run reads. */
+/* Sets each step's level and the order of a run, and counts in `run_reads` what a run reads. */
 spmx_status spmx_plan_order(spmx_plan *plan);
-/* Collective: makes the constants that are held, and frees the others as soon as they have served. */
+/* Collective: makes the constants that a run reads, and frees the others as soon as they have served. */
 spmx_status spmx_plan_make_constants(spmx_plan *plan);
 spmx_status spmx_plan_lay_out_arena(spmx_plan *plan);
 

@@ -44,7 +44,10 @@ struct spmx_value {
     bool updated;       /* a variable that has an update statement */
     bool sees_variable; /* it is a variable, or may point into one */
     uint64_t key;       /* equal for constants that hold the same */
-    int readers, holds;
+    int readers;
+    int run_reads;  /* how often a run reads it or gives it as a result; 0 if no run needs it */
+    bool pending;   /* a constant that spmx_evaluate is about to make */
+    int references; /* to a constant; its memory is freed when they reach 0 */
     spmx_value *original, *next_conversion; /* the same tensor under other layouts */
     spmx_value *home;                       /* see spmx_place */
     int64_t home_column;

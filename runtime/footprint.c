@@ -34,7 +34,7 @@ void spmx_footprint_begin(const spmx_function *function, const spmx_memory_count
     }
     for (int v = 0; v < plan->value_count; v++) {
         const spmx_value *value = plan->values[v];
-        if (!value->constant || !value->holds || value->ready)
+        if (!value->constant || !value->references || value->ready)
             continue;
         /* What is repacked is about as large as it was. */
         bool repacks = value->local && value->grows && value->maker->input_count;
