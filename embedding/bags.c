@@ -1,8 +1,8 @@
 /* From the caller's lists to bags, and every way in which those lists can be wrong. */
 #include "embedding/batch.h"
+#include "expanders/gather/combiners.h"
 #include "kernels/hash_bucket.h"
 
-#include <math.h>
 #include <string.h>
 
 struct spmx_embedding_batch_state {
@@ -114,6 +114,7 @@ typedef struct filling {
     const uint32_t *order; /* the caller's place of each id; NULL: as it comes */
     int64_t *ids;          /* the table's, as are the weights */
     void *weights;
+    char *divisors; /* of the feature's own bags */
     spmx_dtype real;
 } filling;
 
@@ -146,7 +147,7 @@ static spmx_status start_by_indices(const feature *f, spmx_thread_memory *space,
                              sample, to->samples);
         numbers[i] = (uint32_t)sample;
     }
-    SPMX_TRY(spmx_segments_group(&space->by_sample, to->samples, numbers, f->samples.count, 0));
+    SPMX_TRY(spmx_segments_group(&space->by_sample, to->samples, numbers, f->samples.count));
     space->scratch.used--;
     for (int64_t s = 1; s <= to->samples; s++)
         to->start[s] = to->start[0] + space->by_sample.start[s];
@@ -175,39 +176,34 @@ static spmx_status fill_ids(const feature *f, const spmx_embedding_table *table,
     return SPMX_OK;
 }
 
-static inline double weight_at(const feature *f, const filling *to, int64_t at) {
-    if (!f->weights.count)
-        return 1;
-    int64_t i = to->order ? to->order[at - to->start[0]] : at - to->start[0];
-    return f->weights.dtype == SPMX_F32 ? ((const float *)f->weights.values)[i]
-                                        : ((const double *)f->weights.values)[i];
-}
-
-static double divisor_of(const feature *f, const filling *to, int64_t first, int64_t end) {
-    double sum = 0;
-    for (int64_t at = first; at < end; at++) {
-        double weight = to->ids[at] == SPMX_PADDING ? 0 : weight_at(f, to, at);
-        sum += f->combiner == SPMX_COMBINE_MEAN ? weight : weight * weight;
+static void fill_weights(const feature *f, const filling *to) {
+    for (int64_t i = 0; i < f->ids.count; i++) {
+        int64_t from = to->order ? to->order[i] : i;
+        double weight = !f->weights.count              ? 1
+                        : f->weights.dtype == SPMX_F32 ? ((const float *)f->weights.values)[from]
+                                                       : ((const double *)f->weights.values)[from];
+        if (to->real == SPMX_F32)
+            ((float *)to->weights)[to->start[0] + i] = (float)weight;
+        else
+            ((double *)to->weights)[to->start[0] + i] = weight;
     }
-    return f->combiner == SPMX_COMBINE_MEAN ? sum : sqrt(sum);
 }
 
-/* A bag whose divisor is zero becomes padding. */
-static spmx_status fill_weights(const feature *f, int64_t rows, const filling *to) {
-    for (int64_t s = 0; s < to->samples; s++) {
-        int64_t first = to->start[s], end = to->start[s + 1];
-        double divisor = f->combiner == SPMX_COMBINE_SUM ? 1 : divisor_of(f, to, first, end);
-        if (divisor == 0) {
-            SPMX_TRY(spmx_check_ids(to->ids + first, SPMX_I64, end - first, rows));
-            for (int64_t at = first; at < end; at++)
-                to->ids[at] = SPMX_PADDING;
-        } else if (to->real == SPMX_F32) {
-            for (int64_t at = first; at < end; at++)
-                ((float *)to->weights)[at] = (float)(weight_at(f, to, at) / divisor);
-        } else {
-            for (int64_t at = first; at < end; at++)
-                ((double *)to->weights)[at] = weight_at(f, to, at) / divisor;
-        }
+/* A bag whose divisor is zero becomes padding, so that it trains nothing. */
+static spmx_status fill_divisors(const feature *f, int64_t rows, const filling *to) {
+    if (f->combiner == SPMX_COMBINE_SUM) {
+        for (int64_t s = 0; s < to->samples; s++)
+            spmx_store_real(to->real, to->divisors, s, 1);
+        return SPMX_OK;
+    }
+    spmx_find_divisors(to->divisors, to->real, &(spmx_bags){to->samples, to->start, to->ids, SPMX_I64},
+                       f->weights.count ? to->weights : NULL, f->combiner == SPMX_COMBINE_SQRTN);
+    for (int64_t s = 0; f->weights.count && s < to->samples; s++) {
+        if (spmx_load_real(to->real, to->divisors, s) != 0)
+            continue;
+        SPMX_TRY(spmx_check_ids(to->ids + to->start[s], SPMX_I64, to->start[s + 1] - to->start[s], rows));
+        for (int64_t at = to->start[s]; at < to->start[s + 1]; at++)
+            to->ids[at] = SPMX_PADDING;
     }
     return SPMX_OK;
 }
@@ -220,30 +216,59 @@ static spmx_status fill(const feature *f, bool offsets, const spmx_table *table,
         for (int64_t s = 1; s <= to.samples; s++)
             to.start[s] = to.start[0] + spmx_min(s, f->ids.count);
     SPMX_TRY(fill_ids(f, &table->config, &to));
-    return to.weights ? fill_weights(f, table->config.rows, &to) : SPMX_OK;
+    if (to.weights)
+        fill_weights(f, &to);
+    return to.divisors ? fill_divisors(f, table->config.rows, &to) : SPMX_OK;
 }
 
 spmx_status spmx_batch_bags(const spmx_embedding_batch *batch, const spmx_table *table,
-                            spmx_thread_memory *space, spmx_bags *bags, void **weights) {
+                            spmx_thread_memory *space, spmx_bags *bags, void **weights,
+                            spmx_factors *divisors) {
     filling to = {.samples = batch->samples, .real = spmx_table_real(table)};
     int64_t count = 0;
-    bool weighted = false;
+    bool weighted = false, divides = false;
+    size_t size = spmx_dtype_size(to.real);
     for (int i = 0; i < table->feature_count; i++) {
         feature f = feature_of(batch, table->features[i]);
         SPMX_TRY(spmx_fail_at(check_lengths(&f, batch), "feature %d", table->features[i]));
         count += f.ids.count;
-        weighted |= f.weights.count || f.combiner != SPMX_COMBINE_SUM;
+        weighted |= f.weights.count > 0;
+        divides |= f.combiner != SPMX_COMBINE_SUM;
     }
     SPMX_TRY(SPMX_TAKE(&space->scratch, to.start, to.samples * table->feature_count + 1));
     SPMX_TRY(SPMX_TAKE(&space->scratch, to.ids, count));
     if (weighted)
-        SPMX_TRY(spmx_scratch_take(&space->scratch, &to.weights, count, spmx_dtype_size(to.real)));
+        SPMX_TRY(spmx_scratch_take(&space->scratch, &to.weights, count, size));
+    if (divides)
+        SPMX_TRY(
+            spmx_buffer_reserve(&divisors->memory, &to.divisors, to.samples * table->feature_count, size));
+    divisors->values = to.divisors;
     *bags = (spmx_bags){to.samples * table->feature_count, to.start, to.ids, SPMX_I64};
     *weights = to.weights;
     to.start[0] = 0;
     for (int i = 0; i < table->feature_count; i++, to.start += to.samples) {
         feature f = feature_of(batch, table->features[i]);
         SPMX_TRY(spmx_fail_at(fill(&f, batch->offsets, table, space, to), "feature %d", table->features[i]));
+        if (divides)
+            to.divisors += (size_t)to.samples * size;
     }
     return SPMX_OK;
+}
+
+spmx_status spmx_batch_check_arrays(const spmx_held_batch *batch, int feature_count, const char *what,
+                                    int64_t samples, const void *const *arrays, int count) {
+    if (count != feature_count || !arrays)
+        return spmx_fail(SPMX_INVALID, "the list of %s has %d entries, not one for each of the %d features",
+                         what, arrays ? count : 0, feature_count);
+    if (samples != batch->samples)
+        return spmx_fail(SPMX_INVALID, "the %s are for %" PRId64 " samples, but the batch has %" PRId64, what,
+                         samples, batch->samples);
+    for (int f = 0; samples && f < count; f++)
+        if (!arrays[f])
+            return spmx_fail(SPMX_INVALID, "feature %d: the %s are NULL", f, what);
+    return SPMX_OK;
+}
+
+spmx_status spmx_fail_at_batch(spmx_status status, const spmx_held_batch *batch, int rank) {
+    return spmx_fail_at(status, "batch %" PRId64 " on rank %d", batch->number, rank);
 }

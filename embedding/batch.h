@@ -1,81 +1,78 @@
-/* A batch that the engine holds: for each table, the routes of its ids. A table's bags are the samples of its
- * first feature, then those of its second, and so on. */
+/* A batch that the engine holds: for each table, the halo plan of its ids. A table's bags are the samples of
+ * its first feature, then those of its second, and so on. */
 #ifndef SPMX_EMBEDDING_BATCH_H
 #define SPMX_EMBEDDING_BATCH_H
 
 #include "embedding/table.h"
 #include "mesh/all_to_all.h"
-#include "mesh/route.h"
+#include "mesh/halo/halo.h"
 
 /* What one thread needs for a while. Starts as all zeros. */
 typedef struct spmx_thread_memory {
     spmx_scratch scratch;
     spmx_segments by_sample;
-    spmx_buffer tile;
 } spmx_thread_memory;
+
+/* Weights or divisors, of the table's spmx_table_real. Starts as all zeros; its memory only grows. */
+typedef struct spmx_factors {
+    void *values; /* NULL if all are 1 */
+    spmx_buffer memory;
+} spmx_factors;
 
 /* Checks what a batch has besides its features, and counts its ids. */
 spmx_status spmx_batch_check(const spmx_embedding_batch *batch, int feature_count, int64_t *ids);
-/* Checks the table's features, all but the range of the ids, and makes their bags from the workspace's
- * scratch. The weights, NULL if all are 1, include the combiners' divisors. */
+/* Checks the table's features, all but the range of the ids. Makes their bags and their weights, which are
+ * NULL if all are 1, from the thread's scratch, and finds the combiners' divisors. */
 spmx_status spmx_batch_bags(const spmx_embedding_batch *batch, const spmx_table *table,
-                            spmx_thread_memory *space, spmx_bags *bags, void **weights);
+                            spmx_thread_memory *space, spmx_bags *bags, void **weights,
+                            spmx_factors *divisors);
 
-typedef struct spmx_leg {
-    spmx_route route;
-    void *weights; /* in the route's order, or NULL */
-    spmx_buffer weight_memory;
-} spmx_leg;
+typedef struct spmx_weighted_leaves {
+    spmx_leaves leaves;
+    spmx_factors weights; /* in the order of the leaves' terms */
+} spmx_weighted_leaves;
 
-/* One table's portion of a batch. Starts as all zeros; its memory only grows. */
+/* One table's part of a batch. Starts as all zeros; its memory only grows. */
 typedef struct spmx_table_batch {
-    spmx_leg requested;     /* rows come along this, and gradients go back */
-    spmx_leg own;           /* rows come along this instead if the table is replicated */
-    spmx_manifest everyone; /* where all ranks hold each row, they all get the one request */
-    spmx_peer_bytes inbox;
-    spmx_service service;
+    spmx_weighted_leaves asked; /* of the owners: rows come along these, and gradients go back */
+    spmx_weighted_leaves own;   /* rows come along these instead if the table is replicated */
+    spmx_factors divisors;      /* by bag */
+    spmx_manifest weights_out;
+    spmx_peer_bytes requests_in, weights_in;
+    spmx_roots roots;
+    spmx_factors pushed_weights;
 } spmx_table_batch;
 
-/* Local: plans the routes, and describes the delivery of their requests. */
-spmx_status spmx_table_batch_plan(spmx_table_batch *portion, const spmx_embedding_batch *batch,
-                                  const spmx_table *table, const spmx_context *context,
-                                  spmx_thread_memory *space, spmx_transfer *requests);
-void spmx_table_batch_release(spmx_table_batch *portion);
+/* A table's requests, and the weights of the rows that are to be pushed. */
+enum { SPMX_TRANSFERS_PER_TABLE = 2 };
 
-/* Which columns of each requested row pass between a rank and one owner. */
-typedef enum spmx_columns { SPMX_ALL_COLUMNS, SPMX_OWNERS_COLUMNS } spmx_columns;
+/* Local: plans the leaves, and describes the transfers for the sparse all-to-all. */
+spmx_status spmx_table_batch_plan(spmx_table_batch *part, const spmx_embedding_batch *batch,
+                                  const spmx_table *table, const spmx_kernels *kernels,
+                                  spmx_thread_memory *space, spmx_transfer *transfers);
+/* Local, once those have arrived: plans the roots. */
+spmx_status spmx_table_batch_accept(spmx_table_batch *part, const spmx_table *table, int rank);
+void spmx_table_batch_release(spmx_table_batch *part);
 
-typedef struct spmx_slice {
-    int64_t first, width;
-} spmx_slice;
-
-static inline spmx_slice spmx_slice_for(const spmx_table *table, spmx_columns columns, int owner) {
-    const spmx_embedding_shard *shard = &table->shards[owner];
-    return columns == SPMX_ALL_COLUMNS ? (spmx_slice){0, table->config.width}
-                                       : (spmx_slice){shard->first_column, shard->columns};
-}
-
-/* The slices of owners 0 up to this many make up a row. */
-static inline int spmx_slice_count(const spmx_table *table, spmx_columns columns, int ranks) {
-    return columns == SPMX_OWNERS_COLUMNS && table->sharding == SPMX_SHARD_COLUMNS ? ranks : 1;
-}
-
-/* Lays out that traffic, in elements. `lent` is the owner's side, by requester. `borrowed` is the
- * requester's, with the rows in the route's order: whole, or one owner's columns of all of them after
- * another's. Requesters may share a copy of the rows, but each has a place of its own for `gradients`. */
-spmx_status spmx_table_batch_traffic(const spmx_table_batch *portion, const spmx_table *table,
-                                     const spmx_mesh *mesh, spmx_columns columns, bool gradients,
-                                     spmx_manifest *lent, spmx_manifest *borrowed);
+/* Sets `to` to `count` of the weights, as spmx_take_weights does; or to all 1 if `weights` is NULL. */
+spmx_status spmx_factors_take(spmx_factors *to, const void *weights, spmx_dtype dtype, const int64_t *places,
+                              int64_t count);
 
 typedef struct spmx_held_batch {
     enum { SPMX_BATCH_FREE, SPMX_BATCH_ENQUEUED, SPMX_BATCH_AWAITS_GRADIENTS } state;
     int64_t number, samples, ids;
     bool inference;
-    spmx_table_batch *portions; /* by table */
-    spmx_transfer *requests;    /* by table */
+    spmx_table_batch *tables;
+    spmx_transfer *requests; /* [tables][SPMX_TRANSFERS_PER_TABLE] */
     spmx_delivery delivery;
     spmx_status status; /* on this rank */
     char message[SPMX_MESSAGE_SIZE];
 } spmx_held_batch;
+
+/* Checks the caller's arrays of activations or gradients against the batch that they are for. */
+spmx_status spmx_batch_check_arrays(const spmx_held_batch *batch, int feature_count, const char *what,
+                                    int64_t samples, const void *const *arrays, int count);
+/* Puts the batch and the rank before the message of a failure. */
+spmx_status spmx_fail_at_batch(spmx_status status, const spmx_held_batch *batch, int rank);
 
 #endif

@@ -1,19 +1,20 @@
 /* An engine from its creation to its end. */
 #include "embedding/engine.h"
 
+#include "core/parallel.h"
 #include "embedding/placement.h"
 
 #include <string.h>
 #include <xxhash.h>
 
 enum { USUAL_QUEUE = 4, LONGEST_QUEUE = 1024 };
+enum { FEW_IDS = 1 << 14 }; /* take less time than waking threads for them */
 
 static spmx_status configure_tables(spmx_embedding *engine, const spmx_embedding_options *options) {
     if (!options->tables || options->table_count < 1)
         return spmx_fail(SPMX_INVALID, "an engine needs at least one table");
     SPMX_TRY(SPMX_POOL_NEW(&engine->pool, engine->tables, options->table_count));
     SPMX_TRY(SPMX_POOL_NEW(&engine->pool, engine->work, options->table_count));
-    SPMX_TRY(SPMX_POOL_NEW(&engine->pool, engine->transfers, options->table_count));
     size_t size = options->tables->struct_size;
     for (int t = 0; t < options->table_count; t++) {
         const void *given = (const char *)options->tables + (size_t)t * size;
@@ -79,13 +80,10 @@ static spmx_status set_up(spmx_embedding *engine, const spmx_embedding_options *
     SPMX_TRY(spmx_gather_all(mesh, options.memory_budget ? &options.memory_budget : &share, budgets,
                              sizeof share));
     SPMX_TRY(spmx_place_tables(engine->tables, engine->table_count, budgets, mesh->size));
+    SPMX_TRY(spmx_plan_lookup(&engine->lookup, engine->context, engine->tables, engine->table_count));
+    SPMX_TRY(spmx_plan_training(&engine->training, engine->context, engine->tables, engine->table_count));
     return spmx_queue_open(&engine->queue, mesh, options.queue_length, engine->table_count,
                            options.progress_thread, &engine->pool);
-}
-
-static void release_sums(spmx_weighted_segments *sums) {
-    spmx_segments_release(&sums->sums);
-    spmx_buffer_release(&sums->weight_memory);
 }
 
 static void release(spmx_embedding *engine) {
@@ -93,19 +91,17 @@ static void release(spmx_embedding *engine) {
     for (int t = 0; t < engine->table_count; t++) {
         spmx_table_work *work = &engine->work[t];
         spmx_table_empty(&engine->tables[t]);
-        spmx_manifest_release(&work->lent);
-        spmx_manifest_release(&work->borrowed);
-        spmx_buffer_release(&work->held_memory);
-        spmx_buffer_release(&work->borrowed_memory);
-        release_sums(&work->outgoing);
-        release_sums(&work->incoming);
+        spmx_buffer_release(&work->bags);
+        spmx_reverse_release(&work->reverse);
+        for (int i = 0; i < SPMX_REVERSED_LISTS; i++)
+            spmx_buffer_release(&work->weights[i].memory);
     }
     for (int thread = 0; engine->spaces && thread < engine->context->options.threads; thread++) {
         spmx_scratch_release(&engine->spaces[thread].scratch);
         spmx_segments_release(&engine->spaces[thread].by_sample);
-        spmx_buffer_release(&engine->spaces[thread].tile);
     }
-    spmx_round_release(&engine->round);
+    spmx_pass_release(&engine->lookup);
+    spmx_pass_release(&engine->training);
     spmx_pool_release(&engine->pool);
     spmx_free(engine);
 }
@@ -194,4 +190,27 @@ spmx_status spmx_engine_agree(spmx_embedding *engine, spmx_status status, uint64
     SPMX_TRY(spmx_engine_check_ready(engine));
     SPMX_TRY(status);
     return agree_on_call(engine->mesh, digest);
+}
+
+typedef struct table_job {
+    spmx_embedding *engine;
+    spmx_table_task *task;
+    const void *argument;
+} table_job;
+
+static void do_table(void *context, int64_t table, int thread) {
+    const table_job *job = context;
+    job->engine->work[table].status =
+        job->task(job->engine, (int)table, &job->engine->spaces[thread], job->argument);
+}
+
+spmx_status spmx_for_each_table(spmx_embedding *engine, const spmx_held_batch *batch, spmx_table_task *task,
+                                const void *argument) {
+    spmx_parallel(batch->ids < FEW_IDS ? 1 : engine->context->options.threads, engine->table_count, do_table,
+                  &(table_job){engine, task, argument});
+    /* A message stays with its thread, so this one has to meet the failure itself. */
+    for (int t = 0; t < engine->table_count; t++)
+        if (engine->work[t].status != SPMX_OK)
+            SPMX_TRY(spmx_fail_at_table(task(engine, t, engine->spaces, argument), &engine->tables[t]));
+    return SPMX_OK;
 }

@@ -2,22 +2,17 @@
 #ifndef SPMX_EMBEDDING_ENGINE_H
 #define SPMX_EMBEDDING_ENGINE_H
 
+#include "embedding/pass.h"
 #include "embedding/queue.h"
+#include "mesh/halo/reverse.h"
 
-/* The sums of one gather-reduce, each term with its weight. */
-typedef struct spmx_weighted_segments {
-    spmx_segments sums;
-    void *weights; /* or NULL */
-    spmx_buffer weight_memory;
-} spmx_weighted_segments;
+enum { SPMX_REVERSED_LISTS = 3 };
 
-/* What one table needs during one call. Rows go from `lent` to `borrowed`, and gradients the other way. */
+/* What one table needs during one call. */
 typedef struct spmx_table_work {
-    spmx_manifest lent, borrowed;
-    spmx_buffer held_memory, borrowed_memory; /* the first has the rows of `lent`, after any of the bags */
-    char *bags;                               /* a row for each: the caller's own array, where that will do */
-    spmx_weighted_segments outgoing;          /* from the bags' gradients to those of the borrowed rows */
-    spmx_weighted_segments incoming;          /* from the bags' and the lent rows' gradients to the table's */
+    spmx_buffer bags; /* a row for each, where the caller's arrays will not do */
+    spmx_reverse reverse;
+    spmx_factors weights[SPMX_REVERSED_LISTS]; /* of its ghosts, its local terms and those that arrive */
     spmx_status status;
 } spmx_table_work;
 
@@ -31,8 +26,7 @@ struct spmx_embedding {
     spmx_queue queue;
     spmx_thread_memory *spaces; /* by thread */
     spmx_table_work *work;      /* by table */
-    spmx_transfer *transfers;   /* by table */
-    spmx_round round;
+    spmx_pass lookup, training;
 };
 
 /* Collective: how a call starts once it has entered the context and checked its arguments, which gave
@@ -40,6 +34,14 @@ struct spmx_embedding {
  */
 spmx_status spmx_engine_agree(spmx_embedding *engine, spmx_status status, uint64_t digest);
 spmx_status spmx_engine_check_ready(const spmx_embedding *engine);
+
+typedef spmx_status spmx_table_task(spmx_embedding *engine, int table, spmx_thread_memory *space,
+                                    const void *argument);
+/* Does each table, on one of the threads unless the batch is small, and reports the first that fails. A task
+ * must bear repeating. */
+spmx_status spmx_for_each_table(spmx_embedding *engine, const spmx_held_batch *batch, spmx_table_task *task,
+                                const void *argument);
+
 /* Gives the part's tensor, if the range lies within it. */
 spmx_status spmx_engine_find(const spmx_embedding *engine, const spmx_embedding_range *range,
                              spmx_tensor **tensor);

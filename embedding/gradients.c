@@ -1,14 +1,10 @@
-/* Gradients back: the routes of the lookup, reversed. A rank sums the gradients of each row that it borrowed
- * and sends them to the owners. A owner sums, for each row, those of its own bags and then those that
- * arrive, in the order of the ranks; so replicas stay the same, bit for bit. Each sum goes to the optimizer
- * while it is in the nearest cache. */
-#include "embedding/step.h"
+/* Gradients back, by the lookup's halo plans in reverse. An owner adds up, for each row, the gradients of its
+ * own bags and then those that arrive, in the order of the ranks; so replicas stay the same, bit for bit. */
+#include "embedding/engine.h"
+#include "expanders/gather/combiners.h"
 
-#include <math.h>
 #include <string.h>
 #include <xxhash.h>
-
-enum { TILE_BYTES = 4096 };
 
 typedef struct sending {
     spmx_held_batch *batch;
@@ -16,107 +12,63 @@ typedef struct sending {
     const double *rates;
 } sending;
 
-/* A row-wise accumulator takes in the whole row, whichever columns a owner has. */
-static spmx_columns columns_sent(const spmx_table *table) {
-    return table->config.optimizer == SPMX_OPTIMIZER_ROWWISE_ADAGRAD ? SPMX_ALL_COLUMNS : SPMX_OWNERS_COLUMNS;
-}
-
-static spmx_status reverse_weights(spmx_weighted_segments *to, const spmx_segments *forward,
-                                   const char *weights, spmx_dtype real) {
-    size_t size = spmx_dtype_size(real);
-    double one = 0;
-    spmx_store_real(real, &one, 0, 1);
-    SPMX_TRY(spmx_buffer_reserve(&to->weight_memory, &to->weights, to->sums.terms, size));
-    for (int64_t i = 0; i < to->sums.terms; i++) {
-        int64_t place = to->sums.source[i];
-        if (place < forward->terms)
-            spmx_copy_element(to->weights, i, weights, forward->first_weight + place, size);
+/* The gradients of the table's bags before their division, in one array: the caller's own, where that will
+ * do. */
+static spmx_status gather_gradients(spmx_embedding *engine, int t, const sending *s, const void **gradients) {
+    const spmx_table *table = &engine->tables[t];
+    const char *divisors = s->batch->tables[t].divisors.values;
+    spmx_dtype real = spmx_table_real(table);
+    int64_t samples = s->batch->samples, width = table->config.width, size = (int64_t)spmx_dtype_size(real);
+    char *joined = NULL;
+    if (table->feature_count == 1 && !divisors) {
+        *gradients = s->gradients[table->features[0]];
+        return SPMX_OK;
+    }
+    SPMX_TRY(spmx_buffer_reserve(&engine->work[t].bags, &joined, table->feature_count * samples * width,
+                                 (size_t)size));
+    *gradients = joined;
+    for (int i = 0; samples && i < table->feature_count; i++, joined += samples * width * size)
+        if (divisors)
+            spmx_divide_rows(engine->context->kernels, real, joined, s->gradients[table->features[i]],
+                             divisors + i * samples * size, samples, width, width);
         else
-            spmx_copy_element(to->weights, i, &one, 0, size);
-    }
+            memcpy(joined, s->gradients[table->features[i]], (size_t)(samples * width * size));
     return SPMX_OK;
 }
 
-/* `to` has been grouped, so its sources are places: the terms of `forward`, which now become their bags, and
- * then whole rows, which follow the bags if there are such terms. */
-static spmx_status reverse(spmx_weighted_segments *to, const spmx_segments *forward, const void *weights,
-                           spmx_dtype real, spmx_scratch *scratch) {
-    uint32_t *origin = NULL, *source = to->sums.source;
-    int64_t place = 0, terms = to->sums.terms;
-    to->weights = NULL;
-    if (forward->terms == 0)
-        return SPMX_OK;
-    if (weights)
-        SPMX_TRY(reverse_weights(to, forward, weights, real));
-    SPMX_TRY(spmx_check_local_rows(forward->count + terms));
-    SPMX_TRY(SPMX_TAKE(scratch, origin, terms));
-    for (int64_t s = 0; s < forward->count; s++) {
-        uint32_t bag = forward->target ? forward->target[s] : (uint32_t)s;
-        for (int64_t end = forward->start[s + 1]; place < end; place++)
-            origin[place] = bag;
-    }
-    for (int64_t row = forward->count; place < terms; place++)
-        origin[place] = (uint32_t)row++;
-    for (int64_t i = 0; i < terms; i++)
-        source[i] = origin[source[i]];
+static spmx_status plan_reverse(spmx_table_work *work, const spmx_table_batch *part, spmx_dtype real,
+                                int rank, spmx_scratch *scratch) {
+    const spmx_transposed *lists[] = {&work->reverse.ghosts, &work->reverse.local, &work->reverse.arrived};
+    const void *weights[] = {part->asked.weights.values, part->asked.weights.values,
+                             part->pushed_weights.values};
+    unsigned flags = (weights[0] ? SPMX_WEIGHTED_LEAVES : 0) | (weights[2] ? SPMX_WEIGHTED_ROOTS : 0);
+    scratch->used = 0;
+    SPMX_TRY(spmx_reverse_plan(&work->reverse, &part->asked.leaves, &part->roots, flags, rank, scratch));
+    for (int i = 0; i < SPMX_REVERSED_LISTS; i++)
+        SPMX_TRY(spmx_factors_take(&work->weights[i], weights[i], real, lists[i]->weight_places,
+                                   lists[i]->segments.terms));
     return SPMX_OK;
 }
 
-/* The table's row for each term of the rank's own bags, and then for each gradient that arrives. */
-static spmx_status list_rows(const spmx_table_batch *portion, spmx_scratch *scratch, uint32_t **rows,
-                             int64_t *count) {
-    const spmx_segments *near = &portion->requested.route.near;
-    const spmx_manifest *lent = &portion->service.rows.sends;
-    *rows = near->source;
-    *count = near->terms;
-    if (lent->count == 0)
-        return SPMX_OK;
-    for (int p = 0; p < lent->count; p++)
-        *count += lent->parcels[p].count;
-    SPMX_TRY(SPMX_TAKE(scratch, *rows, *count));
-    uint32_t *next = mempcpy(*rows, near->source, (size_t)near->terms * sizeof *next);
-    for (int p = 0; p < lent->count; p++)
-        next = mempcpy(next, portion->service.copies.source + lent->parcels[p].first,
-                       (size_t)lent->parcels[p].count * sizeof *next);
-    return SPMX_OK;
-}
-
-static spmx_status plan_sums(spmx_table_work *work, const spmx_table_batch *portion, spmx_dtype real,
-                             spmx_scratch *scratch) {
-    const spmx_route *route = &portion->requested.route;
-    uint32_t *rows = NULL;
-    int64_t count = 0;
-    SPMX_TRY(spmx_segments_group(&work->outgoing.sums, route->rows_in.end, route->far.source,
-                                 route->far.terms, 0));
-    SPMX_TRY(reverse(&work->outgoing, &route->far, portion->requested.weights, real, scratch));
-    SPMX_TRY(list_rows(portion, scratch, &rows, &count));
-    SPMX_TRY(spmx_segments_group_touched(&work->incoming.sums, rows, count, route->extent, scratch));
-    return reverse(&work->incoming, &route->near, portion->requested.weights, real, scratch);
-}
-
-static spmx_status plan_gradients(spmx_embedding *engine, int t, spmx_thread_memory *space,
-                                  const void *argument) {
+static spmx_status prepare_table(spmx_embedding *engine, int t, spmx_thread_memory *space,
+                                 const void *argument) {
     const sending *s = argument;
     const spmx_table *table = &engine->tables[t];
-    const spmx_table_batch *portion = &s->batch->portions[t];
+    const spmx_table_batch *part = &s->batch->tables[t];
     spmx_table_work *work = &engine->work[t];
-    int64_t size = (int64_t)spmx_dtype_size(spmx_table_real(table)),
-            bytes = s->batch->samples * table->config.width * size;
-    space->scratch.used = 0;
-    SPMX_TRY(plan_sums(work, portion, spmx_table_real(table), &space->scratch));
-    SPMX_TRY(spmx_table_batch_traffic(portion, table, engine->mesh, columns_sent(table), true, &work->lent,
-                                      &work->borrowed));
-    /* One gather reads one array. */
-    bool stages = table->feature_count != 1 || (portion->requested.route.near.terms && work->lent.end);
-    int64_t staged = stages ? table->feature_count * bytes : 0;
-    SPMX_TRY(spmx_buffer_reserve(&work->held_memory, &work->bags, staged + work->lent.end * size, 1));
-    SPMX_TRY(spmx_buffer_reserve(&work->borrowed_memory, NULL, work->borrowed.end, (size_t)size));
-    engine->transfers[t] = (spmx_transfer){&work->borrowed,     &work->lent,  work->borrowed_memory.data,
-                                           work->bags + staged, (size_t)size, NULL};
-    for (int i = 0; staged && i < table->feature_count; i++)
-        memcpy(work->bags + i * bytes, s->gradients[table->features[i]], (size_t)bytes);
-    if (!stages)
-        work->bags = (char *)s->gradients[table->features[0]];
+    spmx_pass *pass = &engine->training;
+    const void *gradients = NULL;
+    SPMX_TRY(plan_reverse(work, part, spmx_table_real(table), engine->mesh->rank, &space->scratch));
+    SPMX_TRY(gather_gradients(engine, t, s, &gradients));
+    spmx_pass_point_parts(pass, t, table);
+    spmx_pass_point(pass, t, SPMX_PORT_LEAVES, &part->asked.leaves, 0);
+    spmx_pass_point(pass, t, SPMX_PORT_ROOTS, &part->roots, 0);
+    spmx_pass_point(pass, t, SPMX_PORT_REVERSE, &work->reverse, 0);
+    spmx_pass_point(pass, t, SPMX_PORT_BAGS, gradients,
+                    table->feature_count * s->batch->samples * table->config.width);
+    spmx_pass_point(pass, t, SPMX_PORT_RATE, s->rates ? &s->rates[t] : &table->config.learning_rate, 1);
+    for (int i = 0; i < SPMX_REVERSED_LISTS; i++)
+        spmx_pass_point(pass, t, SPMX_PORT_GHOST_WEIGHTS + i, work->weights[i].values, 0);
     return SPMX_OK;
 }
 
@@ -126,113 +78,17 @@ static spmx_status check_call(const spmx_embedding *engine, const sending *s, in
                          "no batch waits for gradients: receive the activations of a training batch first");
     for (int t = 0; s->rates && t < engine->table_count; t++)
         SPMX_TRY(spmx_fail_at_table(spmx_check_learning_rate(s->rates[t]), &engine->tables[t]));
-    return spmx_fail_at_batch(spmx_check_arrays(engine, s->batch, "gradients", samples, s->gradients, count),
-                              engine, s->batch);
+    return spmx_fail_at_batch(
+        spmx_batch_check_arrays(s->batch, engine->feature_count, "gradients", samples, s->gradients, count),
+        s->batch, engine->mesh->rank);
 }
 
 /* Everything that can fail. */
-static spmx_status prepare(spmx_embedding *engine, const sending *s, int64_t samples, int count) {
+static spmx_status exchange_gradients(spmx_embedding *engine, const sending *s, int64_t samples, int count) {
     uint64_t digest = s->rates ? XXH3_64bits(s->rates, (size_t)engine->table_count * sizeof *s->rates) : 0;
-    int64_t tile_bytes = TILE_BYTES;
     SPMX_TRY(spmx_engine_agree(engine, check_call(engine, s, samples, count), digest));
-    SPMX_TRY(spmx_for_each_table(engine, s->batch, plan_gradients, s));
-    for (int t = 0; t < engine->table_count; t++)
-        tile_bytes =
-            spmx_max(tile_bytes, engine->tables[t].config.width * (int64_t)engine->transfers[t].unit);
-    for (int thread = 0; thread < engine->context->options.threads; thread++)
-        SPMX_TRY(spmx_buffer_reserve(&engine->spaces[thread].tile, NULL, tile_bytes, 1));
-    return spmx_round_plan(&engine->round, engine->mesh, engine->transfers, engine->table_count);
-}
-
-static void sum_outgoing(spmx_embedding *engine, int t, int64_t samples) {
-    const spmx_table *table = &engine->tables[t];
-    const spmx_table_work *work = &engine->work[t];
-    const spmx_segments *sums = &work->outgoing.sums;
-    int64_t size = (int64_t)engine->transfers[t].unit;
-    for (int owner = 0;
-         sums->count && owner < spmx_slice_count(table, columns_sent(table), engine->mesh->size); owner++) {
-        spmx_slice slice = spmx_slice_for(table, columns_sent(table), owner);
-        spmx_gather g = spmx_gather_of(sums, work->outgoing.weights, spmx_table_real(table), slice.width);
-        g.from = work->bags + slice.first * size;
-        g.from_stride = table->config.width;
-        g.from_rows = samples * table->feature_count;
-        g.to = (char *)work->borrowed_memory.data + sums->count * slice.first * size;
-        spmx_run_gather(engine, sums, &g, spmx_table_real(table));
-    }
-}
-
-typedef struct training {
-    const spmx_embedding *engine;
-    const spmx_table *table;
-    const spmx_segments *sums;
-    spmx_gather gather;
-    spmx_update update;
-    int64_t tasks;
-} training;
-
-static void train_some(void *context, int64_t task, int thread) {
-    const training *job = context;
-    const spmx_kernels *kernels = job->engine->context->kernels;
-    spmx_dtype real = spmx_table_real(job->table);
-    spmx_gather g = job->gather;
-    spmx_update u = job->update;
-    int64_t end = spmx_first_sum(job->sums, task + 1, job->tasks);
-    int64_t at_once = spmx_max(TILE_BYTES / (g.width * (int64_t)spmx_dtype_size(real)), 1);
-    u.gradients = g.to = job->engine->spaces[thread].tile.data;
-    for (int64_t first = spmx_first_sum(job->sums, task, job->tasks); first < end; first += at_once) {
-        u.known_rows = end - first;
-        u.rows = g.last = spmx_min(at_once, u.known_rows);
-        u.target = job->sums->target + first;
-        g.start = job->sums->start + first;
-        kernels->gather[SPMX_REDUCE_SUM][real](&g);
-        kernels->update[job->table->config.dtype](&u);
-    }
-}
-
-/* Counts the step, for Adam. */
-static spmx_update next_update(const spmx_table *table, double rate) {
-    static const spmx_rule rules[] = {[SPMX_OPTIMIZER_SGD] = SPMX_SGD,
-                                      [SPMX_OPTIMIZER_ADAGRAD] = SPMX_ADAGRAD,
-                                      [SPMX_OPTIMIZER_ROWWISE_ADAGRAD] = SPMX_ROWWISE_ADAGRAD,
-                                      [SPMX_OPTIMIZER_LAZY_ADAM] = SPMX_ADAM};
-    const spmx_embedding_table *c = &table->config;
-    int64_t *step = spmx_part_values(table, SPMX_PART_STEP);
-    if (step) {
-        *step = spmx_clamp(*step, 0, INT64_MAX - 1) + 1;
-        rate *= sqrt(1 - pow(c->beta2, (double)*step)) / (1 - pow(c->beta1, (double)*step));
-    }
-    return (spmx_update){.rule = rules[c->optimizer],
-                         .weights = spmx_part_values(table, SPMX_PART_WEIGHTS),
-                         .first =
-                             spmx_part_values(table, step ? SPMX_PART_FIRST_MOMENT : SPMX_PART_ACCUMULATOR),
-                         .second = spmx_part_values(table, SPMX_PART_SECOND_MOMENT),
-                         .rate = rate,
-                         .epsilon = c->epsilon,
-                         .beta1 = c->beta1,
-                         .beta2 = c->beta2};
-}
-
-static void train(spmx_embedding *engine, int t, const sending *s) {
-    const spmx_table *table = &engine->tables[t];
-    const spmx_table_work *work = &engine->work[t];
-    const spmx_table_batch *portion = &s->batch->portions[t];
-    const spmx_segments *sums = &work->incoming.sums, *near = &portion->requested.route.near;
-    const spmx_embedding_shard *shard = &table->shards[engine->mesh->rank];
-    spmx_slice slice = spmx_slice_for(table, columns_sent(table), engine->mesh->rank);
-    training job = {engine,
-                    table,
-                    sums,
-                    spmx_gather_of(sums, work->incoming.weights, spmx_table_real(table), slice.width),
-                    next_update(table, s->rates ? s->rates[t] : table->config.learning_rate),
-                    spmx_segments_tasks(sums, sums->count, slice.width)};
-    job.gather.target = NULL;
-    job.gather.from = near->terms ? work->bags : engine->transfers[t].to;
-    job.gather.from_rows = (near->terms ? near->count : 0) + sums->terms - near->terms;
-    job.update.width = shard->columns;
-    job.update.gradient_width = slice.width;
-    job.update.column = shard->first_column - slice.first;
-    if (sums->count && slice.width)
-        spmx_share_out(engine, job.tasks, train_some, &job);
+    SPMX_TRY(spmx_for_each_table(engine, s->batch, prepare_table, s));
+    return spmx_frame_run(&engine->training.frame);
 }
 
 spmx_status spmx_embedding_send_gradients(spmx_embedding *engine, int64_t samples,
@@ -241,14 +97,11 @@ spmx_status spmx_embedding_send_gradients(spmx_embedding *engine, int64_t sample
     SPMX_REQUIRE(engine);
     SPMX_TRY(spmx_context_enter(engine->mesh, "sending gradients"));
     sending s = {spmx_queue_find(&engine->queue, SPMX_BATCH_AWAITS_GRADIENTS), gradients, learning_rates};
-    SPMX_TRY(spmx_conclude(engine->mesh, prepare(engine, &s, samples, count)));
-    for (int t = 0; t < engine->table_count; t++)
-        sum_outgoing(engine, t, samples);
-    spmx_round_start(&engine->round, engine->mesh, engine->transfers);
-    spmx_round_finish(&engine->round, engine->mesh);
+    SPMX_TRY(spmx_conclude(engine->mesh, exchange_gradients(engine, &s, samples, count)));
     for (int t = 0; t < engine->table_count; t++) {
         spmx_queue_advance(&engine->queue);
-        train(engine, t, &s);
+        spmx_frame_commit(&engine->training.frame, t,
+                          &spmx_variable_tensor(engine->tables[t].parts[SPMX_PART_WEIGHTS])->block);
     }
     s.batch->state = SPMX_BATCH_FREE;
     return SPMX_OK;

@@ -52,13 +52,14 @@ spmx_status spmx_queue_open(spmx_queue *queue, spmx_mesh *mesh, int length, int 
                             spmx_pool *pool) {
     *queue = (spmx_queue){
         .table_count = table_count, .lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER};
-    SPMX_TRY(spmx_all_to_all_open(&queue->all_to_all, mesh, table_count));
+    SPMX_TRY(spmx_all_to_all_open(&queue->all_to_all, mesh, SPMX_TRANSFERS_PER_TABLE * table_count));
     queue->all_to_all.mesh->activity = "exchanging a batch's ids";
     SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches, length));
     SPMX_TRY(SPMX_POOL_NEW(pool, queue->in_order, length));
     for (; queue->length < length; queue->length++) {
-        SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches[queue->length].portions, table_count));
-        SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches[queue->length].requests, table_count));
+        SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches[queue->length].tables, table_count));
+        SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches[queue->length].requests,
+                               SPMX_TRANSFERS_PER_TABLE * table_count));
     }
     int error = with_thread ? pthread_create(&queue->thread, NULL, keep_advancing, queue) : 0;
     queue->has_thread = with_thread && !error;
@@ -93,7 +94,7 @@ void spmx_queue_close(spmx_queue *queue) {
     spmx_all_to_all_close(&queue->all_to_all);
     for (int b = 0; b < queue->length; b++)
         for (int t = 0; t < queue->table_count; t++)
-            spmx_table_batch_release(&queue->batches[b].portions[t]);
+            spmx_table_batch_release(&queue->batches[b].tables[t]);
 }
 
 spmx_held_batch *spmx_queue_find(const spmx_queue *queue, int state) {

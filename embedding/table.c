@@ -113,10 +113,6 @@ spmx_type spmx_part_type(const spmx_table *table, spmx_embedding_part part) {
         part == SPMX_PART_WEIGHTS ? c->dtype : spmx_table_real(table), false, 2, {c->rows, c->width}};
 }
 
-void *spmx_part_values(const spmx_table *table, spmx_embedding_part part) {
-    return table->parts[part] ? spmx_variable_tensor(table->parts[part])->block.values : NULL;
-}
-
 int64_t spmx_table_row_bytes(const spmx_table *table, int64_t columns) {
     int64_t bytes = 0;
     for (spmx_embedding_part part = SPMX_PART_WEIGHTS; part < SPMX_PART_STEP; part++) {
@@ -162,7 +158,17 @@ static spmx_status fill_part(spmx_table *table, spmx_embedding_part part, spmx_c
     return status;
 }
 
+static spmx_status find_owners(spmx_table *table, const spmx_mesh *mesh) {
+    spmx_layout layout = layout_of(table, SPMX_PART_WEIGHTS, mesh);
+    spmx_ownership ownership = {.split = &layout.dim[0], .rows = table->config.rows, .planes = 1};
+    if (table->sharding == SPMX_SHARD_REPLICATED)
+        SPMX_TRY(spmx_owners_init(&table->own_copy, mesh, &ownership));
+    ownership.among = spmx_mesh_axes(mesh);
+    return spmx_owners_init(&table->owners, mesh, &ownership);
+}
+
 spmx_status spmx_table_fill(spmx_table *table, spmx_context *context) {
+    SPMX_TRY(spmx_fail_at_table(find_owners(table, context->mesh), table));
     for (int part = 0; part < SPMX_PART_COUNT; part++)
         if (spmx_table_has(table, part))
             SPMX_TRY(spmx_fail_at_table(fill_part(table, part, context), table));
@@ -170,6 +176,8 @@ spmx_status spmx_table_fill(spmx_table *table, spmx_context *context) {
 }
 
 void spmx_table_empty(spmx_table *table) {
+    spmx_owners_release(&table->owners);
+    spmx_owners_release(&table->own_copy);
     for (int part = 0; part < SPMX_PART_COUNT; part++) {
         spmx_variable_release(table->parts[part]);
         table->parts[part] = NULL;

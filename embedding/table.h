@@ -2,6 +2,7 @@
 #ifndef SPMX_EMBEDDING_TABLE_H
 #define SPMX_EMBEDDING_TABLE_H
 
+#include "mesh/halo/owners.h"
 #include "runtime/variable.h"
 #include "spmx/embedding.h"
 
@@ -13,6 +14,8 @@ typedef struct spmx_table {
     int64_t *bounds;              /* [ranks + 1]: where it is cut, in rows or in columns */
     spmx_sharding
         sharding; /* that the engine works: SPMX_SHARD_ROWS also for a whole table, and on one rank */
+    spmx_owners owners;
+    spmx_owners own_copy; /* of a replicated table: this rank alone */
     int feature_count, *features;
     spmx_variable *parts[SPMX_PART_COUNT]; /* NULL for those that its optimizer lacks */
 } spmx_table;
@@ -32,15 +35,13 @@ static inline spmx_dtype spmx_table_real(const spmx_table *table) {
 const char *spmx_part_name(spmx_embedding_part part);
 bool spmx_table_has(const spmx_table *table, spmx_embedding_part part);
 spmx_type spmx_part_type(const spmx_table *table, spmx_embedding_part part);
-/* NULL if the table has no such part. */
-void *spmx_part_values(const spmx_table *table, spmx_embedding_part part);
 /* What one row takes on a rank that holds so many of its columns, with the slots. */
 int64_t spmx_table_row_bytes(const spmx_table *table, int64_t columns);
 
 /* Collective: a source as a tensor of just this type. */
 spmx_status spmx_load_as(spmx_context *context, const char *source, const spmx_type *type,
                          const spmx_layout *layout, spmx_tensor **tensor);
-/* Collective: makes the parts. */
+/* Collective: makes the parts, and finds their owners. */
 spmx_status spmx_table_fill(spmx_table *table, spmx_context *context);
 void spmx_table_empty(spmx_table *table);
 

@@ -1,109 +1,117 @@
-/* The four shardings as routes. Every route pulls, so an id travels once however often it comes.
- *
- * A table that is cut by rows, or whole on one rank, takes a route as it is. Where every rank holds each row,
- * or some columns of it, the route leads to one imagined owner, and its request goes to all ranks. */
+/* A table's halo plan for one batch. Where the table is cut by rows, each owner pushes or is pulled from,
+ * whichever moves fewer bytes. Where every rank has each row, or some columns of it, all ranks are its
+ * owners. */
 #include "embedding/batch.h"
 
 #include <string.h>
 
-enum { IMAGINED = -1 };
-
-static spmx_status plan_leg(spmx_leg *leg, const spmx_bags *bags, const void *weights, spmx_dtype real,
-                            const struct spmx_cut *owners, const spmx_context *context,
-                            spmx_scratch *scratch) {
-    spmx_route_terms terms = {.row_bytes = 1, .strategy = SPMX_EXCHANGE_PULL, .weighted = weights != NULL};
-    spmx_route *route = &leg->route;
-    leg->weights = NULL;
-    SPMX_TRY(spmx_route_plan(route, bags, owners, context->mesh->rank, &terms, context->kernels, scratch));
+spmx_status spmx_factors_take(spmx_factors *to, const void *weights, spmx_dtype dtype, const int64_t *places,
+                              int64_t count) {
+    to->values = NULL;
     if (!weights)
         return SPMX_OK;
-    int64_t count = route->entry ? route->entry_count : route->near.terms;
-    SPMX_TRY(spmx_buffer_reserve(&leg->weight_memory, &leg->weights, count, spmx_dtype_size(real)));
-    if (route->entry)
-        spmx_route_weigh(route, real, leg->weights, weights);
+    SPMX_TRY(spmx_buffer_reserve(&to->memory, &to->values, count, spmx_dtype_size(dtype)));
+    if (places)
+        spmx_take_weights(to->values, weights, dtype, places, count);
     else
-        memcpy(leg->weights, weights, (size_t)count * spmx_dtype_size(real));
+        memcpy(to->values, weights, (size_t)count * spmx_dtype_size(dtype));
     return SPMX_OK;
 }
 
-static spmx_status address_everyone(spmx_table_batch *portion, const spmx_table *table, int ranks) {
-    spmx_route *route = &portion->requested.route;
-    route->extent = table->config.rows; /* as the service must take it */
-    spmx_manifest_clear(&portion->everyone);
-    for (int peer = 0; peer < ranks; peer++)
-        SPMX_TRY(spmx_manifest_add(&portion->everyone, peer, 0, route->requests.manifest.end));
-    return SPMX_OK;
+/* In training, a gradient goes back for each row that comes. */
+static spmx_halo_options options_of(const spmx_table *table, bool inference, bool weighted) {
+    int64_t real = (int64_t)spmx_dtype_size(spmx_table_real(table)), back = inference ? 0 : real;
+    return (spmx_halo_options){.pulled_bytes = table->config.width *
+                                               ((int64_t)spmx_dtype_size(table->config.dtype) + back),
+                               .pushed_bytes = table->config.width * (real + back),
+                               .weight_bytes = weighted ? (int32_t)real : 0,
+                               .strategy = SPMX_EXCHANGE_AUTO,
+                               .weighted = weighted};
 }
 
-spmx_status spmx_table_batch_plan(spmx_table_batch *portion, const spmx_embedding_batch *batch,
-                                  const spmx_table *table, const spmx_context *context,
-                                  spmx_thread_memory *space, spmx_transfer *requests) {
-    const spmx_mesh *mesh = context->mesh;
-    spmx_scratch *scratch = &space->scratch;
-    spmx_dtype real = spmx_table_real(table);
+typedef struct listed_bags {
     spmx_bags bags;
-    void *weights = NULL;
-    scratch->used = 0;
-    SPMX_TRY(spmx_batch_bags(batch, table, space, &bags, &weights));
-    struct spmx_cut owners = {1, (int64_t[]){0, table->config.rows}, (int[]){mesh->rank}};
+    void *weights;
+    spmx_dtype real;
+    spmx_halo_options options;
+} listed_bags;
+
+static spmx_status plan_leaves(spmx_weighted_leaves *to, const listed_bags *listed, const spmx_owners *owners,
+                               const spmx_kernels *kernels, spmx_scratch *scratch) {
+    const spmx_leaves *leaves = &to->leaves;
+    SPMX_TRY(spmx_leaves_plan(&to->leaves, &listed->bags, owners, &listed->options, kernels, scratch));
+    return spmx_factors_take(&to->weights, listed->weights, listed->real, leaves->weight_places,
+                             leaves->weight_places ? leaves->weight_count : leaves->local.terms);
+}
+
+static spmx_status address_weights(spmx_table_batch *part, int64_t size) {
+    const spmx_halo_links *links = &part->asked.leaves.links;
+    spmx_manifest_clear(&part->weights_out);
+    for (int i = 0; part->asked.weights.values && i < links->count; i++)
+        SPMX_TRY(spmx_manifest_add(&part->weights_out, links->items[i].peer,
+                                   links->items[i].first_term * size, links->items[i].terms * size));
+    return SPMX_OK;
+}
+
+spmx_status spmx_table_batch_plan(spmx_table_batch *part, const spmx_embedding_batch *batch,
+                                  const spmx_table *table, const spmx_kernels *kernels,
+                                  spmx_thread_memory *space, spmx_transfer *transfers) {
+    listed_bags listed = {.real = spmx_table_real(table)};
+    space->scratch.used = 0;
+    SPMX_TRY(spmx_batch_bags(batch, table, space, &listed.bags, &listed.weights, &part->divisors));
+    listed.options = options_of(table, batch->inference, listed.weights != NULL);
     if (table->sharding == SPMX_SHARD_REPLICATED) {
-        SPMX_TRY(plan_leg(&portion->own, &bags, weights, real, &owners, context, scratch));
-        bags.count = batch->inference ? 0 : bags.count;
+        SPMX_TRY(plan_leaves(&part->own, &listed, &table->own_copy, kernels, &space->scratch));
+        listed.bags.count = batch->inference ? 0 : listed.bags.count;
     }
-    if (table->sharding != SPMX_SHARD_ROWS) {
-        owners.ranks[0] = IMAGINED;
-    } else if (mesh->size > 1) {
-        owners = (struct spmx_cut){mesh->size, table->bounds, NULL};
-        SPMX_TRY(SPMX_TAKE(scratch, owners.ranks, mesh->size));
-        for (int rank = 0; rank < mesh->size; rank++)
-            owners.ranks[rank] = rank;
-    }
-    SPMX_TRY(plan_leg(&portion->requested, &bags, weights, real, &owners, context, scratch));
-    const spmx_peer_bytes *payload = &portion->requested.route.requests;
-    *requests =
-        (spmx_transfer){.sends = table->sharding == SPMX_SHARD_ROWS ? &payload->manifest : &portion->everyone,
-                        .from = payload->bytes.data,
-                        .unit = 1,
-                        .inbox = &portion->inbox};
-    return table->sharding == SPMX_SHARD_ROWS ? SPMX_OK : address_everyone(portion, table, mesh->size);
+    SPMX_TRY(plan_leaves(&part->asked, &listed, &table->owners, kernels, &space->scratch));
+    SPMX_TRY(address_weights(part, (int64_t)spmx_dtype_size(listed.real)));
+    const spmx_peer_bytes *requests = &part->asked.leaves.requests;
+    transfers[0] = (spmx_transfer){
+        .sends = &requests->manifest, .from = requests->bytes.data, .unit = 1, .inbox = &part->requests_in};
+    transfers[1] = (spmx_transfer){.sends = &part->weights_out,
+                                   .from = part->asked.weights.values,
+                                   .unit = 1,
+                                   .inbox = &part->weights_in};
+    return SPMX_OK;
 }
 
-static void release_leg(spmx_leg *leg) {
-    spmx_route_release(&leg->route);
-    spmx_buffer_release(&leg->weight_memory);
-}
-
-void spmx_table_batch_release(spmx_table_batch *portion) {
-    release_leg(&portion->requested);
-    release_leg(&portion->own);
-    spmx_manifest_release(&portion->everyone);
-    spmx_peer_bytes_release(&portion->inbox);
-    spmx_service_release(&portion->service);
-}
-
-static spmx_status in_elements(spmx_manifest *elements, const spmx_manifest *rows, int64_t width,
-                               bool apart) {
-    for (int p = 0; p < rows->count; p++) {
-        spmx_parcel parcel = rows->parcels[p];
-        SPMX_TRY(spmx_manifest_add(elements, parcel.peer, apart ? elements->end : parcel.first * width,
-                                   parcel.count * width));
+/* Whether a batch has weights is each rank's own affair, so some peers may have sent none. */
+static spmx_status collect_weights(spmx_table_batch *part, spmx_dtype real) {
+    const spmx_manifest *sent = &part->weights_in.manifest;
+    const spmx_halo_links *links = &part->roots.links;
+    spmx_factors *to = &part->pushed_weights;
+    size_t size = spmx_dtype_size(real);
+    to->values = NULL;
+    if (sent->count == 0)
+        return SPMX_OK;
+    SPMX_TRY(spmx_buffer_reserve(&to->memory, &to->values, part->roots.pushed.terms, size));
+    const spmx_parcel *next = sent->parcels;
+    for (const spmx_halo_link *link = links->items; link < links->items + links->count; link++) {
+        if (next < sent->parcels + sent->count && next->peer == link->peer)
+            memcpy((char *)to->values + (size_t)link->first_term * size,
+                   (const char *)part->weights_in.bytes.data + next++->first, (size_t)link->terms * size);
+        else
+            for (int64_t i = 0; i < link->terms; i++)
+                spmx_store_real(real, to->values, link->first_term + i, 1);
     }
     return SPMX_OK;
 }
 
-spmx_status spmx_table_batch_traffic(const spmx_table_batch *portion, const spmx_table *table,
-                                     const spmx_mesh *mesh, spmx_columns columns, bool gradients,
-                                     spmx_manifest *lent, spmx_manifest *borrowed) {
-    const spmx_manifest *rows_in = &portion->requested.route.rows_in;
-    spmx_manifest_clear(lent);
-    spmx_manifest_clear(borrowed);
-    SPMX_TRY(in_elements(lent, &portion->service.rows.sends, spmx_slice_for(table, columns, mesh->rank).width,
-                         gradients));
-    if (table->sharding == SPMX_SHARD_ROWS)
-        return in_elements(borrowed, rows_in, table->config.width, false);
-    for (int peer = 0; peer < mesh->size; peer++) {
-        spmx_slice slice = spmx_slice_for(table, columns, peer);
-        SPMX_TRY(spmx_manifest_add(borrowed, peer, rows_in->end * slice.first, rows_in->end * slice.width));
-    }
-    return SPMX_OK;
+spmx_status spmx_table_batch_accept(spmx_table_batch *part, const spmx_table *table, int rank) {
+    SPMX_TRY(spmx_roots_plan(&part->roots, &part->asked.leaves, &part->requests_in, NULL, rank));
+    return collect_weights(part, spmx_table_real(table));
+}
+
+void spmx_table_batch_release(spmx_table_batch *part) {
+    spmx_factors *factors[] = {&part->asked.weights, &part->own.weights, &part->divisors,
+                               &part->pushed_weights};
+    for (size_t i = 0; i < sizeof factors / sizeof *factors; i++)
+        spmx_buffer_release(&factors[i]->memory);
+    spmx_leaves_release(&part->asked.leaves);
+    spmx_leaves_release(&part->own.leaves);
+    spmx_manifest_release(&part->weights_out);
+    spmx_peer_bytes_release(&part->requests_in);
+    spmx_peer_bytes_release(&part->weights_in);
+    spmx_roots_release(&part->roots);
 }

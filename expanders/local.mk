@@ -35,16 +35,21 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/dense/products.c \
   expanders/dense/strided.c \
   expanders/gather/bags.c \
-  expanders/gather/deposit.c \
+  expanders/gather/combiners.c expanders/gather/combiners.h \
   expanders/gather/gather.c expanders/gather/gather.h \
+  expanders/gather/halo.c expanders/gather/halo.h \
+  expanders/gather/optimizer.c expanders/gather/optimizer.h \
+  expanders/gather/rows.c expanders/gather/rows.h \
+  expanders/gather/scatter.c expanders/gather/scatter.h \
   expanders/gather/segment_reduce.c expanders/gather/segment_reduce.h \
   expanders/sharding/factors.c expanders/sharding/factors.h \
   expanders/sharding/gather.c \
+  expanders/sparse/column_index.c \
   expanders/sparse/column_set.c expanders/sparse/column_set.h \
+  expanders/sparse/ghost_matrix.c \
   expanders/sparse/merge.c expanders/sparse/merge.h \
   expanders/sparse/sparse.c expanders/sparse/sparse.h \
   expanders/sparse/spgemm.h \
-  expanders/sparse/spgemm_fetch.c \
   expanders/sparse/spgemm_local.c \
   expanders/strings/strings.h
 

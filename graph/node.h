@@ -47,8 +47,9 @@ struct spmx_node {
     int line, statement;
     spmx_literal number;
 
-    bool constant;          /* depends on constants alone */
-    bool placed;            /* may write its result straight into that of its one user */
+    bool constant;      /* depends on constants alone */
+    bool placed;        /* may write its result straight into that of its one user */
+    bool adds_in_place; /* only adds to operand 0, and does so in place if that is the var which it updates */
     spmx_node *replacement; /* set by a rewrite; takes this node's place everywhere */
     int uses;               /* as an operand or a root */
     int index;              /* in spmx_nodes.order */

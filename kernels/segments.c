@@ -31,20 +31,22 @@ void spmx_segments_release(spmx_segments *segments) {
     *segments = (spmx_segments){0};
 }
 
-spmx_status spmx_segments_group(spmx_segments *segments, int64_t count, const uint32_t *numbers,
-                                int64_t places, unsigned arrays) {
-    SPMX_TRY(spmx_check_local_rows(places));
-    SPMX_TRY(spmx_segments_reserve(segments, count, places, arrays | SPMX_WITH_START));
-    int64_t *next = memset(segments->start + 1, 0, (size_t)(count + 1) * sizeof *next);
+int64_t *spmx_segments_count_terms(spmx_segments *segments, const uint32_t *numbers, int64_t places) {
+    int64_t *next = memset(segments->start + 1, 0, (size_t)(segments->count + 1) * sizeof *next);
     for (int64_t i = 0; i < places; i++)
-        if (numbers[i] != SPMX_NO_NUMBER)
-            next[numbers[i] + 1]++;
-    for (int64_t s = 0; s < count; s++)
+        next[numbers[i] + 1]++;
+    for (int64_t s = 0; s < segments->count; s++)
         next[s + 1] += next[s];
-    segments->terms = next[count];
+    return next;
+}
+
+spmx_status spmx_segments_group(spmx_segments *segments, int64_t count, const uint32_t *numbers,
+                                int64_t places) {
+    SPMX_TRY(spmx_check_local_rows(places));
+    SPMX_TRY(spmx_segments_reserve(segments, count, places, SPMX_WITH_START));
+    int64_t *next = spmx_segments_count_terms(segments, numbers, places);
     for (int64_t i = 0; i < places; i++)
-        if (numbers[i] != SPMX_NO_NUMBER)
-            segments->source[next[numbers[i]]++] = (uint32_t)i;
+        segments->source[next[numbers[i]]++] = (uint32_t)i;
     return SPMX_OK;
 }
 
@@ -142,20 +144,6 @@ spmx_status spmx_number_ids(const int64_t *ids, int64_t count, int64_t limit, sp
                                          : number_by_sorting(ids, count, scratch, numbering));
     scratch->used = used;
     return spmx_check_local_rows(numbering->count);
-}
-
-spmx_status spmx_segments_group_touched(spmx_segments *segments, const uint32_t *rows, int64_t count,
-                                        int64_t extent, spmx_scratch *scratch) {
-    int64_t *ids = NULL;
-    spmx_numbering touched;
-    SPMX_TRY(SPMX_TAKE(scratch, ids, count));
-    for (int64_t i = 0; i < count; i++)
-        ids[i] = rows[i];
-    SPMX_TRY(spmx_number_ids(ids, count, extent, scratch, &touched));
-    SPMX_TRY(spmx_segments_group(segments, touched.count, touched.numbers, count, SPMX_WITH_TARGET));
-    for (int64_t s = 0; s < touched.count; s++)
-        segments->target[s] = (uint32_t)touched.ids[s];
-    return SPMX_OK;
 }
 
 spmx_status spmx_check_ids(const void *ids, spmx_dtype dtype, int64_t count, int64_t rows) {

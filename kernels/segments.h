@@ -1,4 +1,5 @@
-/* Rows that are sums of other rows: the index arrays of one gather-reduce, and how they come from ids. */
+/* Segments: lists of rows, each of which is reduced to one row. They are the index arrays of a gather-reduce.
+ */
 #ifndef SPMX_KERNELS_SEGMENTS_H
 #define SPMX_KERNELS_SEGMENTS_H
 
@@ -11,9 +12,9 @@ enum { SPMX_PADDING = -1 };
 /* Starts as all zeros; its memory only grows. */
 typedef struct spmx_segments {
     int64_t count, terms;
-    int64_t *start;       /* [count + 1]: sum s has terms start[s] up to start[s + 1]; NULL: term s alone */
-    uint32_t *source;     /* [terms]: the row that each term is */
-    uint32_t *target;     /* [count], ascending: the row that each sum goes to; NULL: row s */
+    int64_t *start;   /* [count + 1]: segment s has terms start[s] up to start[s + 1]; NULL: term s alone */
+    uint32_t *source; /* [terms]: the row that each term is */
+    uint32_t *target; /* [count], ascending: the row that each segment goes to; NULL: row s */
     int64_t first_weight; /* the place of term 0 among the weights */
     spmx_buffer start_memory, source_memory, target_memory;
 } spmx_segments;
@@ -24,22 +25,22 @@ enum spmx_segments_arrays { SPMX_WITH_START = 1, SPMX_WITH_TARGET = 2 };
 spmx_status spmx_segments_reserve(spmx_segments *segments, int64_t count, int64_t terms, unsigned arrays);
 void spmx_segments_release(spmx_segments *segments);
 
-/* Makes sum s, of `count`, that of the places i at which numbers[i] is s, in ascending order. */
+/* Puts each i below `places` into segment numbers[i], of `count`, in ascending order. */
 spmx_status spmx_segments_group(spmx_segments *segments, int64_t count, const uint32_t *numbers,
-                                int64_t places, unsigned arrays);
-/* The same for `rows` below `extent`, with a sum, whose target it is, for each row that occurs. */
-spmx_status spmx_segments_group_touched(spmx_segments *segments, const uint32_t *rows, int64_t count,
-                                        int64_t extent, spmx_scratch *scratch);
+                                int64_t places);
+/* The first half of that counting sort, for reserved segments. Returns, by segment, where its first term
+ * goes. `start` is complete once the caller has advanced those past all the terms. */
+int64_t *spmx_segments_count_terms(spmx_segments *segments, const uint32_t *numbers, int64_t places);
 
-static inline int64_t spmx_segments_start(const spmx_segments *segments, int64_t sum) {
-    return segments->start ? segments->start[sum] : sum;
+static inline int64_t spmx_segments_start(const spmx_segments *segments, int64_t segment) {
+    return segments->start ? segments->start[segment] : segment;
 }
 
-/* The first sum that goes to `row` or a later one. */
+/* The first segment that goes to `row` or a later one. */
 int64_t spmx_segments_find(const spmx_segments *segments, int64_t row);
-/* Into how many tasks of some tens of microseconds the work on `rows` rows of `width` falls; and the row at
- * which one starts, so that all have about equally many terms. */
+/* The number of tasks, of some tens of microseconds each, for making `rows` rows of `width`. */
 int64_t spmx_segments_tasks(const spmx_segments *segments, int64_t rows, int64_t width);
+/* The row at which a task starts, chosen so that all have about equally many terms. */
 int64_t spmx_segments_cut(const spmx_segments *segments, int64_t rows, int64_t task, int64_t tasks);
 
 /* The distinct ids among some, in ascending order, and for each of the given ones its place among them. */

@@ -141,7 +141,7 @@ static spmx_status plan_passes(tiler *a, spmx_segments *passes) {
     SPMX_TRY(SPMX_TAKE(a->scratch, panels, terms));
     if (saved <= PIECE_COST * assign_panels(a, named, count, panels))
         return SPMX_OK;
-    return spmx_segments_group(passes, a->traces[named[count - 1].key].panel + 1, panels, terms, 0);
+    return spmx_segments_group(passes, a->traces[named[count - 1].key].panel + 1, panels, terms);
 }
 
 static spmx_status append_passes(const tiler *a, const spmx_segments *passes) {

@@ -17,7 +17,8 @@ typedef struct spmx_split {
 /* Over the axes that it does not use, a tensor is replicated. All zeros is the fully replicated layout. */
 typedef struct spmx_layout {
     spmx_split dim[SPMX_MAX_RANK];
-    spmx_axes partial; /* the tensor is the sum, not yet taken, of the blocks along these axes */
+    spmx_axes partial;        /* the tensor is the sum, not yet taken, of the blocks along these axes */
+    spmx_reduction reduction; /* in place of that sum; always a sum if there are no such axes */
 } spmx_layout;
 
 spmx_axes spmx_split_axes(const spmx_split *split);

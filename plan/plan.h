@@ -51,7 +51,8 @@ struct spmx_value {
     spmx_value *original, *next_conversion; /* the same tensor under other layouts */
     spmx_value *home;                       /* see spmx_place */
     int64_t home_column;
-    int64_t arena_offset; /* -1 if it is not in the arena */
+    const struct spmx_row_source *row_source; /* of rows that spmx_emit_gather gave, or that are like them */
+    int64_t arena_offset;                     /* -1 if it is not in the arena */
 };
 
 enum spmx_step_flags {

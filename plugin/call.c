@@ -1,4 +1,5 @@
 /* One run of a plugin's kernel: what it can ask for, and the checks on what it made. */
+#include "expanders/gather/rows.h"
 #include "plan/workspace.h"
 #include "plugin/kernel.h"
 #include "registry/registry.h"
@@ -33,6 +34,8 @@ static spmx_status prepare_output(spmx_call *call) {
         return spmx_reserve_opaque(out, &call->step->output->type);
     if (has_own_pattern(call))
         return spmx_decoy_set(&call->workspace->decoy, out, likely_entries(call));
+    if (call->step->output->row_source && call->step->output->grows)
+        SPMX_TRY(spmx_reserve_rows_like(out, call->in[0]));
     if (out->count && (!(call->step->kind->flags & SPMX_BORROWS) || out->dtype == SPMX_STR))
         memset(out->values, 0, (size_t)out->count * spmx_dtype_size(out->dtype));
     return SPMX_OK;

@@ -2,6 +2,7 @@
 #include "plugin/kernel.h"
 
 #include "core/options.h"
+#include "expanders/gather/rows.h"
 #include "registry/registry.h"
 #include "registry/signature.h"
 
@@ -37,6 +38,13 @@ static spmx_status make_result(spmx_expansion *e, const spmx_kernel *kernel, spm
     const spmx_type *type = kernel->type ? kernel->type : &e->node->type;
     const spmx_layout whole = {0}, *layout = kernel->layout;
     SPMX_TRY(spmx_check_result_type(type));
+    if (kernel->keeps_rows)
+        return first && first->row_source && !type->sparse && spmx_dtype_size(type->dtype) &&
+                       type->dtype != SPMX_STR
+                   ? spmx_new_rows_like(e, first, type->dtype, result)
+                   : spmx_fail(
+                         SPMX_INVALID,
+                         "to keep rows, a kernel has gathered rows as input 0, and makes dense numbers");
     if (!layout)
         layout = first && type->dtype != SPMX_OPAQUE ? &first->layout : &whole;
     SPMX_TRY(spmx_fail_at(spmx_check_layout(e->mesh, layout, type), "a kernel's result"));

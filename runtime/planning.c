@@ -157,8 +157,11 @@ static spmx_status look_ahead(planning *p) {
     for (int u = 0; u < graph->update_count; u++) {
         const spmx_node *root = p->nodes.roots[graph->output_count + u];
         p->declared[graph->updates[u]]->updated = true;
-        if (root->uses == 1)
-            p->replaces[root->index] = p->declared[graph->updates[u]];
+        for (const spmx_node *node = root; node->uses == 1; node = node->operands[0]) {
+            p->replaces[node->index] = p->declared[graph->updates[u]];
+            if (!node->adds_in_place || !node->operands[0]->adds_in_place)
+                break;
+        }
     }
     for (int n = 0; n < p->nodes.count; n++) {
         const spmx_node *node = p->nodes.order[n];

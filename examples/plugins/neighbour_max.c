@@ -14,14 +14,16 @@ static spmx_status type(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
+/* Inputs: adj with its columns renumbered, and the rows of x that those numbers are for. */
 static spmx_status take_maxima(spmx_call *call) {
     const spmx_block *adj = spmx_call_input(call, 0), *x = spmx_call_input(call, 1);
+    const uint32_t *places = adj->values;
     const spmx_block *out = spmx_call_output(call);
     int64_t width = x->extent[1];
     for (int64_t r = 0; r < adj->rows; r++) {
         float *best = (float *)out->values + (adj->row_coords[r] - out->offset[0]) * width;
         for (int64_t e = adj->row_start[r]; e < adj->row_start[r + 1]; e++) {
-            const float *neighbour = (const float *)x->values + adj->columns[e] * width;
+            const float *neighbour = (const float *)x->values + places[e] * width;
             for (int64_t k = 0; k < width; k++)
                 if (e == adj->row_start[r] || neighbour[k] > best[k] || isnan(neighbour[k]))
                     best[k] = neighbour[k];
@@ -30,12 +32,13 @@ static spmx_status take_maxima(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* A maximum is no sum that spmx could finish, so a rank needs whole rows of adj and whole columns of x. */
+/* A rank needs whole rows of adj to know which are empty. Each column of x is worked on by itself. */
 static spmx_status expand(spmx_expansion *e, spmx_value **result) {
-    spmx_value *inputs[] = {spmx_expansion_operand(e, 0), spmx_expansion_operand(e, 1)};
+    spmx_value *adj = spmx_expansion_operand(e, 0), *places, *rows;
     spmx_kernel kernel = {.struct_size = sizeof kernel, .run = take_maxima};
-    SPMX_TRY(spmx_emit_align(e, "i_,_k->ik", inputs, 2, &kernel.layout));
-    return spmx_emit_kernel(e, &kernel, inputs, 2, result);
+    SPMX_TRY(spmx_emit_gather(e, &adj, spmx_expansion_operand(e, 1), SPMX_WHOLE_PATTERN_ROWS, &rows, &places,
+                              &kernel.layout));
+    return spmx_emit_kernel(e, &kernel, (spmx_value *[]){places, rows}, 2, result);
 }
 
 SPMX_REGISTER_OP(neighbour_max, "example.neighbour_max", "adj, x", .type = type,

@@ -1,7 +1,7 @@
 /* Lookups and bags. */
+#include "expanders/gather/combiners.h"
 #include "expanders/gather/gather.h"
 
-#include <math.h>
 #include <string.h>
 
 SPMX_BUILTIN(gather_embedding);
@@ -73,43 +73,10 @@ static spmx_status type_bag(const spmx_node *node, spmx_type *result) {
     return node->operand_count > 2 ? check_weights(node, result) : SPMX_OK;
 }
 
-static double count_ids(const spmx_bags *bags, int64_t first, int64_t end) {
-    int64_t count = 0;
-    if (bags->dtype == SPMX_I32)
-        for (const int32_t *ids = bags->ids; first < end; first++)
-            count += ids[first] >= 0;
-    else
-        for (const int64_t *ids = bags->ids; first < end; first++)
-            count += (int64_t)(~(uint64_t)ids[first] >> 63);
-    return (double)count;
-}
-
-static double sum_weights(const spmx_bags *bags, const spmx_block *weights, int64_t first, int64_t end,
-                          bool squared) {
-    double sum = 0;
-    for (int64_t i = first; i < end; i++) {
-        double weight = weights->dtype == SPMX_F32 ? ((const float *)weights->values)[i]
-                                                   : ((const double *)weights->values)[i];
-        if (spmx_id_at(bags->ids, bags->dtype, i) != SPMX_PADDING)
-            sum += squared ? weight * weight : weight;
-    }
-    return sum;
-}
-
 /* Inputs: the bags, and any weights. */
 static spmx_status find_divisors(spmx_call *call) {
-    const spmx_bags *bags = call->in[0]->values;
-    bool root = *(const bool *)call->params;
-    spmx_block *out = call->out;
-    for (int64_t bag = 0; bag < bags->count; bag++) {
-        int64_t first = bags->start[bag], end = bags->start[bag + 1];
-        double sum = call->input_count > 1 ? sum_weights(bags, call->in[1], first, end, root)
-                                           : count_ids(bags, first, end);
-        if (spmx_dtype_is_float(out->dtype))
-            spmx_store_real(out->dtype, out->values, bag, root ? sqrt(sum) : sum);
-        else
-            spmx_store_integer(out->dtype, out->values, bag, sum > 0);
-    }
+    spmx_find_divisors(call->out->values, call->out->dtype, call->in[0]->values,
+                       call->input_count > 1 ? call->in[1]->values : NULL, *(const bool *)call->params);
     return SPMX_OK;
 }
 
@@ -131,7 +98,7 @@ static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result)
                         .leading = e->node->type.rank - 1,
                         .type = e->node->type,
                         .wanted = e->wanted,
-                        .max = c == MAX};
+                        .reduction = c == MAX ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM};
     SPMX_TRY(spmx_gathering_lay_out(e, &g));
     SPMX_TRY(spmx_new_value(e, &g.type, &g.layout, result));
     spmx_value *weights = g.weights, *divisors = NULL;
@@ -140,7 +107,7 @@ static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result)
         SPMX_TRY(SPMX_EMIT_PLAIN(e, &matching, &g.weights, g.ids, weights));
     }
     SPMX_TRY(spmx_emit_bags(e, &g, false));
-    SPMX_TRY(spmx_emit_route(e, &g));
+    SPMX_TRY(spmx_emit_gathering_halo(e, &g));
     if (c != SUM) {
         bool root = c == SQRTN;
         SPMX_TRY(spmx_new_buffer(e, g.type.dtype, spmx_product(g.ids->block.extent, g.leading), &divisors));

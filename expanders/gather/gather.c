@@ -1,88 +1,7 @@
-/* The steps that plan a route and carry it. */
 #include "expanders/gather/gather.h"
 
+#include "expanders/dense/dense.h"
 #include "spmx/spmx.h"
-
-static void release_route(void *route) {
-    spmx_route_release(route);
-}
-
-static void release_service(void *service) {
-    spmx_service_release(service);
-}
-
-/* Inputs: the bags, and the outline of the table's rows. */
-static spmx_status plan_route(spmx_call *call) {
-    const spmx_listed_bags *listed = call->in[0]->values;
-    const spmx_value *rows = call->step->inputs[1];
-    spmx_route *route = NULL;
-    spmx_locator locator;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &route, sizeof *route, release_route));
-    SPMX_TRY(spmx_locator_init(&locator, call->mesh, 1, rows->type.shape, &rows->layout, call->scratch));
-    struct spmx_cut *owners = &locator.dim[0];
-    int base = spmx_mesh_project(call->mesh, call->mesh->rank, ~spmx_layout_axes(&rows->layout));
-    for (int part = 0; part < owners->parts; part++) {
-        owners->bounds[part + 1] *= listed->planes;
-        owners->ranks[part] += base;
-    }
-    return spmx_route_plan(route, &listed->bags, owners, call->mesh->rank, call->params, call->kernels,
-                           call->scratch);
-}
-
-/* Inputs: the route, and the requests of others. */
-static spmx_status plan_service(spmx_call *call) {
-    spmx_service *service = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &service, sizeof *service, release_service));
-    return spmx_service_plan(service, call->in[0]->values, call->in[1]->values);
-}
-
-/* An exchange takes its schedule from the start of an object. */
-static spmx_status schedule_weights(spmx_call *call) {
-    spmx_schedule *schedule = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &schedule, sizeof *schedule, NULL));
-    *schedule = ((const spmx_service *)call->in[0]->values)->weights;
-    return SPMX_OK;
-}
-
-/* Inputs: the route and the weights. */
-static spmx_status order_weights(spmx_call *call) {
-    const spmx_route *route = call->in[0]->values;
-    if (!route->entry) {
-        call->out->values = call->in[1]->values;
-        return SPMX_OK;
-    }
-    if (call->step->output->grows)
-        SPMX_TRY(spmx_block_reserve_values(call->out, route->entry_count));
-    spmx_route_weigh(route, call->out->dtype, call->out->values, call->in[1]->values);
-    return SPMX_OK;
-}
-
-typedef struct serving {
-    int64_t width, max;
-} serving;
-
-/* Inputs: the table, the service, and any weights that came. */
-static spmx_status serve(spmx_call *call) {
-    const serving *how = call->params;
-    const spmx_service *service = call->in[1]->values;
-    if (call->step->output->grows)
-        SPMX_TRY(spmx_block_reserve_values(call->out, service->rows.sends.end * how->width));
-    spmx_sum_rows(call, &service->copies, call->in[0], NULL, how->width, false);
-    spmx_sum_rows(call, &service->sums, call->in[0], call->input_count > 2 ? call->in[2] : NULL, how->width,
-                  how->max);
-    return SPMX_OK;
-}
-
-static const spmx_step_kind route_step = {"plan route", plan_route, SPMX_SHARED},
-                            service_step = {"plan service", plan_service, SPMX_SHARED | SPMX_BORROWS},
-                            schedule_step = {"schedule weights", schedule_weights,
-                                             SPMX_SHARED | SPMX_BORROWS},
-                            weights_step = {"order weights", order_weights, SPMX_SHARED | SPMX_BORROWS},
-                            serve_step = {"serve rows", serve, 0};
-
-static int64_t width_of(const spmx_gathering *g) {
-    return g->table->block.extent[g->table->type.rank - 1];
-}
 
 static const spmx_split *rows_split(const spmx_gathering *g) {
     return &g->table->layout.dim[g->table->type.rank - 2];
@@ -94,113 +13,90 @@ static bool has_all_rows(const spmx_expansion *e, const spmx_gathering *g) {
                               g->table->type.shape[g->table->type.rank - 2]);
 }
 
-static bool pushes(const spmx_route_terms *terms) {
-    return terms->strategy != SPMX_EXCHANGE_PULL && terms->strategy != SPMX_EXCHANGE_GATHER;
+/* About the width of a rank's rows, but the same on every rank. */
+static int64_t usual_width(const spmx_expansion *e, const spmx_gathering *g) {
+    int last = g->type.rank - 1;
+    return spmx_divide_up(g->type.shape[last], spmx_split_parts(e->mesh, &g->layout.dim[last]));
 }
 
-/* Says no more than the choice needs, so that products of several widths share one route. */
-static spmx_route_terms terms_of(const spmx_expansion *e, const spmx_gathering *g, bool local) {
-    spmx_route_terms terms = {.row_bytes = 1,
-                              .strategy = (int16_t)e->plan->exchange,
-                              .lasting = g->bags->constant,
-                              .weighted = g->weights != NULL};
-    bool single_rows = g->leading == g->ids->type.rank && terms.strategy != SPMX_EXCHANGE_PUSH;
-    if (local || (pushes(&terms) && (g->needs_rows || single_rows)))
-        terms.strategy = SPMX_EXCHANGE_PULL;
-    int size = (int)spmx_dtype_size(g->type.dtype), columns = g->type.rank - 1;
-    if (pushes(&terms) && g->weights && !(g->weights->constant && terms.lasting))
-        terms.weight_bytes = size;
-    if (pushes(&terms) && (terms.weight_bytes || !terms.lasting))
-        terms.row_bytes = size * g->type.shape[columns] / spmx_split_parts(e->mesh, &g->layout.dim[columns]);
-    return terms;
+static bool may_push(int strategy) {
+    return strategy != SPMX_EXCHANGE_PULL && strategy != SPMX_EXCHANGE_GATHER;
 }
 
-static spmx_status emit_plan(spmx_expansion *e, spmx_gathering *g, const spmx_route_terms *terms) {
-    spmx_value like = {.type = {SPMX_U8, false, 1, {g->table->type.shape[g->table->type.rank - 2]}},
-                       .layout.dim[0] = *rows_split(g)};
-    spmx_value *rows = NULL;
-    SPMX_TRY(spmx_new_outline(e, &like, &rows));
-    SPMX_TRY(spmx_new_object(e, &g->route));
-    SPMX_TRY(SPMX_EMIT(e, &route_step, terms, &g->route, g->bags, rows));
-    if (!g->weights)
-        return SPMX_OK;
-    const spmx_route *route = NULL;
-    SPMX_TRY(spmx_known_object(e, g->route, &route));
-    SPMX_TRY(spmx_new_buffer(e, g->type.dtype, route ? route->entry_count : -1, &g->route_weights));
-    return SPMX_EMIT_PLAIN(e, &weights_step, &g->route_weights, g->route, g->weights);
+/* Says no more than the choice needs, so that products of several widths share one plan. */
+static spmx_halo_options options_of(const spmx_expansion *e, const spmx_gathering *g, bool local) {
+    spmx_halo_options options = {.pulled_bytes = 1,
+                                 .pushed_bytes = 1,
+                                 .strategy = (int16_t)e->plan->exchange,
+                                 .lasting = g->bags->constant,
+                                 .weighted = g->weights != NULL};
+    int64_t pulled = (int64_t)spmx_dtype_size(g->table->type.dtype),
+            pushed = (int64_t)spmx_dtype_size(g->type.dtype);
+    bool single_rows = g->leading == g->ids->type.rank && options.strategy != SPMX_EXCHANGE_PUSH;
+    if (local || (may_push(options.strategy) && (g->needs_rows || single_rows)))
+        options.strategy = SPMX_EXCHANGE_PULL;
+    if (!may_push(options.strategy))
+        return options;
+    if (g->weights && !(g->weights->constant && options.lasting))
+        options.weight_bytes = (int32_t)pushed;
+    if (options.weight_bytes || !options.lasting)
+        options.pulled_bytes = pulled * usual_width(e, g);
+    options.pushed_bytes = options.pulled_bytes * (pushed / pulled);
+    return options;
 }
 
-static spmx_status emit_fetch(spmx_expansion *e, spmx_gathering *g, const spmx_route_terms *terms) {
-    spmx_value *inbox = NULL, *schedule = NULL, *inputs[3] = {g->table};
-    const spmx_service *known = NULL;
-    SPMX_TRY(spmx_emit_all_to_all(e, g->route, &inbox));
-    SPMX_TRY(spmx_new_object(e, &inputs[1]));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &service_step, &inputs[1], g->route, inbox));
-    SPMX_TRY(spmx_known_object(e, inputs[1], &known));
-    /* Rows of half precision travel as they are, unless sums travel with them. */
-    spmx_dtype dtype = pushes(terms) ? g->type.dtype : g->table->type.dtype;
-    if (g->weights && pushes(terms)) {
-        SPMX_TRY(spmx_new_object(e, &schedule));
-        SPMX_TRY(SPMX_EMIT_PLAIN(e, &schedule_step, &schedule, inputs[1]));
-        SPMX_TRY(spmx_new_buffer(e, dtype, known ? known->weights.receives.end : -1, &inputs[2]));
-        SPMX_TRY(spmx_emit_exchange(e, schedule, spmx_dtype_size(dtype), g->route_weights, &inputs[2]));
-    }
-    serving how = {width_of(g), g->max};
-    SPMX_TRY(spmx_new_buffer(e, dtype, known ? known->rows.sends.end * how.width : -1, &g->served));
-    SPMX_TRY(spmx_emit(e, &serve_step, &how, sizeof how, inputs, inputs[2] ? 3 : 2, &g->served));
-    SPMX_TRY(spmx_new_buffer(e, dtype, known ? known->rows.receives.end * how.width : -1, &g->fetched));
-    return spmx_emit_exchange(e, inputs[1], (size_t)how.width * spmx_dtype_size(dtype), g->served,
-                              &g->fetched);
-}
-
-static void give_reason(spmx_expansion *e, const spmx_route_terms *terms, bool local) {
+static void give_reason(spmx_expansion *e, const spmx_halo_options *options, bool local) {
     static const char *const forced[] = {[SPMX_EXCHANGE_GATHER] = "gather: each rank fetches all rows",
                                          [SPMX_EXCHANGE_PULL] =
                                              "pull: each rank fetches the rows that it names",
                                          [SPMX_EXCHANGE_PUSH] = "push: the owners of rows send sums",
                                          [SPMX_EXCHANGE_MIXED] = NULL};
-    const char *chosen = terms->lasting ? "mixed: the fewest rows and sums, by a minimum vertex cover"
-                                        : "pull or push, whichever is less for each pair of ranks";
+    const char *chosen = options->lasting ? "mixed: the fewest rows and sums, by a minimum vertex cover"
+                                          : "pull or push, whichever is less for each pair of ranks";
+    const char *separator = e->reason.text[0] ? "; " : "";
     if (local)
-        spmx_label_add(&e->reason, "each rank holds all rows that it can name");
+        spmx_label_add(&e->reason, "%seach rank owns all rows that it can name", separator);
     else
-        spmx_label_add(&e->reason, "%s; planned %s",
-                       forced[terms->strategy] ? forced[terms->strategy] : chosen,
-                       terms->lasting ? "once" : "in each step");
+        spmx_label_add(&e->reason, "%s%s; halo planned %s", separator,
+                       forced[options->strategy] ? forced[options->strategy] : chosen,
+                       options->lasting ? "once" : "in each step");
 }
 
-spmx_status spmx_emit_route(spmx_expansion *e, spmx_gathering *g) {
+spmx_status spmx_emit_gathering_halo(spmx_expansion *e, spmx_gathering *g) {
     bool local = has_all_rows(e, g);
-    spmx_route_terms terms = terms_of(e, g, local);
-    give_reason(e, &terms, local);
-    SPMX_TRY(emit_plan(e, g, &terms));
-    return local ? SPMX_OK : emit_fetch(e, g, &terms);
+    spmx_halo_request request = {.bags = g->bags,
+                                 .weights = g->weights,
+                                 .table = g->table,
+                                 .dimension = g->table->type.rank - 2,
+                                 .among = local ? 0 : spmx_split_axes(rows_split(g)),
+                                 .all_ghosts = g->needs_rows && !local,
+                                 .options = options_of(e, g, local)};
+    give_reason(e, &request.options, local);
+    return spmx_emit_halo(e, &request, &g->halo);
+}
+
+spmx_gather_reduce spmx_gather_reduce_of(const spmx_expansion *e, const spmx_gathering *g) {
+    return (spmx_gather_reduce){.table = g->table,
+                                .width = g->table->block.extent[g->table->type.rank - 1],
+                                .dtype = g->type.dtype,
+                                .reduction = g->reduction,
+                                .tiling_width = g->leading < g->ids->type.rank ? usual_width(e, g) : 0};
 }
 
 spmx_status spmx_emit_gathered(spmx_expansion *e, const spmx_gathering *g, spmx_value *divisors,
                                spmx_value **result) {
-    spmx_segment_reduce how = {.from = g->table,
-                               .lists = g->route,
-                               .offset = offsetof(spmx_route, near),
-                               .weights = g->route_weights,
-                               .width = width_of(g),
-                               .max = g->max,
-                               .has_start = g->leading < g->ids->type.rank};
-    if (g->served) {
-        spmx_value *near = NULL, *like = *result;
-        SPMX_TRY(like->local
-                     ? spmx_new_buffer(e, like->type.dtype, like->grows ? -1 : like->block.count, &near)
-                     : spmx_new_like(e, like, like->type.dtype, &near));
-        /* A constant needs no time to overlap with. */
-        how.after = g->table->constant && g->route->constant ? NULL : g->served;
-        SPMX_TRY(spmx_emit_segment_reduce(e, &how, &near));
-        how.from = g->fetched;
-        how.offset = offsetof(spmx_route, far);
-        how.onto = near;
-        how.after = NULL;
-    }
-    how.divisors = divisors;
-    return spmx_emit_segment_reduce(e, &how, result);
+    spmx_gather_reduce gather = spmx_gather_reduce_of(e, g);
+    gather.divisors = divisors;
+    SPMX_TRY(spmx_emit_ghosts(e, &g->halo, &gather));
+    return spmx_emit_gather_reduce(e, &g->halo, &gather, NULL, result);
+}
+
+bool spmx_within_batch(const spmx_type *matrices, const spmx_type *whole) {
+    bool within = matrices->rank <= whole->rank;
+    for (int d = 0; within && d < matrices->rank - 2; d++)
+        within =
+            matrices->shape[d] == 1 || matrices->shape[d] == whole->shape[d + whole->rank - matrices->rank];
+    return within;
 }
 
 spmx_status spmx_emit_swap(spmx_expansion *e, spmx_value **value) {

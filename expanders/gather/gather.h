@@ -1,10 +1,9 @@
-/* What all ops of the form out[i] = Σ w·table[j] are made of: products with a sparse matrix, lookups and
- * bags. See mesh/route.h for the exchange. */
+/* What all ops of the form out[i] = Σ w·table[j] are made of: SpMM, SDDMM, lookups and bags. They choose
+ * layouts, list the ids as bags, and make a halo plan. */
 #ifndef SPMX_EXPANDERS_GATHER_GATHER_H
 #define SPMX_EXPANDERS_GATHER_GATHER_H
 
-#include "expanders/gather/segment_reduce.h"
-#include "mesh/route.h"
+#include "expanders/gather/halo.h"
 
 typedef struct spmx_gathering {
     spmx_value *ids;     /* ids, or a sparse tensor whose columns are the ids */
@@ -14,33 +13,27 @@ typedef struct spmx_gathering {
     int leading;    /* the dimensions of `ids` that tell bags apart; one more runs along each bag */
     spmx_type type; /* [leading..., width], with batch dimensions broadcast */
     const spmx_layout *wanted;
-    bool needs_rows; /* the op is no sum, and needs the table's rows themselves, whole */
-    bool max;
+    spmx_reduction reduction;
+    /* The op is no reduction, and wants the table's rows themselves in one array. It may need them uncut, and
+     * may need each bag on one rank. */
+    bool needs_rows, whole_rows, whole_bags;
 
-    /* Set by spmx_gathering_lay_out. */
-    spmx_layout layout; /* of the result; partial where no rank has a bag to itself */
-    /* Set by spmx_emit_bags, and by spmx_emit_route. */
-    spmx_value *bags, *route;
-    spmx_value *route_weights; /* in the order of the route's terms; NULL if there are none */
-    spmx_value *served;        /* the rows that this rank sends; NULL if no rank needs any */
-    spmx_value *fetched;
+    spmx_layout layout; /* of the result; partial where no rank has a bag to itself. Set by the first call */
+    spmx_value *bags;   /* by the second */
+    spmx_halo halo;     /* by the third */
 } spmx_gathering;
 
 /* Chooses the layouts that move the fewest bytes, and brings the operands into them. */
 spmx_status spmx_gathering_lay_out(spmx_expansion *e, spmx_gathering *g);
-
-/* The object `g->bags` starts with this. */
-typedef struct spmx_listed_bags {
-    spmx_bags bags;
-    int64_t planes; /* matrices in this rank's block of the table; ids count through all of them */
-} spmx_listed_bags;
-
-/* A bag for each row of this rank's block of the result, or only for the rows that a sparse `ids` stores.
- */
+/* An object, the spmx_bags: one for each row of this rank's block of the result, or only for the rows that
+ * sparse `ids` store. */
 spmx_status spmx_emit_bags(spmx_expansion *e, spmx_gathering *g, bool stored_only);
-/* Plans the route, and fetches what it asks for. */
-spmx_status spmx_emit_route(spmx_expansion *e, spmx_gathering *g);
-/* Sums the bags into `*result`, a new value or buffer. See spmx_segment_reduce for `divisors`. */
+/* Makes the halo plan by the plan's exchange strategy, and gives the reason for `explain`. */
+spmx_status spmx_emit_gathering_halo(spmx_expansion *e, spmx_gathering *g);
+
+/* The forward run of that plan, before its ghost rows are fetched. */
+spmx_gather_reduce spmx_gather_reduce_of(const spmx_expansion *e, const spmx_gathering *g);
+/* Reduces the bags into `*result`, a new value or buffer. See spmx_segment_reduce for `divisors`. */
 spmx_status spmx_emit_gathered(spmx_expansion *e, const spmx_gathering *g, spmx_value *divisors,
                                spmx_value **result);
 
@@ -55,6 +48,9 @@ static inline int64_t spmx_broadcast_place(const spmx_block *block, int count, c
     return place;
 }
 
+/* Whether each batch dimension of a stack of matrices broadcasts to the one of `whole` that it lines up with.
+ */
+bool spmx_within_batch(const spmx_type *matrices, const spmx_type *whole);
 /* Swaps the last two dimensions. */
 spmx_status spmx_emit_swap(spmx_expansion *e, spmx_value **value);
 

@@ -1,7 +1,7 @@
-/* Rows added into a tensor. Each rank first sums its own repeats, so that an id travels once. */
-#include "expanders/gather/segment_reduce.h"
-
-#include <string.h>
+/* Rows added into a tensor, by a halo plan run backward. Each rank first sums its own repeats, so that an id
+ * travels once. */
+#include "expanders/gather/scatter.h"
+#include "spmx/spmx.h"
 
 SPMX_BUILTIN(gather_scatter_add);
 
@@ -25,39 +25,38 @@ static spmx_status type_scatter_add(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
-typedef struct grouped {
-    spmx_row_ids rows;
-    spmx_segments sums; /* one for each of them, of the rows that this rank was given */
-    spmx_buffer ids;
-} grouped;
-
-static void release_grouped(void *object) {
-    grouped *g = object;
-    spmx_segments_release(&g->sums);
-    spmx_buffer_release(&g->ids);
+/* Makes each id a bag. */
+static spmx_status list_ids(spmx_call *call) {
+    spmx_bags *bags = NULL;
+    SPMX_TRY(spmx_block_reserve_object(call->out, &bags, sizeof *bags, NULL));
+    *bags = (spmx_bags){call->in[0]->count, NULL, call->in[0]->values, call->in[0]->dtype};
+    return SPMX_OK;
 }
 
-/* Inputs: the ids, and the outline of the tensor. The parameter says that each rank takes its own rows only.
- */
-static spmx_status group_ids(spmx_call *call) {
-    const spmx_block *in = call->in[0];
-    bool own_only = *(const bool *)call->params;
-    int64_t size = call->step->inputs[1]->type.shape[0], *ids = NULL;
-    int64_t first = own_only ? call->in[1]->offset[0] : 0,
-            end = own_only ? first + call->in[1]->extent[0] : size;
-    grouped *g = NULL;
-    spmx_numbering distinct;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &g, sizeof *g, release_grouped));
-    SPMX_TRY(spmx_check_ids(in->values, in->dtype, in->count, size));
-    SPMX_TRY(SPMX_TAKE(call->scratch, ids, in->count));
-    for (int64_t i = 0; i < in->count; i++) {
-        int64_t id = spmx_id_at(in->values, in->dtype, i);
-        ids[i] = id >= first && id < end ? id : SPMX_PADDING;
+static void add_tile(const spmx_call *call, const spmx_tile_of_totals *tile, const void *unused) {
+    enum { AT_ONCE = 256 };
+    int64_t width = ((const spmx_totals_params *)call->params)->width;
+    uint32_t source[AT_ONCE];
+    (void)unused;
+    for (int64_t first = 0; first < tile->count; first += AT_ONCE) {
+        spmx_gather gather = {.last = spmx_min(AT_ONCE, tile->count - first),
+                              .source = source,
+                              .target = tile->target + first,
+                              .from = tile->totals,
+                              .to = call->out->values,
+                              .from_stride = width,
+                              .to_stride = width,
+                              .width = width,
+                              .accumulate = true};
+        for (int64_t i = 0; i < gather.last; i++)
+            source[i] = (uint32_t)(first + i);
+        call->kernels->gather[SPMX_REDUCE_SUM][call->out->dtype](&gather);
     }
-    SPMX_TRY(spmx_number_ids(ids, in->count, size, call->scratch, &distinct));
-    SPMX_TRY(SPMX_RESERVE(&g->ids, ids, distinct.count));
-    g->rows = (spmx_row_ids){distinct.count, memcpy(ids, distinct.ids, (size_t)distinct.count * sizeof *ids)};
-    return spmx_segments_group(&g->sums, distinct.count, distinct.numbers, in->count, 0);
+}
+
+static spmx_status add_totals(spmx_call *call) {
+    spmx_for_totals(call, add_tile, NULL);
+    return SPMX_OK;
 }
 
 /* The tensor stays where it is, and so do the rows, but for the cuts of their width. */
@@ -78,35 +77,52 @@ static spmx_status lay_out(spmx_expansion *e, spmx_value *x, spmx_value **ids, s
     return spmx_relayout(e, rows, &layout);
 }
 
-static spmx_status expand_scatter_add(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind grouping = {"group ids", group_ids, SPMX_SHARED};
-    spmx_value *x = e->operands[0], *ids = e->operands[1], *rows = e->operands[2], *outline = NULL;
-    SPMX_TRY(spmx_new_outline(e, x, &outline));
-    SPMX_TRY(lay_out(e, x, &ids, &rows));
-    spmx_depositing deposit = {.into = x, .among = spmx_layout_axes(&ids->layout)};
-    bool own_only = !deposit.among;
-    const grouped *known = NULL;
-    SPMX_TRY(spmx_new_object(e, &deposit.ids));
-    SPMX_TRY(SPMX_EMIT(e, &grouping, &own_only, &deposit.ids, ids, outline));
-    SPMX_TRY(spmx_known_object(e, deposit.ids, &known));
-    spmx_segment_reduce summing = {.from = rows,
-                                   .lists = deposit.ids,
-                                   .offset = offsetof(grouped, sums),
-                                   .width = spmx_product(x->block.extent + 1, x->type.rank - 1)};
-    SPMX_TRY(
-        spmx_new_buffer(e, x->type.dtype, known ? known->rows.count * summing.width : -1, &deposit.rows));
-    SPMX_TRY(spmx_emit_segment_reduce(e, &summing, &deposit.rows));
-    SPMX_TRY(spmx_emit_deposit(e, &deposit, &summing));
-    summing.onto = *result = x;
+static spmx_status emit_addition(spmx_expansion *e, const spmx_scatter *scatter, spmx_value *x,
+                                 spmx_value **result) {
+    static const spmx_step_kind in_place = {"add rows", add_totals, 0},
+                                to_a_copy = {"add rows", add_totals, SPMX_UPDATES};
+    spmx_totals_params params = {.first_input = e->replaces != x};
+    spmx_value *inputs[1 + SPMX_TOTALS_INPUTS] = {x};
+    SPMX_TRY(spmx_prepare_totals(e, scatter, x, &params, inputs));
     if (e->replaces == x) {
         spmx_label_add(&e->reason, "changes the touched rows of the variable in place");
-        return spmx_commit_segment_reduce(e, &summing);
+        return spmx_emit_commit(e, &in_place, &params, sizeof params, inputs, SPMX_TOTALS_INPUTS,
+                                *result = x);
     }
     SPMX_TRY(spmx_new_like(e, x, x->type.dtype, result));
-    return spmx_emit_segment_reduce(e, &summing, result);
+    return spmx_emit(e, &to_a_copy, &params, sizeof params, inputs, 1 + SPMX_TOTALS_INPUTS, result);
+}
+
+static spmx_status expand_scatter_add(spmx_expansion *e, spmx_value **result) {
+    static const spmx_step_kind listing = {"list ids", list_ids, SPMX_SHARED | SPMX_BORROWS};
+    spmx_value *x = e->operands[0], *ids = e->operands[1];
+    spmx_scatter scatter = {.rows = e->operands[2],
+                            .width = spmx_product(x->block.extent + 1, x->type.rank - 1)};
+    spmx_halo_request request = {.table = x, .options.strategy = SPMX_EXCHANGE_PULL};
+    spmx_halo halo;
+    x->open = false;
+    SPMX_TRY(lay_out(e, x, &ids, &scatter.rows));
+    request.among = spmx_layout_axes(&ids->layout);
+    SPMX_TRY(spmx_new_object(e, &request.bags));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &listing, &request.bags, ids));
+    SPMX_TRY(spmx_emit_halo(e, &request, &halo));
+    SPMX_TRY(spmx_emit_reverse(e, &halo, 0, &scatter));
+    SPMX_TRY(spmx_emit_arrivals(e, &halo, &scatter));
+    return emit_addition(e, &scatter, x, result);
 }
 
 SPMX_REGISTER_OP(scatter_add, "scatter_add", "x, ids, rows", .type = type_scatter_add,
                  .expand = expand_scatter_add,
                  .summary = "x with rows[i] added to row ids[i]. Repeats add up, and id -1 adds nothing. In "
                             "`update t = scatter_add(t, ...)` it costs the touched rows only.");
+
+/* With a sparse operand, a plugin's expander might take the op, and would not know to change the variable. */
+static spmx_status mark_in_place(spmx_nodes *nodes, spmx_node *node) {
+    (void)nodes;
+    node->adds_in_place = !spmx_node_has_sparse_operand(node);
+    return SPMX_OK;
+}
+
+SPMX_REGISTER_REWRITE(
+    scatter_adds_in_place, "scatter_add", mark_in_place, .priority = -100,
+    .summary = "Nested scatter_adds in one update each change the variable's touched rows.");

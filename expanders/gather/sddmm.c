@@ -1,4 +1,4 @@
-/* mask * (a @ b), computed at the mask's entries only. */
+/* SDDMM: mask * (a @ b), computed at the mask's entries only. */
 #include "expanders/gather/gather.h"
 
 SPMX_BUILTIN(gather_sddmm);
@@ -45,106 +45,47 @@ static spmx_status find_left_rows(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* The inputs of the steps below. RIGHT is what the terms name; LAST is what the rank serves meanwhile, or
- * the products of its own rows. */
-enum { ROUTE, LEFT_ROWS, WEIGHTS, LEFT, RIGHT, LAST };
+enum { MASK, PLACES, LEFT_ROWS, LEFT, RIGHT };
 
 typedef struct job {
     const spmx_call *call;
-    const spmx_segments *sums;
+    spmx_segments entries; /* of each stored row of the mask */
     spmx_sample sample;
     int64_t tasks;
 } job;
 
 static void run_task(void *context, int64_t task, int thread) {
     const job *j = context;
-    const spmx_block *weights = j->call->in[WEIGHTS];
-    int64_t rows = j->call->in[LEFT_ROWS]->count, size = (int64_t)spmx_dtype_size(weights->dtype);
+    const spmx_block *mask = j->call->in[MASK];
+    int64_t size = (int64_t)spmx_dtype_size(mask->dtype);
     spmx_sample s = j->sample;
     (void)thread;
-    s.first = spmx_segments_find(j->sums, spmx_segments_cut(j->sums, rows, task, j->tasks));
-    s.last = spmx_segments_find(j->sums, spmx_segments_cut(j->sums, rows, task + 1, j->tasks));
-    j->call->kernels->sample[weights->dtype](&s);
+    s.first = spmx_segments_cut(&j->entries, mask->rows, task, j->tasks);
+    s.last = spmx_segments_cut(&j->entries, mask->rows, task + 1, j->tasks);
+    j->call->kernels->sample[mask->dtype](&s);
     int64_t first = s.start[s.first];
     char *values = (char *)s.values + first * size;
-    const char *factors = (const char *)weights->values + (j->sums->first_weight + first) * size;
-    j->call->kernels->map[SPMX_MUL][weights->dtype](
+    const char *factors = (const char *)mask->values + first * size;
+    j->call->kernels->map[SPMX_MUL][mask->dtype](
         &(spmx_map){1, s.start[s.last] - first, values, 0, {factors, 0, 1}, {values, 0, 1}});
 }
 
-static void sample_terms(spmx_call *call, const spmx_segments *sums, const uint32_t *left_rows,
-                         void *values) {
-    const spmx_block *left = call->in[LEFT], *right = call->in[RIGHT];
-    int64_t width = left->extent[left->rank - 1];
-    job j = {call, sums, .tasks = spmx_segments_tasks(sums, call->in[LEFT_ROWS]->count, width)};
-    j.sample = (spmx_sample){.start = sums->start,
-                             .source = sums->source,
-                             .target = left_rows,
-                             .left = left->values,
+static spmx_status sample(spmx_call *call) {
+    const spmx_block *mask = call->in[MASK], *right = call->in[RIGHT];
+    job j = {call, .entries = {.count = mask->rows, .terms = mask->count, .start = mask->row_start}};
+    j.tasks = spmx_segments_tasks(&j.entries, mask->rows, right->extent[1]);
+    j.sample = (spmx_sample){.start = mask->row_start,
+                             .source = call->in[PLACES]->values,
+                             .target = call->in[LEFT_ROWS]->values,
+                             .left = call->in[LEFT]->values,
                              .right = right->values,
-                             .width = width,
-                             .right_rows = right->count / spmx_max(width, 1),
-                             .values = values};
-    call->flops = (double)sums->terms * (2 * (double)width + 1);
-    if (sums->terms)
+                             .width = right->extent[1],
+                             .right_rows = right->extent[0],
+                             .values = call->out->values};
+    call->flops = (double)mask->count * (2 * (double)right->extent[1] + 1);
+    if (mask->count)
         spmx_call_parallel(call, j.tasks, run_task, &j);
-}
-
-static spmx_status sample_near(spmx_call *call) {
-    const spmx_route *route = call->in[ROUTE]->values;
-    if (!call->out->sparse)
-        SPMX_TRY(spmx_block_reserve_values(call->out, route->near.terms));
-    sample_terms(call, &route->near, call->in[LEFT_ROWS]->values, call->out->values);
     return SPMX_OK;
-}
-
-static void put_in_place(spmx_block *out, const spmx_route *route, const spmx_segments *sums,
-                         const void *values) {
-    size_t size = spmx_dtype_size(out->dtype);
-    const int64_t *entry = route->entry ? route->entry + sums->first_weight : NULL;
-    for (int64_t i = 0; i < sums->terms; i++)
-        spmx_copy_element(out->values, entry ? entry[i] : i, values, i, size);
-}
-
-static spmx_status sample_far(spmx_call *call) {
-    const spmx_route *route = call->in[ROUTE]->values;
-    uint32_t *left_rows = NULL;
-    void *values = NULL;
-    SPMX_TRY(SPMX_TAKE(call->scratch, left_rows, route->far.count));
-    SPMX_TRY(spmx_scratch_take(call->scratch, &values, route->far.terms, spmx_dtype_size(call->out->dtype)));
-    for (int64_t s = 0; s < route->far.count; s++)
-        left_rows[s] = ((const uint32_t *)call->in[LEFT_ROWS]->values)[route->far.target[s]];
-    sample_terms(call, &route->far, left_rows, values);
-    put_in_place(call->out, route, &route->near, call->in[LAST]->values);
-    put_in_place(call->out, route, &route->far, values);
-    return SPMX_OK;
-}
-
-static spmx_status emit_samples(spmx_expansion *e, const spmx_gathering *g, spmx_value *left,
-                                spmx_value **result) {
-    static const spmx_step_kind finding = {"find left rows", find_left_rows, SPMX_SHARED},
-                                near = {"sample own rows", sample_near, 0},
-                                far = {"sample fetched rows", sample_far, 0};
-    spmx_value *in[] = {g->route, NULL, g->route_weights, left, g->table, g->served}, *outline = NULL,
-               *own = NULL;
-    SPMX_TRY(spmx_new_outline(e, left, &outline));
-    SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, &in[LEFT_ROWS]));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &finding, &in[LEFT_ROWS], g->ids->pattern, outline));
-    SPMX_TRY(spmx_new_like(e, g->ids, g->type.dtype, result));
-    if (!g->served)
-        return spmx_emit(e, &near, NULL, 0, in, LAST, result);
-    SPMX_TRY(spmx_new_buffer(e, g->type.dtype, -1, &own));
-    SPMX_TRY(spmx_emit(e, &near, NULL, 0, in, LAST + 1, &own));
-    in[RIGHT] = g->fetched;
-    in[LAST] = own;
-    return spmx_emit(e, &far, NULL, 0, in, LAST + 1, result);
-}
-
-static bool within_batch(const spmx_type *factor, const spmx_type *mask) {
-    bool within = factor->rank <= mask->rank;
-    for (int d = 0; within && d < factor->rank - 2; d++)
-        within = factor->shape[d] == 1 || factor->shape[d] == mask->shape[d + mask->rank - factor->rank];
-    return within;
 }
 
 /* Whether the mask picks single elements of a product of dense matrices. */
@@ -154,30 +95,32 @@ static bool samples(const spmx_node *product, const spmx_type *mask) {
     int64_t m = a->shape[a->rank - 2 + spmx_node_attribute(product, "transpose_a")->integer];
     int64_t n = b->shape[b->rank - 1 - spmx_node_attribute(product, "transpose_b")->integer];
     return mask->sparse && !a->sparse && !b->sparse && m == mask->shape[mask->rank - 2] &&
-           n == mask->shape[mask->rank - 1] && within_batch(a, mask) && within_batch(b, mask);
+           n == mask->shape[mask->rank - 1] && spmx_within_batch(a, mask) && spmx_within_batch(b, mask);
 }
 
 static spmx_status expand_sampled(spmx_expansion *e, spmx_value **result) {
-    spmx_value *mask = e->operands[0], *left = e->operands[1], *right = e->operands[2];
-    if (!samples(e->node, &mask->type))
+    static const spmx_step_kind finding = {"find left rows", find_left_rows, SPMX_SHARED},
+                                sampling = {"SDDMM", sample, 0};
+    spmx_value *in[] = {[MASK] = e->operands[0], [LEFT] = e->operands[1], [RIGHT] = e->operands[2]},
+               *outline = NULL;
+    const spmx_type *mask = &e->operands[0]->type;
+    spmx_layout layout = {0};
+    if (!samples(e->node, mask))
         return expand_whole_product(e, result);
     if (spmx_node_attribute(e->node, "transpose_a")->integer)
-        SPMX_TRY(spmx_emit_swap(e, &left));
+        SPMX_TRY(spmx_emit_swap(e, &in[LEFT]));
     if (!spmx_node_attribute(e->node, "transpose_b")->integer)
-        SPMX_TRY(spmx_emit_swap(e, &right));
-    int leading = mask->type.rank - 1;
-    spmx_gathering g = {mask, mask, right, .by_columns = true, leading, mask->type, .needs_rows = true};
-    g.type.sparse = false;
-    g.type.shape[leading] = right->type.shape[right->type.rank - 1];
-    SPMX_TRY(spmx_gathering_lay_out(e, &g));
-    spmx_layout layout = {0};
-    for (int d = 0, same = mask->type.rank - left->type.rank; same < leading; d++, same++)
-        if (left->type.shape[d] == mask->type.shape[same])
-            layout.dim[d] = g.layout.dim[same];
-    SPMX_TRY(spmx_relayout(e, &left, &layout));
-    SPMX_TRY(spmx_emit_bags(e, &g, true));
-    SPMX_TRY(spmx_emit_route(e, &g));
-    return emit_samples(e, &g, left, result);
+        SPMX_TRY(spmx_emit_swap(e, &in[RIGHT]));
+    SPMX_TRY(spmx_emit_gather(e, &in[MASK], in[RIGHT], SPMX_WHOLE_TABLE_ROWS, &in[RIGHT], &in[PLACES], NULL));
+    for (int d = 0, same = mask->rank - in[LEFT]->type.rank; same < mask->rank - 1; d++, same++)
+        if (in[LEFT]->type.shape[d] == mask->shape[same])
+            layout.dim[d] = in[MASK]->layout.dim[same];
+    SPMX_TRY(spmx_relayout(e, &in[LEFT], &layout));
+    SPMX_TRY(spmx_new_outline(e, in[LEFT], &outline));
+    SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, &in[LEFT_ROWS]));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &finding, &in[LEFT_ROWS], in[MASK]->pattern, outline));
+    SPMX_TRY(spmx_new_like(e, in[MASK], mask->dtype, result));
+    return spmx_emit(e, &sampling, NULL, 0, in, RIGHT + 1, result);
 }
 
 SPMX_REGISTER_OP(sampled_matmul, "sampled_matmul",

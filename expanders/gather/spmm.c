@@ -1,6 +1,8 @@
-/* Products of a sparse and a dense operand, on either side. All are turned into sparse @ dense. */
+/* SpMM: products of a sparse and a dense operand, on either side. All are turned into sparse @ dense. */
 #include "expanders/gather/gather.h"
+#include "expanders/gather/scatter.h"
 #include "expanders/sparse/sparse.h"
+#include "spmx/spmx.h"
 
 SPMX_BUILTIN(gather_spmm);
 
@@ -66,10 +68,11 @@ static spmx_status broadcast_batch(spmx_expansion *e, spmx_gathering *g) {
     return SPMX_OK;
 }
 
+/* Makes each stored row a bag, whose one id is the row's own number. */
 static spmx_status list_stored_rows(spmx_call *call) {
-    spmx_row_ids *rows = NULL;
+    spmx_bags *rows = NULL;
     SPMX_TRY(spmx_block_reserve_object(call->out, &rows, sizeof *rows, NULL));
-    *rows = (spmx_row_ids){call->in[0]->rows, call->in[0]->row_coords};
+    *rows = (spmx_bags){call->in[0]->rows, NULL, call->in[0]->row_coords, SPMX_I64};
     return SPMX_OK;
 }
 
@@ -86,27 +89,31 @@ static spmx_status choose_owners(spmx_expansion *e, const spmx_gathering *g, spm
     return SPMX_OK;
 }
 
-/* With its columns cut, the matrix stays where it is, and each rank sends the rows that it has entries in. */
+/* With its columns cut, the matrix stays where it is. Each rank makes partial sums for the rows that it has
+ * entries in, and a scatter-reduce adds those up. */
 static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
     static const spmx_step_kind kind = {"list stored rows", list_stored_rows, SPMX_SHARED | SPMX_BORROWS};
-    spmx_depositing deposit = {.among = spmx_layout_axes(&g->ids->layout), .every_row = true};
-    const spmx_row_ids *known = NULL;
+    spmx_halo_request request = {.among = spmx_layout_axes(&g->ids->layout),
+                                 .options.strategy = SPMX_EXCHANGE_PULL};
+    spmx_scatter scatter = {.width = g->table->block.extent[1]};
+    const spmx_bags *known = NULL;
     spmx_layout layout;
-    spmx_segment_reduce summing;
+    spmx_halo halo;
     SPMX_TRY(spmx_emit_bags(e, g, true));
-    SPMX_TRY(spmx_emit_route(e, g));
-    spmx_label_add(&e->reason, "; the rows of partial sums that have entries go to their owners");
-    SPMX_TRY(spmx_new_object(e, &deposit.ids));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &deposit.ids, g->ids->pattern));
-    SPMX_TRY(spmx_known_object(e, deposit.ids, &known));
-    SPMX_TRY(spmx_new_buffer(e, g->type.dtype, known ? known->count * g->table->block.extent[1] : -1,
-                             &deposit.rows));
-    SPMX_TRY(spmx_emit_gathered(e, g, NULL, &deposit.rows));
-    SPMX_TRY(choose_owners(e, g, deposit.among, &layout));
+    SPMX_TRY(spmx_emit_gathering_halo(e, g));
+    spmx_label_add(&e->reason, "; a scatter-reduce takes the partial sums to their owners");
+    SPMX_TRY(spmx_new_object(e, &request.bags));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &request.bags, g->ids->pattern));
+    SPMX_TRY(spmx_known_object(e, request.bags, &known));
+    SPMX_TRY(spmx_new_buffer(e, g->type.dtype, known ? known->count * scatter.width : -1, &scatter.rows));
+    SPMX_TRY(spmx_emit_gathered(e, g, NULL, &scatter.rows));
+    SPMX_TRY(choose_owners(e, g, request.among, &layout));
     SPMX_TRY(spmx_new_value(e, &g->type, &layout, result));
-    deposit.into = *result;
-    SPMX_TRY(spmx_emit_deposit(e, &deposit, &summing));
-    return spmx_emit_segment_reduce(e, &summing, result);
+    request.table = *result;
+    SPMX_TRY(spmx_emit_halo(e, &request, &halo));
+    SPMX_TRY(spmx_emit_reverse(e, &halo, SPMX_EVERY_ROW, &scatter));
+    SPMX_TRY(spmx_emit_arrivals(e, &halo, &scatter));
+    return spmx_emit_every_row(e, &scatter, result);
 }
 
 static spmx_status emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
@@ -116,7 +123,7 @@ static spmx_status emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value
     SPMX_TRY(spmx_new_value(e, &g->type, &g->layout, result));
     SPMX_TRY(broadcast_batch(e, g));
     SPMX_TRY(spmx_emit_bags(e, g, false));
-    SPMX_TRY(spmx_emit_route(e, g));
+    SPMX_TRY(spmx_emit_gathering_halo(e, g));
     return spmx_emit_gathered(e, g, NULL, result);
 }
 

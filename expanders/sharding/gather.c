@@ -1,5 +1,5 @@
 /* The layouts of a gathering. The ids stay where they are if they can, and the table's rows always do: the
- * route brings the two together. */
+ * halo plan brings the two together. */
 #include "expanders/gather/gather.h"
 #include "mesh/move.h"
 #include "spmx/spmx.h"
@@ -43,7 +43,8 @@ static spmx_axes axes_of(const spmx_value *value) {
 /* A matrix that is cut by columns alone is better cut by rows, if that is free or nothing else will do. */
 static bool may_cut_bags(const spmx_expansion *e, const spmx_gathering *g, const proposal *p) {
     bool fetches = e->plan->exchange == SPMX_EXCHANGE_PULL || e->plan->exchange == SPMX_EXCHANGE_GATHER;
-    return g->by_columns && (spmx_layout_axes(&p->result) || !(g->ids->constant || g->needs_rows || fetches));
+    return g->by_columns && !g->whole_bags &&
+           (spmx_layout_axes(&p->result) || !(g->ids->constant || g->needs_rows || fetches));
 }
 
 static void follow_ids(const spmx_expansion *e, const spmx_gathering *g, proposal *p) {
@@ -64,7 +65,7 @@ static void follow_ids(const spmx_expansion *e, const spmx_gathering *g, proposa
 static spmx_status follow_table(spmx_expansion *e, const spmx_gathering *g, proposal *p) {
     const spmx_value *table = g->table;
     int batch = table->type.rank - 2;
-    spmx_split columns = table->open || g->needs_rows ? (spmx_split){0} : table->layout.dim[batch + 1];
+    spmx_split columns = table->open || g->whole_rows ? (spmx_split){0} : table->layout.dim[batch + 1];
     spmx_axes contested = spmx_split_axes(&columns) & axes_in_use(p);
     for (int d = 0; p->keeps_columns && d < lead_of(g); d++)
         SPMX_TRY(spmx_split_coarsen(e->mesh, &p->result.dim[d], contested, e->pool));

@@ -36,9 +36,9 @@ static spmx_status expand_spgemm(spmx_expansion *e, spmx_value **result) {
     spmx_layout layout = {.dim = {a->layout.dim[0], b->layout.dim[1]}};
     double entries = a->entries * fmax(1, b->entries / fmax(1, (double)b->type.shape[0]));
     if (b->layout.dim[0].count) {
-        spmx_value *names = NULL;
-        SPMX_TRY(spmx_emit_column_index(e, a, &names));
-        SPMX_TRY(spmx_emit_named_rows(e, names, &b));
+        spmx_value *index = NULL;
+        SPMX_TRY(spmx_emit_column_index(e, a, &index));
+        SPMX_TRY(spmx_emit_ghost_matrix(e, index, &b));
         spmx_label_add(&e->reason, "each rank fetches the rows of the right operand that it names");
     }
     return spmx_emit_local_spgemm(e, a, b, &layout, entries, result);

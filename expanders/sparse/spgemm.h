@@ -16,8 +16,8 @@ typedef struct spmx_column_index {
 spmx_status spmx_emit_column_index(spmx_expansion *e, spmx_value *value, spmx_value **index);
 
 /* Replaces the matrix `*b` by one whose rows are not cut, and of which each rank holds only those that its
- * column index `names` has. Its pattern is constant if those of `*b` and `names` are. */
-spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *names, spmx_value **b);
+ * column index `index` has. Its pattern is constant if those of `*b` and `index` are. */
+spmx_status spmx_emit_ghost_matrix(spmx_expansion *e, spmx_value *index, spmx_value **b);
 
 /* The node's result under `layout`, from the rows of `b` that each rank holds. */
 spmx_status spmx_emit_local_spgemm(spmx_expansion *e, spmx_value *a, spmx_value *b, const spmx_layout *layout,

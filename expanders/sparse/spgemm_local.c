@@ -36,27 +36,28 @@ enum { LEFT, RIGHT, LEFT_INDEX, RIGHT_INDEX, LINKS, PATTERN };
 
 static spmx_status link_rows(spmx_call *call) {
     const spmx_block *a = call->in[LEFT], *b = call->in[RIGHT];
-    const spmx_column_index *names = call->in[LEFT_INDEX]->values;
+    const spmx_column_index *index = call->in[LEFT_INDEX]->values;
     links *l = NULL;
-    uint32_t *row_named = NULL;
+    uint32_t *row_of_column = NULL;
     if (b->rows >= UINT32_MAX)
         return spmx_fail(SPMX_UNSUPPORTED, "one rank has 2^32 rows or more; use more ranks");
     SPMX_TRY(spmx_block_reserve_object(call->out, &l, sizeof *l, release_links));
-    SPMX_TRY(SPMX_TAKE(call->scratch, row_named, names->count));
+    SPMX_TRY(SPMX_TAKE(call->scratch, row_of_column, index->count));
     SPMX_TRY(SPMX_RESERVE(&l->partner_memory, l->partner, a->count));
     SPMX_TRY(SPMX_RESERVE(&l->start_memory, l->start, b->rows + 2));
     SPMX_TRY(SPMX_RESERVE(&l->cuts_memory, l->cuts, a->rows + 1));
     memcpy(l->start, b->row_start, (size_t)(b->rows + 1) * sizeof *l->start);
     l->start[b->rows + 1] = b->count;
-    for (int64_t i = 0, row = 0; i < names->count; i++) {
-        while (row < b->rows && b->row_coords[row] < names->columns[i])
+    for (int64_t i = 0, row = 0; i < index->count; i++) {
+        while (row < b->rows && b->row_coords[row] < index->columns[i])
             row++;
-        row_named[i] = (uint32_t)(row < b->rows && b->row_coords[row] == names->columns[i] ? row : b->rows);
+        row_of_column[i] =
+            (uint32_t)(row < b->rows && b->row_coords[row] == index->columns[i] ? row : b->rows);
     }
     l->tasks = l->products = l->cuts[0] = 0;
     for (int64_t row = 0, cut_at = 0; row < a->rows; row++) {
         for (int64_t i = a->row_start[row]; i < a->row_start[row + 1]; i++) {
-            l->partner[i] = row_named[names->of[i]];
+            l->partner[i] = row_of_column[index->of[i]];
             const int64_t *start = l->start + l->partner[i];
             l->products += start[1] - start[0];
         }
@@ -123,11 +124,11 @@ static inline int64_t mark_row(const pattern_work *w, const spmx_column_set *set
 
 /* Writes the product of one row from entry `first` of the result, and returns its length. */
 static int64_t list_row(const pattern_work *w, const spmx_column_set *set, int64_t row, int64_t first) {
-    const int64_t *names = w->columns->columns, count = spmx_column_set_drain(set, mark_row(w, set, row));
+    const int64_t *distinct = w->columns->columns, count = spmx_column_set_drain(set, mark_row(w, set, row));
     int64_t *columns = w->out->columns + first;
     memcpy((uint32_t *)w->out->values + first, set->members, (size_t)count * sizeof *set->members);
     for (int64_t i = 0; i < count; i++)
-        columns[i] = names[set->members[i]];
+        columns[i] = distinct[set->members[i]];
     return count;
 }
 

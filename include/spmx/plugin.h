@@ -155,6 +155,29 @@ SPMX_API spmx_status spmx_emit_align(spmx_expansion *expansion, const char *dime
 SPMX_API spmx_status spmx_emit_op(spmx_expansion *expansion, const char *op, spmx_value *const *operands,
                                   int count, const char *attributes, spmx_value **result);
 
+/* What an op needs uncut, when it gathers rows. */
+enum spmx_whole_rows { SPMX_WHOLE_PATTERN_ROWS = 1, SPMX_WHOLE_TABLE_ROWS = 2 };
+
+/* The exchange of the built-in sparse products: each rank gets the rows of the dense `table` that the columns
+ * of its part of the sparse `*pattern` name. Leading dimensions are batches, as in matmul. `whole` combines
+ * spmx_whole_rows.
+ *  - `*pattern` is replaced by the same tensor in the layout that moves the fewest bytes.
+ *  - `*rows` is a matrix that only kernels and spmx_emit_scatter_reduce can take, and whose size differs
+ * between ranks. It has each named row once, and may have others.
+ *  - `*places` is the pattern with its columns renumbered: the value of each entry, a uint32_t, is the number
+ * in
+ *    `*rows` of the row that it names.
+ *  - `*layout`, unless NULL, suits a result that has a row of the table's width for each row of the pattern.
+ * It is a partial sum if the pattern's rows are cut. */
+SPMX_API spmx_status spmx_emit_gather(spmx_expansion *expansion, spmx_value **pattern, spmx_value *table,
+                                      unsigned whole, spmx_value **rows, spmx_value **places,
+                                      const spmx_layout **layout);
+/* The reverse, with the same messages. `rows` comes from a kernel that `keeps_rows`. The result has the
+ * table's shape, and each of its rows reduces what the ranks have for that row. So the kernel gives the
+ * reduction's identity to the rows that it has nothing for. */
+SPMX_API spmx_status spmx_emit_scatter_reduce(spmx_expansion *expansion, spmx_value *rows,
+                                              spmx_reduction reduction, spmx_value **result);
+
 /* Local work on each rank's blocks. Ranks that hold the same block of the result must make the same values.
  */
 typedef struct spmx_kernel {
@@ -168,6 +191,8 @@ typedef struct spmx_kernel {
     bool forwards;             /* it may call spmx_call_forward */
     const void *data;          /* for spmx_call_data and the callbacks of writes */
     size_t data_size;
+    /* Input 0 is gathered rows, and the result has their shape, with the dtype of `type` or the node. */
+    bool keeps_rows;
 } spmx_kernel;
 
 /* Copies `kernel` and what it points to. Unless its op is stateful, a kernel whose inputs are all constant

@@ -215,6 +215,14 @@ static void test_enqueue_waits_for_no_rank(void **state) {
     }
 }
 
+/* Those sent and those received, in the last run. */
+static int messages_of(const spmx_pass *pass) {
+    int count = 0;
+    for (int stage = 0; stage < pass->plan.stage_count; stage++)
+        count += pass->frame.rounds[stage].message_count;
+    return count;
+}
+
 static int64_t bytes_of_step(int64_t repeats) {
     static const int64_t first_sample[300];
     int64_t ids[300];
@@ -229,9 +237,9 @@ static int64_t bytes_of_step(int64_t repeats) {
     int64_t before = engine->mesh->bytes_sent + engine->queue.all_to_all.mesh->bytes_sent;
     assert_ok(spmx_embedding_enqueue(engine, &d.batch));
     assert_ok(receive());
-    assert_true(engine->round.message_count <= 2 * (world->size - 1));
+    assert_true(messages_of(&engine->lookup) <= 2 * (world->size - 1));
     assert_ok(send_back(NULL));
-    assert_true(engine->round.message_count <= 2 * (world->size - 1));
+    assert_true(messages_of(&engine->training) <= 2 * (world->size - 1));
     assert_true(engine->queue.all_to_all.payload.message_count <= 2 * (world->size - 1));
     return engine->mesh->bytes_sent + engine->queue.all_to_all.mesh->bytes_sent - before;
 }
@@ -239,11 +247,55 @@ static int64_t bytes_of_step(int64_t repeats) {
 static void test_ids_travel_once_and_tables_share_messages(void **state) {
     (void)state;
     start(false);
-    int64_t once = bytes_of_step(1), memory = spmx_memory_in_use();
-    assert_true(once > 0 || world->size == 1);
-    assert_int_equal(bytes_of_step(1), once);
+    int64_t pulled = bytes_of_step(20), memory = spmx_memory_in_use();
+    assert_true(pulled > 0 || world->size == 1);
+    assert_int_equal(bytes_of_step(20), pulled);
     assert_int_equal(spmx_memory_in_use(), memory);
-    assert_int_equal(bytes_of_step(100), once);
+    assert_int_equal(bytes_of_step(100), pulled);
+    assert_true(bytes_of_step(1) <= pulled); /* Without repeats, it may pay to push. */
+    spmx_embedding_destroy(engine);
+}
+
+/* Each rank has one bag of all rows, and only the odd ranks give weights. An owner sends one partial sum. */
+static void test_a_long_bag_is_pushed(void **state) {
+    (void)state;
+    enum { LONG = 240, WIDE = 64 };
+    static const int64_t first_sample[LONG];
+    int64_t ids[LONG];
+    float weights[LONG], row[WIDE], *rows[] = {row};
+    spmx_embedding_options options = usual_options();
+    spmx_embedding_batch_state *one_sum = NULL;
+    draft d;
+    options.table_count = 1;
+    tables[0].rows = LONG;
+    tables[0].width = WIDE;
+    assert_ok(spmx_embedding_create(context, &options, &engine));
+    assert_ok(spmx_embedding_initialize(engine));
+    assert_ok(spmx_embedding_batch_state_create((spmx_combiner[1]){0}, 1, &one_sum));
+    for (int i = 0; i < LONG; i++)
+        ids[i] = i, weights[i] = 3;
+    usual_batch(&d)->samples = 1;
+    d.batch.state = one_sum;
+    d.batch.sample_indices.count = d.batch.embedding_indices.count = d.batch.aggregation_weights.count = 1;
+    d.samples[0] = numbers(LONG, first_sample);
+    d.ids[0] = numbers(LONG, ids);
+    if (world->rank % 2)
+        d.weights[0] = (spmx_embedding_array){SPMX_F32, LONG, weights};
+
+    int all_weights = world->size + world->size / 2 * 2;
+    for (int step = 0; step < 2; step++) {
+        int64_t before = engine->mesh->bytes_sent;
+        assert_ok(spmx_embedding_enqueue(engine, &d.batch));
+        assert_ok(spmx_embedding_receive(engine, 1, (void *const *)rows, 1));
+        for (int j = 0; j < WIDE; j++) {
+            assert_true(row[j] == (float)(LONG * (world->rank % 2 ? 3 : 1) * (1 - step * all_weights)));
+            row[j] = 1;
+        }
+        assert_ok(spmx_embedding_send_gradients(engine, 1, (const void *const *)rows, 1, NULL));
+        /* The agreements take less than a row. */
+        assert_int_equal((engine->mesh->bytes_sent - before) / (int64_t)sizeof row, 2 * (world->size - 1));
+    }
+    spmx_embedding_batch_state_destroy(one_sum);
     spmx_embedding_destroy(engine);
 }
 
@@ -356,6 +408,7 @@ int main(void) {
         test_in_context(test_calls_out_of_order),
         test_in_context(test_enqueue_waits_for_no_rank),
         test_in_context(test_ids_travel_once_and_tables_share_messages),
+        test_in_context(test_a_long_bag_is_pushed),
         test_in_context(test_threads_change_no_bit),
         test_in_context(test_bad_configurations),
     };

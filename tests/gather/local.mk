@@ -1,2 +1,2 @@
 check_PROGRAMS += tests/gather/segments_test tests/gather/ops_mpi_test
-check_PROGRAMS += tests/gather/tiling_test tests/gather/push_test
+check_PROGRAMS += tests/gather/halo_mpi_test tests/gather/tiling_test tests/gather/push_test

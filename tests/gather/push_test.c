@@ -1,6 +1,6 @@
-/* The quick planner of pushed routes against the general one. */
+/* The quick planner of pushed leaves against the general one. */
 #include "kernels/variants.h"
-#include "mesh/route.h"
+#include "mesh/halo/push.h"
 #include "spmx/spmx.h"
 #include "tests/support/test.h"
 
@@ -9,25 +9,28 @@ enum { MOST_PARTS = 5, MOST_BAGS = 40, LONGEST = 60, PART_ROWS = 5000 };
 typedef struct trial {
     int64_t start[MOST_BAGS + 1], wide[MOST_BAGS * LONGEST], bounds[MOST_PARTS + 1];
     int32_t narrow[MOST_BAGS * LONGEST];
-    int ranks[MOST_PARTS], own;
-    struct spmx_cut cut;
+    int ranks[MOST_PARTS], offset;
+    spmx_owners owners;
     spmx_bags bags;
-    spmx_route_terms terms;
+    spmx_halo_options options;
 } trial;
 
 /* Ids are multiples of `step`. Parts may be empty, and their ranks descend. */
 static void draw(trial *t, uint64_t seed, int64_t step) {
     int parts = 2 + (int)random_below(&seed, MOST_PARTS - 1);
-    *t = (trial){.cut = {.parts = parts, .bounds = t->bounds, .ranks = t->ranks}};
+    *t = (trial){
+        .owners = {
+            .parts = parts, .bounds = t->bounds, .ranks = t->ranks, .copies = 1, .offsets = &t->offset}};
     for (int part = 0; part < parts; part++) {
         t->bounds[part + 1] = t->bounds[part] + (part < 2 || random_below(&seed, 3) ? PART_ROWS : 0);
         t->ranks[part] = parts - 1 - part;
     }
-    t->own = (int)random_below(&seed, parts);
+    t->owners.own = (int)random_below(&seed, parts);
     bool narrow = random_below(&seed, 2), weighted = random_below(&seed, 2);
     t->bags = (spmx_bags){MOST_BAGS - random_below(&seed, 20), t->start, narrow ? (void *)t->narrow : t->wide,
                           narrow ? SPMX_I32 : SPMX_I64};
-    t->terms = (spmx_route_terms){.row_bytes = 256, .weight_bytes = 4 * weighted, .weighted = weighted};
+    t->options = (spmx_halo_options){
+        .pulled_bytes = 256, .pushed_bytes = 256, .weight_bytes = 4 * weighted, .weighted = weighted};
     for (int64_t bag = 0, i = 0; bag < t->bags.count; t->start[++bag] = i)
         for (int64_t left = random_below(&seed, 5) ? random_below(&seed, LONGEST) : 0; left > 0;
              left--, i++) {
@@ -36,11 +39,10 @@ static void draw(trial *t, uint64_t seed, int64_t step) {
         }
 }
 
-static spmx_status plan(spmx_route *route, trial *t, int strategy, spmx_scratch *scratch) {
-    t->terms.strategy = (int16_t)strategy;
+static spmx_status plan(spmx_leaves *leaves, trial *t, int strategy, spmx_scratch *scratch) {
+    t->options.strategy = (int16_t)strategy;
     scratch->used = 0;
-    return spmx_route_plan(route, &t->bags, &t->cut, t->ranks[t->own], &t->terms, &spmx_kernels_portable,
-                           scratch);
+    return spmx_leaves_plan(leaves, &t->bags, &t->owners, &t->options, &spmx_kernels_portable, scratch);
 }
 
 static void assert_same_manifest(const spmx_manifest *a, const spmx_manifest *b) {
@@ -52,8 +54,19 @@ static void assert_same_manifest(const spmx_manifest *a, const spmx_manifest *b)
     }
 }
 
-/* A sum's terms may come in another order. */
-static void assert_same_sums(const spmx_segments *a, const spmx_segments *b) {
+static void assert_same_links(const spmx_halo_links *a, const spmx_halo_links *b) {
+    assert_int_equal(a->count, b->count);
+    for (int i = 0; i < a->count; i++) {
+        const spmx_halo_link *x = &a->items[i], *y = &b->items[i];
+        assert_true(x->peer == y->peer && x->pulled == y->pulled && x->pushed == y->pushed &&
+                    x->terms == y->terms);
+        assert_true(x->first == y->first && x->first_pushed == y->first_pushed &&
+                    x->first_term == y->first_term);
+    }
+}
+
+/* A segment's terms may come in another order. */
+static void assert_same_segments(const spmx_segments *a, const spmx_segments *b) {
     assert_int_equal(a->count, b->count);
     assert_int_equal(a->first_weight, b->first_weight);
     for (int64_t s = 0; s < a->count; s++) {
@@ -71,26 +84,26 @@ static void both_planners_push_alike(void **state) {
     static trial t;
     spmx_scratch scratch = {0};
     for (uint64_t seed = 0; seed < 200; seed++) {
-        spmx_route quick = {0}, general = {0};
+        spmx_leaves quick = {0}, general = {0};
         bool planned = false;
         draw(&t, seed, 1);
-        assert_ok(spmx_route_try_pushing(&quick, &t.bags, &t.cut, t.own, &t.terms, &scratch, &planned));
+        assert_ok(spmx_leaves_try_pushing(&quick, &t.bags, &t.owners, &t.options, &scratch, &planned));
         assert_true(planned);
         assert_ok(plan(&general, &t, SPMX_EXCHANGE_PUSH, &scratch));
         assert_same_manifest(&quick.requests.manifest, &general.requests.manifest);
-        assert_same_manifest(&quick.rows_in, &general.rows_in);
-        assert_same_manifest(&quick.weights_out, &general.weights_out);
+        assert_same_links(&quick.links, &general.links);
         assert_memory_equal(quick.requests.bytes.data, general.requests.bytes.data,
                             general.requests.manifest.end);
-        assert_same_sums(&quick.near, &general.near);
-        assert_same_sums(&quick.far, &general.far);
-        assert_memory_equal(quick.near.source, general.near.source, general.near.terms * sizeof(uint32_t));
-        assert_int_equal(quick.entry_count, general.entry_count);
-        assert_int_equal(quick.entry != NULL, t.terms.weighted);
-        if (quick.entry)
-            assert_memory_equal(quick.entry, general.entry, general.entry_count * sizeof *general.entry);
-        spmx_route_release(&quick);
-        spmx_route_release(&general);
+        assert_same_segments(&quick.local, &general.local);
+        assert_same_segments(&quick.remote, &general.remote);
+        assert_memory_equal(quick.local.source, general.local.source, general.local.terms * sizeof(uint32_t));
+        assert_int_equal(quick.weight_count, general.weight_count);
+        assert_int_equal(quick.weight_places != NULL, t.options.weighted);
+        if (quick.weight_places)
+            assert_memory_equal(quick.weight_places, general.weight_places,
+                                general.weight_count * sizeof *general.weight_places);
+        spmx_leaves_release(&quick);
+        spmx_leaves_release(&general);
     }
     spmx_scratch_release(&scratch);
 }
@@ -99,16 +112,16 @@ static void few_distinct_ids_are_still_pulled_and_a_wrong_one_is_named(void **st
     (void)state;
     static trial t;
     spmx_scratch scratch = {0};
-    spmx_route route = {0};
+    spmx_leaves leaves = {0};
     for (uint64_t seed = 0; seed < 20; seed++) {
         draw(&t, seed, PART_ROWS / 4);
-        assert_ok(plan(&route, &t, SPMX_EXCHANGE_AUTO, &scratch));
-        assert_in_range(route.rows_in.end, 1, 4 * (t.cut.parts - 1));
+        assert_ok(plan(&leaves, &t, SPMX_EXCHANGE_AUTO, &scratch));
+        assert_in_range(leaves.ghosts, 1, 4 * (t.owners.parts - 1));
         draw(&t, seed, 1);
-        t.wide[70] = t.narrow[70] = seed % 2 ? -2 : (int32_t)t.bounds[t.cut.parts];
-        assert_fails(plan(&route, &t, SPMX_EXCHANGE_AUTO, &scratch), "is outside the table");
+        t.wide[70] = t.narrow[70] = seed % 2 ? -2 : (int32_t)t.bounds[t.owners.parts];
+        assert_fails(plan(&leaves, &t, SPMX_EXCHANGE_AUTO, &scratch), "is outside the table");
     }
-    spmx_route_release(&route);
+    spmx_leaves_release(&leaves);
     spmx_scratch_release(&scratch);
 }
 

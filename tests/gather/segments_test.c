@@ -1,6 +1,6 @@
-/* The local pieces of a route, against brute force. */
+/* The local pieces of a halo plan, against brute force. */
 #include "kernels/segments.h"
-#include "mesh/row_set.h"
+#include "mesh/halo/request.h"
 #include "mesh/vertex_cover.h"
 #include "tests/support/test.h"
 
@@ -39,16 +39,21 @@ static void a_cover_is_the_smallest_and_then_has_the_most_left_vertices(void **s
 
 static void check_numbering(const int64_t *ids, int64_t count, const spmx_numbering *numbering) {
     spmx_segments segments = {0};
-    assert_ok(spmx_segments_group(&segments, numbering->count, numbering->numbers, count, 0));
-    int64_t padding = 0;
-    for (int64_t i = 0; i < count; i++)
-        padding += ids[i] == SPMX_PADDING;
-    assert_int_equal(segments.terms, count - padding);
+    int64_t named[MOST_IDS], terms = 0;
+    uint32_t numbers[MOST_IDS];
+    for (int64_t i = 0; i < count; i++) {
+        assert_int_equal(ids[i] == SPMX_PADDING, numbering->numbers[i] == SPMX_NO_NUMBER);
+        named[terms] = ids[i];
+        numbers[terms] = numbering->numbers[i];
+        terms += ids[i] != SPMX_PADDING;
+    }
+    assert_ok(spmx_segments_group(&segments, numbering->count, numbers, terms));
+    assert_int_equal(segments.start[segments.count], terms);
     for (int64_t s = 0; s < segments.count; s++) {
         assert_true(s == 0 || numbering->ids[s - 1] < numbering->ids[s]);
         assert_true(segments.start[s] < segments.start[s + 1]);
         for (int64_t t = segments.start[s]; t < segments.start[s + 1]; t++) {
-            assert_int_equal(ids[segments.source[t]], numbering->ids[s]);
+            assert_int_equal(named[segments.source[t]], numbering->ids[s]);
             assert_true(t == segments.start[s] || segments.source[t - 1] < segments.source[t]);
         }
     }

@@ -21,6 +21,8 @@ int main(void) {
         test_with_context(kernels_fail_on_every_rank),
         test_with_context(unreserved_outputs_are_refused),
         test_with_context(nulls_are_refused),
+        test_with_context(rows_are_gathered_and_scattered_on_every_layout),
+        test_with_context(the_exchange_is_checked),
         test_with_context(constant_kernels_run_once),
         test_with_context(writes_follow_the_program),
         test_with_context(writes_wait_for_success),

@@ -61,6 +61,8 @@ void kernels_keep_temporaries(void **state);
 void kernels_fail_on_every_rank(void **state);
 void unreserved_outputs_are_refused(void **state);
 void nulls_are_refused(void **state);
+void rows_are_gathered_and_scattered_on_every_layout(void **state);
+void the_exchange_is_checked(void **state);
 void constant_kernels_run_once(void **state);
 void writes_follow_the_program(void **state);
 void writes_wait_for_success(void **state);

@@ -1,0 +1,67 @@
+/* The steps that make a halo plan (mesh/halo/halo.h) and run it forward. Where the ids are constant, so is
+ * the plan, and the sizes of its messages are known in advance. */
+#ifndef SPMX_EXPANDERS_GATHER_HALO_H
+#define SPMX_EXPANDERS_GATHER_HALO_H
+
+#include "expanders/gather/segment_reduce.h"
+#include "mesh/halo/halo.h"
+
+/* A halo plan, as values. */
+typedef struct spmx_halo {
+    spmx_value *leaves;         /* an object, the spmx_leaves */
+    spmx_value *roots;          /* the spmx_roots; NULL if no rank names a row of another's */
+    spmx_value *weights;        /* in the order of the leaves' terms; NULL if all are 1 */
+    spmx_value *pushed_weights; /* those that came from other ranks, or NULL */
+    bool pushes;                /* some owner may */
+    bool all_ghosts;            /* as in spmx_owners */
+} spmx_halo;
+
+typedef struct spmx_halo_request {
+    spmx_value *bags;    /* an object that starts with an spmx_bags */
+    spmx_value *weights; /* one for each id, or NULL */
+    spmx_value *table;   /* Only its type and layout count and, if it is a sparse matrix, its pattern. */
+    int dimension;       /* of the table, along which ids count; those before it stack matrices */
+    spmx_axes among;     /* as in spmx_ownership; with none, nothing is exchanged */
+    bool all_ghosts;
+    spmx_halo_options options;
+} spmx_halo_request;
+
+spmx_status spmx_emit_halo(spmx_expansion *e, const spmx_halo_request *request, spmx_halo *halo);
+/* Its first step alone: a constant object, the spmx_owners. */
+spmx_status spmx_emit_owners(spmx_expansion *e, const spmx_halo_request *request, spmx_value **owners);
+
+/* Objects for steps to plan into, which they keep from run to run. */
+spmx_status spmx_reserve_leaves(spmx_block *block, spmx_leaves **leaves);
+spmx_status spmx_reserve_roots(spmx_block *block, spmx_roots **roots);
+
+/* One kind of a halo plan's traffic: its schedule, and the exchange of rows of `width` by a schedule. `*into`
+ * is a new buffer of the dtype of `from`. */
+spmx_status spmx_emit_schedule(spmx_expansion *e, const spmx_halo *halo, spmx_halo_traffic traffic,
+                               spmx_value **schedule);
+spmx_status spmx_emit_row_exchange(spmx_expansion *e, spmx_value *schedule, int64_t width, spmx_value *from,
+                                   spmx_value **into);
+
+/* A gather-reduce, from the table to a row for each bag. */
+typedef struct spmx_gather_reduce {
+    spmx_value *table; /* rows of `width` */
+    int64_t width;
+    spmx_dtype dtype; /* of the result: the table's, or f32 for one of half precision */
+    spmx_reduction reduction;
+    int64_t tiling_width; /* see spmx_segment_reduce */
+    spmx_value *divisors; /* the same */
+    spmx_value *served;   /* what this rank sends; set by spmx_emit_served and spmx_emit_ghosts */
+    spmx_value *ghosts;   /* set by spmx_emit_ghosts; they have the table's dtype unless some may be pushed */
+} spmx_gather_reduce;
+
+/* The rows that others ask for, as SPMX_HALO_ROWS, or one of the two kinds, lays them out. */
+spmx_status spmx_emit_served(spmx_expansion *e, const spmx_halo *halo, spmx_halo_traffic traffic,
+                             spmx_gather_reduce *gather);
+/* Serves and exchanges. It does nothing if the plan has no roots. */
+spmx_status spmx_emit_ghosts(spmx_expansion *e, const spmx_halo *halo, spmx_gather_reduce *gather);
+/* Reduces the bags into `*result`, a new value or buffer: this rank's own rows while the ghost rows travel,
+ * and then those. `partial` holds the first half, and may be NULL for a new value like the result. */
+spmx_status spmx_emit_gather_reduce(spmx_expansion *e, const spmx_halo *halo,
+                                    const spmx_gather_reduce *gather, spmx_value *partial,
+                                    spmx_value **result);
+
+#endif

@@ -1,0 +1,135 @@
+/* The rows of a sparse matrix that a rank names, by a halo plan for rows of varying length
+ * (mesh/halo/ragged.h). Their lengths, their columns and their values each travel by themselves, so a
+ * constant pattern does so once. */
+#include "expanders/gather/halo.h"
+#include "expanders/sparse/spgemm.h"
+#include "mesh/halo/ragged.h"
+#include "spmx/spmx.h"
+
+/* Input: a column index. Makes each of its columns a bag. */
+static spmx_status list_columns(spmx_call *call) {
+    const spmx_column_index *index = call->in[0]->values;
+    spmx_bags *bags = NULL;
+    SPMX_TRY(spmx_block_reserve_object(call->out, &bags, sizeof *bags, NULL));
+    *bags = (spmx_bags){index->count, NULL, index->columns, SPMX_I64};
+    return SPMX_OK;
+}
+
+/* The length of each stored row, and then a 0 for those that are not stored. */
+static spmx_status list_lengths(spmx_call *call) {
+    const spmx_block *b = call->in[0];
+    SPMX_TRY(spmx_block_reserve_values(call->out, b->rows + 1));
+    uint32_t *lengths = call->out->values;
+    for (int64_t row = 0; row < b->rows; row++)
+        lengths[row] = (uint32_t)(b->row_start[row + 1] - b->row_start[row]);
+    lengths[b->rows] = 0;
+    return SPMX_OK;
+}
+
+/* The columns of a block, in 4 bytes each if the output's dtype says that is enough. */
+static spmx_status pack_columns(spmx_call *call) {
+    const spmx_block *b = call->in[0];
+    if (call->out->dtype == SPMX_I64) {
+        call->out->values = b->columns;
+        call->out->count = b->count;
+        return SPMX_OK;
+    }
+    SPMX_TRY(spmx_block_reserve_values(call->out, b->count));
+    for (int64_t i = 0; i < b->count; i++)
+        ((uint32_t *)call->out->values)[i] = (uint32_t)b->columns[i];
+    return SPMX_OK;
+}
+
+/* Inputs: the leaves of the rows, the ghost rows' lengths, and the pattern. */
+static spmx_status plan_entry_leaves(spmx_call *call) {
+    spmx_leaves *leaves = NULL;
+    SPMX_TRY(spmx_reserve_leaves(call->out, &leaves));
+    return spmx_leaves_of_entries(leaves, call->in[0]->values, call->in[1]->values, call->in[2],
+                                  call->scratch);
+}
+
+/* Inputs: the roots of the rows, the leaves of the entries, and the pattern. */
+static spmx_status plan_entry_roots(spmx_call *call) {
+    spmx_roots *roots = NULL;
+    SPMX_TRY(spmx_reserve_roots(call->out, &roots));
+    return spmx_roots_of_entries(roots, call->in[0]->values, call->in[1]->values, call->in[2],
+                                 call->mesh->rank);
+}
+
+/* Inputs: the column index, whose columns are the ghost rows, and those rows' lengths and columns. */
+static spmx_status assemble_pattern(spmx_call *call) {
+    const spmx_column_index *index = call->in[0]->values;
+    const uint32_t *lengths = call->in[1]->values;
+    const spmx_block *columns = call->in[2];
+    spmx_block *out = call->out;
+    SPMX_TRY(spmx_begin_rows(out, index->count, columns->count));
+    for (int64_t i = 0; i < columns->count; i++)
+        out->columns[i] = columns->dtype == SPMX_I64 ? ((const int64_t *)columns->values)[i]
+                                                     : ((const uint32_t *)columns->values)[i];
+    for (int64_t row = 0; row < index->count; row++) {
+        out->count += lengths[row];
+        spmx_end_row(out, &index->columns[row]);
+    }
+    SPMX_ASSERT(out->count == columns->count);
+    return SPMX_OK;
+}
+
+/* Inputs: the values, and their pattern. */
+static spmx_status view_values(spmx_call *call) {
+    spmx_block_view_pattern(call->out, call->in[1]);
+    call->out->values = call->in[0]->values;
+    return SPMX_OK;
+}
+
+/* Replaces an array that has one element for each root by one that has one for each ghost. */
+static spmx_status emit_fetch(spmx_expansion *e, const spmx_halo *halo, spmx_value **array) {
+    spmx_gather_reduce gather = {.table = *array, .width = 1, .dtype = (*array)->type.dtype};
+    SPMX_TRY(spmx_emit_ghosts(e, halo, &gather));
+    *array = gather.ghosts;
+    return SPMX_OK;
+}
+
+/* Fetches the rows' lengths, and makes the halo plan of their entries. */
+static spmx_status emit_entry_halo(spmx_expansion *e, spmx_value *index, spmx_value *b, spmx_value **lengths,
+                                   spmx_halo *entries) {
+    static const spmx_step_kind listing = {"list columns", list_columns, SPMX_SHARED | SPMX_BORROWS},
+                                measuring = {"list row lengths", list_lengths, SPMX_SHARED},
+                                leaves_step = {"plan entry leaves", plan_entry_leaves, SPMX_SHARED},
+                                roots_step = {"plan entry roots", plan_entry_roots, SPMX_SHARED};
+    spmx_halo_request request = {.table = b,
+                                 .among = spmx_split_axes(&b->layout.dim[0]),
+                                 .all_ghosts = true,
+                                 .options.strategy = SPMX_EXCHANGE_PULL};
+    spmx_halo rows;
+    SPMX_TRY(spmx_new_object(e, &request.bags));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &listing, &request.bags, index));
+    SPMX_TRY(spmx_emit_halo(e, &request, &rows));
+    SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, lengths));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &measuring, lengths, b->pattern));
+    SPMX_TRY(emit_fetch(e, &rows, lengths));
+    *entries = (spmx_halo){.all_ghosts = true};
+    SPMX_TRY(spmx_new_object(e, &entries->leaves));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &leaves_step, &entries->leaves, rows.leaves, *lengths, b->pattern));
+    SPMX_TRY(spmx_new_object(e, &entries->roots));
+    return SPMX_EMIT_PLAIN(e, &roots_step, &entries->roots, rows.roots, entries->leaves, b->pattern);
+}
+
+spmx_status spmx_emit_ghost_matrix(spmx_expansion *e, spmx_value *index, spmx_value **b) {
+    static const spmx_step_kind packing = {"pack columns", pack_columns, SPMX_SHARED | SPMX_BORROWS},
+                                assembling = {"assemble ghost rows", assemble_pattern, SPMX_SHARED},
+                                viewing = {"view ghost values", view_values, SPMX_VIEWS};
+    spmx_value *lengths = NULL, *columns = NULL, *values = *b, *pattern = NULL;
+    spmx_type type = (*b)->type;
+    spmx_halo entries;
+    SPMX_TRY(emit_entry_halo(e, index, *b, &lengths, &entries));
+    SPMX_TRY(spmx_new_buffer(e, type.shape[1] > UINT32_MAX ? SPMX_I64 : SPMX_I32, -1, &columns));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &packing, &columns, (*b)->pattern));
+    SPMX_TRY(emit_fetch(e, &entries, &columns));
+    SPMX_TRY(emit_fetch(e, &entries, &values));
+    type.dtype = SPMX_U8;
+    SPMX_TRY(
+        spmx_new_sparse(e, &type, &(spmx_layout){.dim[1] = (*b)->layout.dim[1]}, (*b)->entries, &pattern));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &assembling, &pattern, index, lengths, columns));
+    SPMX_TRY(spmx_new_like(e, pattern, values->type.dtype, b));
+    return SPMX_EMIT_PLAIN(e, &viewing, b, values, pattern);
+}
