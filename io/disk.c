@@ -52,6 +52,13 @@ void spmx_disk_refresh(const char *path) {
             refresh_folder(path, end);
 }
 
+/* O_NONBLOCK also refuses a regular file that is under a lease, as a file server's files are while a client
+ * has them open. The second try waits until the lease is given up. */
+int spmx_disk_open(const char *path, int flags) {
+    int descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK);
+    return descriptor < 0 && errno == EWOULDBLOCK ? open(path, flags | O_CLOEXEC) : descriptor;
+}
+
 /* Linux's NFS client widens a write to whole pages, and so sends zeros over a neighbour's bytes. It does not
  * if it holds a lock on a part of the file, or if the write is synchronous, which is slower. */
 int spmx_disk_open_shared(const char *path, int writer) {

@@ -19,6 +19,8 @@ int spmx_path_folder_length(const char *path);
  * is. After this call it knows what other nodes have done to `path`. */
 void spmx_disk_refresh(const char *path);
 
+/* open(2) of a file that exists, except that a FIFO does not make it wait for the other end. */
+int spmx_disk_open(const char *path, int flags);
 /* Opens for writing a file in which other nodes write other bytes. Each has a `writer` number of its own.
  * Returns what open does. */
 int spmx_disk_open_shared(const char *path, int writer);

@@ -14,8 +14,7 @@ enum { SAMPLE_BYTES = 16 << 10 };
 
 spmx_status spmx_file_open_local(const char *path, spmx_file *file) {
     spmx_disk_refresh(path);
-    /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    file->descriptor = spmx_disk_open(path, O_RDONLY);
     file->is_open = file->descriptor >= 0;
     struct stat about;
     if (!file->is_open || fstat(file->descriptor, &about) != 0)

@@ -1,7 +1,7 @@
-/* Whoever creates the file holds it, and shows in two ways that it lives: by an fcntl lock, and by touching
- * the file every second. A lock that is there proves life. One that is not proves death only on the owner's
- * own mount, since locks may be refused or kept within a node; anywhere else the next job watches for
- * touches. */
+/* The job that creates the file owns it. It shows that it is alive in two ways: it holds an fcntl lock on the
+ * file, and it touches the file every second. Another job that sees the lock knows that the owner is alive.
+ * If it sees none, the owner is surely dead only if both use the same mount on the same node, since a file
+ * system may refuse locks or keep them within a node. Anywhere else it waits ten seconds for a touch. */
 #include "io/lock.h"
 
 #include "core/memory.h"
@@ -48,11 +48,11 @@ static spmx_label mount_of(int descriptor) {
     return mount;
 }
 
-/* An NFS 4 server lets a client that only reads a file stop asking about it, so this opens for writing too,
- * unless the file is another user's. */
+/* An NFS 4 client that only reads a file may get a delegation, and then answers from its cache. Opening for
+ * writing prevents that, but is not allowed if the file is another user's. */
 static int open_to_look(const char *path) {
-    int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, descriptor = open(path, O_RDWR | flags);
-    return descriptor < 0 && errno == EACCES ? open(path, O_RDONLY | flags) : descriptor;
+    int descriptor = spmx_disk_open(path, O_RDWR | O_NOFOLLOW);
+    return descriptor < 0 && errno == EACCES ? spmx_disk_open(path, O_RDONLY | O_NOFOLLOW) : descriptor;
 }
 
 static spmx_status look(const char *path, sighting *seen) {
@@ -66,7 +66,7 @@ static spmx_status look(const char *path, sighting *seen) {
     spmx_status status =
         seen->exists || errno == ENOENT || errno == ESTALE ? SPMX_OK : spmx_disk_fail("read the lock file");
     if (seen->exists) {
-        /* A owner locks before it writes its record, so the record is read first. */
+        /* An owner locks before it writes its record, so the record is read first. */
         bool has_locks = fcntl(descriptor, F_OFD_GETLK, &whole) == 0;
         spmx_label mount = mount_of(descriptor);
         seen->touched = about.st_mtim;
@@ -77,7 +77,31 @@ static spmx_status look(const char *path, sighting *seen) {
     return status;
 }
 
-/* Returns when the file is gone, and removes it if its owner is. */
+static bool is_unchanged(const sighting *before, const sighting *now) {
+    return strcmp(now->record.text, before->record.text) == 0 &&
+           now->touched.tv_sec == before->touched.tv_sec && now->touched.tv_nsec == before->touched.tv_nsec;
+}
+
+static spmx_status refuse(const char *path) {
+    return spmx_fail(SPMX_IO_ERROR, "another job is saving there, and holds %s", path);
+}
+
+/* Two jobs may find the owner dead at the same time, and the slower must not remove the file that the faster
+ * has made since. So each locks the dead file, and removes it only if the path still leads there. */
+static spmx_status remove_dead(const char *path, const sighting *dead) {
+    sighting now = {0};
+    int descriptor = open_to_look(path);
+    bool is_taken =
+        fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 && errno == EAGAIN;
+    spmx_status status = is_taken ? refuse(path) : look(path, &now);
+    if (now.exists && is_unchanged(dead, &now) && unlink(path) != 0 && errno != ENOENT)
+        status = spmx_disk_fail("remove a dead job's lock file");
+    spmx_disk_close(&descriptor);
+    return status;
+}
+
+/* Refuses if the file's owner is alive, and removes the file if it is dead. After success, creating it is
+ * worth another try. */
 static spmx_status clear(const char *path) {
     sighting first, now;
     SPMX_TRY(look(path, &first));
@@ -85,12 +109,10 @@ static spmx_status clear(const char *path) {
         SPMX_TRY(look(path, &now));
         if (!first.exists || !now.exists)
             return SPMX_OK;
-        if (now.is_locked || strcmp(now.record.text, first.record.text) != 0 ||
-            now.touched.tv_sec != first.touched.tv_sec || now.touched.tv_nsec != first.touched.tv_nsec)
-            return spmx_fail(SPMX_IO_ERROR, "another job is saving there, and holds %s", path);
+        if (now.is_locked || !is_unchanged(&first, &now))
+            return refuse(path);
         if (now.is_dead || looks == SILENT_SECONDS * LOOKS_A_SECOND)
-            return unlink(path) == 0 || errno == ENOENT ? SPMX_OK
-                                                        : spmx_disk_fail("remove a dead job's lock file");
+            return remove_dead(path, &now);
         for (struct timespec rest = {.tv_nsec = 1000000000 / LOOKS_A_SECOND}; nanosleep(&rest, &rest) != 0;)
             continue;
     }

@@ -2,7 +2,8 @@
  *   pages        An output's writes are widened to whole pages, when Linux's NFS client would widen them.
  *   no-locks     Locks are refused, as on Lustre without `flock`.
  *   local-locks  Each process is a node whose locks no other sees, as on Lustre with `localflock`.
- *   stop-at=N    The process stops itself before it opens a shard for the Nth time. */
+ *   stop-at=N    The process stops itself before it opens a shard for the Nth time.
+ *   stop-unlink  The process stops itself before it first removes a checkpoint's lock file. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -59,6 +60,13 @@ EXPORT int open(const char *path, int flags, ...) {
 EXPORT int close(int descriptor) {
     drop_cache(descriptor);
     return (int)syscall(SYS_close, descriptor);
+}
+
+EXPORT int unlink(const char *path) {
+    static int locks_removed;
+    if (setting("stop-unlink") && strstr(path, "spmx.lock") && ++locks_removed == 1)
+        raise(SIGSTOP);
+    return (int)syscall(SYS_unlinkat, AT_FDCWD, path, 0);
 }
 
 EXPORT int fcntl(int descriptor, int command, ...) {

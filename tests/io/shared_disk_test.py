@@ -1,6 +1,7 @@
 #!/usr/bin/python3 -B
-"""The command on the disks of clusters, as cluster_disk.c imitates them, and their limits."""
+"""The command on the disks of clusters, as cluster_disk.c simulates them, and their limits."""
 
+import fcntl
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 from command import QUICK, SOURCE, SPMX, CommandTest, on_ranks
 
-IMITATION = Path(SPMX).parent / "tests/io/.libs/cluster_disk.so"
+SIMULATOR = Path(SPMX).parent / "tests/io/.libs/cluster_disk.so"
 RUN = "run count.spmx --checkpoint c"
 ENDLESS = f"{RUN} --steps 1000000000"
 
@@ -20,13 +21,13 @@ ENDLESS = f"{RUN} --steps 1000000000"
 def disk(words):
     """The environment of a job that sees such a disk."""
     sanitizer = "detect_leaks=0:verify_asan_link_order=0"
-    return dict(QUICK, LD_PRELOAD=str(IMITATION), SPMX_TEST_DISK=words, ASAN_OPTIONS=sanitizer)
+    return dict(QUICK, LD_PRELOAD=str(SIMULATOR), SPMX_TEST_DISK=words, ASAN_OPTIONS=sanitizer)
 
 
 class SharedDiskTest(CommandTest):
     def setUp(self):
         super().setUp()
-        self.assertTrue(IMITATION.exists())
+        self.assertTrue(SIMULATOR.exists())
         Path("count.spmx").write_text("var w: i64[30, 4] on [x, _]\nupdate w += 1\noutput w\n")
 
     def start_until_stopped(self, arguments, words):
@@ -53,6 +54,31 @@ class SharedDiskTest(CommandTest):
             first.wait()
             self.assertIn(f"min {step}, max {step}", self.succeeds(f"{RUN} --steps {step}", env=disk(words)))
             self.assertEqual(len(list(Path("c").iterdir())), 2)
+
+    def test_only_one_of_two_jobs_takes_over_from_a_killed_one(self):
+        killed = self.start_until_stopped(RUN, "stop-at=1")
+        killed.kill()
+        killed.wait()
+        first = self.start_until_stopped(f"{RUN} --steps 2", "stop-unlink")
+        self.fails(on_ranks(1, RUN), "another job is saving there")
+        first.send_signal(signal.SIGCONT)
+        self.assertIn("min 2, max 2", self.finish(first, 0)[0])
+
+    def test_a_lease_on_a_file_is_waited_for(self):
+        """On a file server, a file that a client has open is under a lease."""
+        self.addCleanup(signal.signal, signal.SIGIO, signal.getsignal(signal.SIGIO))
+        np.save("w.npy", np.ones(3))
+        first = self.start_until_stopped(RUN, "stop-at=1")
+        first.kill()
+        first.wait()
+        for path, arguments in ("w.npy", "info w.npy"), ("c/spmx.lock", RUN):
+            with self.subTest(path), open(path) as file:
+                signal.signal(signal.SIGIO, lambda *_, file=file: file.close())
+                try:
+                    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+                except OSError:
+                    self.skipTest("this file system has no leases")
+                self.succeeds(arguments)
 
     def test_the_keys_of_one_file_share_one_descriptor(self):
         names = [f"w{k}" for k in range(300)]
