@@ -1,7 +1,7 @@
 #include "io/tiles.h"
 
-spmx_tiling spmx_tiling_of(const spmx_box *box, double most, int64_t thickness) {
-    spmx_tiling tiling = {.box = *box};
+spmx_tile_grid spmx_tile_grid_of(const spmx_box *box, double most, int64_t thickness) {
+    spmx_tile_grid tiling = {.box = *box};
     if (spmx_box_count(box) == 0)
         return tiling;
     double reserved = box->rank ? (double)spmx_min(thickness, box->extent[0]) : 1;
@@ -15,7 +15,7 @@ spmx_tiling spmx_tiling_of(const spmx_box *box, double most, int64_t thickness) 
     return tiling;
 }
 
-spmx_box spmx_tile_at(const spmx_tiling *tiling, int64_t index) {
+spmx_box spmx_tile_at(const spmx_tile_grid *tiling, int64_t index) {
     spmx_box tile = {.rank = tiling->box.rank};
     if (index >= tiling->count)
         return tile;

@@ -4,18 +4,18 @@
 
 #include "core/box.h"
 
-typedef struct spmx_tiling {
+typedef struct spmx_tile_grid {
     spmx_box box;
     int64_t step[SPMX_MAX_RANK];
     int64_t across[SPMX_MAX_RANK]; /* tiles in each dimension */
     int64_t count;
-} spmx_tiling;
+} spmx_tile_grid;
 
 /* Tiles of at most `most` elements, or of one, in row-major order. Each is `thickness` long in the first
  * dimension where there is room; with a thickness of 1, each is one run of the box. */
-spmx_tiling spmx_tiling_of(const spmx_box *box, double most, int64_t thickness);
+spmx_tile_grid spmx_tile_grid_of(const spmx_box *box, double most, int64_t thickness);
 /* Empty from index `count` on. */
-spmx_box spmx_tile_at(const spmx_tiling *tiling, int64_t index);
+spmx_box spmx_tile_at(const spmx_tile_grid *tiling, int64_t index);
 
 /* The coordinates of element `index` of the box, in row-major order. */
 void spmx_box_coords(const spmx_box *box, int64_t index, int64_t *coords);

@@ -78,7 +78,7 @@ static spmx_status read_overlap(const loading *l, const spmx_file *file, const s
                               spmx_box_count(&overlap) * size);
     rows.offset[0] = overlap.offset[0];
     rows.extent[0] = overlap.extent[0];
-    spmx_tiling tiling = spmx_tiling_of(&rows, (double)SPMX_CHECKPOINT_CHUNK / (double)size, 1);
+    spmx_tile_grid tiling = spmx_tile_grid_of(&rows, (double)SPMX_CHECKPOINT_CHUNK / (double)size, 1);
     for (int64_t t = 0; t < tiling.count; t++) {
         spmx_box tile = spmx_tile_at(&tiling, t), part = spmx_box_intersect(&tile, &mine);
         if (spmx_box_count(&part) == 0)

@@ -157,9 +157,9 @@ static int64_t tile_bytes(const passage *p) {
 }
 
 /* Tiles in Fortran order span several columns, so that they fill whole cache lines of the block. */
-static spmx_tiling tiling_of(const passage *p, const spmx_box *box) {
-    return spmx_tiling_of(box, (double)tile_bytes(p) / (double)p->array.element.size,
-                          p->array.fortran_order && !p->input.next ? SQUARE : 1);
+static spmx_tile_grid tiling_of(const passage *p, const spmx_box *box) {
+    return spmx_tile_grid_of(box, (double)tile_bytes(p) / (double)p->array.element.size,
+                             p->array.fortran_order && !p->input.next ? SQUARE : 1);
 }
 
 static void report(const passage *p, int64_t done, int64_t total) {
@@ -169,7 +169,7 @@ static void report(const passage *p, int64_t done, int64_t total) {
 
 static spmx_status pass_own_block(passage *p) {
     const spmx_tensor *tensor = p->tensor;
-    spmx_tiling tiling = tiling_of(p, &p->mine);
+    spmx_tile_grid tiling = tiling_of(p, &p->mine);
     bool as_is = spmx_element_is(&p->array.element, tensor->type.dtype);
     if (!spmx_layout_is_first_replica(tensor->mesh, &tensor->layout))
         p->input.crc = NULL;
@@ -188,7 +188,7 @@ static spmx_status pass_own_block(passage *p) {
 }
 
 /* The tile that `rank` reads or writes in a round; empty if it has none. */
-static spmx_box tile_in_round(const passage *p, const spmx_tiling *tiling, int rank, int64_t round) {
+static spmx_box tile_in_round(const passage *p, const spmx_tile_grid *tiling, int rank, int64_t round) {
     int carriers = p->input.next ? 1 : p->tensor->mesh->size;
     int64_t index = spmx_share(tiling->count, rank, carriers) + round;
     bool has_one = rank < carriers && index < spmx_share(tiling->count, rank + 1, carriers);
@@ -197,7 +197,7 @@ static spmx_box tile_in_round(const passage *p, const spmx_tiling *tiling, int r
 
 /* Lists the parts of this rank's tile by the rank that holds them, and of its block by the rank that carries
  * them. Replicas share one parcel. */
-static spmx_status plan_round(passage *p, const spmx_tiling *tiling, const spmx_box *tile, int64_t round) {
+static spmx_status plan_round(passage *p, const spmx_tile_grid *tiling, const spmx_box *tile, int64_t round) {
     spmx_manifest_clear(&p->tile_parts);
     spmx_manifest_clear(&p->block_parts);
     for (int rank = 0; rank < p->tensor->mesh->size; rank++) {
@@ -240,7 +240,7 @@ static void sort_tile(const passage *p, const spmx_box *tile) {
 }
 
 /* Fills the block from its parcels or, when writing, them from the block. */
-static spmx_status sort_block(passage *p, const spmx_tiling *tiling, int64_t round) {
+static spmx_status sort_block(passage *p, const spmx_tile_grid *tiling, int64_t round) {
     for (int i = 0; i < p->block_parts.count; i++) {
         const spmx_parcel *parcel = &p->block_parts.parcels[i];
         spmx_box theirs = tile_in_round(p, tiling, parcel->peer, round);
@@ -251,7 +251,7 @@ static spmx_status sort_block(passage *p, const spmx_tiling *tiling, int64_t rou
     return SPMX_OK;
 }
 
-static spmx_status relay_round(passage *p, const spmx_tiling *tiling, int64_t round) {
+static spmx_status relay_round(passage *p, const spmx_tile_grid *tiling, int64_t round) {
     spmx_mesh *mesh = p->tensor->mesh;
     spmx_box tile = tile_in_round(p, tiling, mesh->rank, round);
     size_t size = (size_t)p->array.element.size;
@@ -272,7 +272,7 @@ static spmx_status relay_round(passage *p, const spmx_tiling *tiling, int64_t ro
 }
 
 static spmx_status relay(passage *p) {
-    spmx_tiling tiling = tiling_of(p, &p->whole);
+    spmx_tile_grid tiling = tiling_of(p, &p->whole);
     int carriers = p->input.next ? 1 : p->tensor->mesh->size;
     int64_t rounds = (tiling.count + carriers - 1) / carriers;
     for (int64_t round = 0; round < rounds; report(p, ++round, rounds))

@@ -115,7 +115,7 @@ spmx_status spmx_generate_dense(spmx_source *source, spmx_run_maker *make, const
                                 const spmx_layout *layout, spmx_tensor **tensor) {
     SPMX_TRY(spmx_tensor_allocate(source->mesh, type, layout, tensor));
     spmx_box whole = spmx_whole_box(type), mine = spmx_block_box(&(*tensor)->block);
-    spmx_tiling tiling = spmx_tiling_of(&mine, PROGRESS_ELEMENTS, 1);
+    spmx_tile_grid tiling = spmx_tile_grid_of(&mine, PROGRESS_ELEMENTS, 1);
     char *values = (*tensor)->block.values;
     for (int64_t t = 0; t < tiling.count; t++) {
         spmx_box tile = spmx_tile_at(&tiling, t);

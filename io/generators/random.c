@@ -150,7 +150,7 @@ static spmx_status draw_share(const spmx_source *source, const spmx_type *type, 
     if (u->density == 0)
         return SPMX_OK;
     spmx_box whole = spmx_whole_box(type);
-    spmx_tiling tiling = spmx_tiling_of(&whole, ENTRIES_IN_TILE / u->density, 1);
+    spmx_tile_grid tiling = spmx_tile_grid_of(&whole, ENTRIES_IN_TILE / u->density, 1);
     int64_t end = spmx_share(tiling.count, mesh->rank + 1, mesh->size);
     for (int64_t t = spmx_share(tiling.count, mesh->rank, mesh->size); t < end; t++) {
         spmx_box tile = spmx_tile_at(&tiling, t);
