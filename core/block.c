@@ -6,6 +6,7 @@ struct spmx_storage {
     spmx_buffer values, row_coords, row_start, columns;
     spmx_pool text;
     void (*release_object)(void *);
+    int other_users; /* the blocks that share it, less one */
 };
 
 spmx_block spmx_block_outline(const spmx_type *type, const spmx_box *box) {
@@ -20,17 +21,24 @@ spmx_block spmx_block_outline(const spmx_type *type, const spmx_box *box) {
     return block;
 }
 
-void spmx_block_release(spmx_block *block) {
+void spmx_block_empty_storage(spmx_block *block) {
     struct spmx_storage *storage = block->storage;
-    if (storage) {
-        if (storage->release_object)
-            storage->release_object(storage->values.data);
-        spmx_buffer_release(&storage->values);
-        spmx_buffer_release(&storage->row_coords);
-        spmx_buffer_release(&storage->row_start);
-        spmx_buffer_release(&storage->columns);
-        spmx_pool_release(&storage->text);
-        spmx_free(storage);
+    if (!storage)
+        return;
+    if (storage->release_object)
+        storage->release_object(storage->values.data);
+    storage->release_object = NULL;
+    spmx_buffer_release(&storage->values);
+    spmx_buffer_release(&storage->row_coords);
+    spmx_buffer_release(&storage->row_start);
+    spmx_buffer_release(&storage->columns);
+    spmx_pool_release(&storage->text);
+}
+
+void spmx_block_release(spmx_block *block) {
+    if (block->storage && block->storage->other_users-- == 0) {
+        spmx_block_empty_storage(block);
+        spmx_free(block->storage);
     }
     spmx_box box = spmx_block_box(block);
     *block = spmx_block_outline(&(spmx_type){.dtype = block->dtype, .sparse = block->sparse}, &box);
@@ -46,6 +54,13 @@ int64_t spmx_block_bytes(const spmx_block *block) {
 
 static spmx_status need_storage(spmx_block *block) {
     return block->storage ? SPMX_OK : SPMX_NEW(block->storage, 1);
+}
+
+spmx_status spmx_block_share_storage(spmx_block *block, spmx_block *with) {
+    SPMX_TRY(need_storage(with));
+    block->storage = with->storage;
+    block->storage->other_users++;
+    return SPMX_OK;
 }
 
 spmx_status spmx_block_reserve_values(spmx_block *block, int64_t count) {
@@ -81,6 +96,7 @@ spmx_status spmx_block_reserve_object(spmx_block *block, void *out, size_t size,
         memset(storage->values.data, 0, size);
         storage->release_object = release;
     }
+    SPMX_ASSERT(storage->values.capacity >= size && storage->release_object == release);
     block->values = storage->values.data;
     memcpy(out, &block->values, sizeof block->values);
     return SPMX_OK;

@@ -8,8 +8,13 @@
 
 /* A block of `box` with no memory yet; if sparse, with no entries. */
 spmx_block spmx_block_outline(const spmx_type *type, const spmx_box *box);
-/* Frees the block's own storage, and leaves an outline. */
+/* Leaves an outline, and frees the block's own storage unless another block shares it. */
 void spmx_block_release(spmx_block *block);
+/* Makes `block`, which has no storage, use that of `with`. What one of them reserves replaces the other's
+ * contents. Both must belong to one thread. */
+spmx_status spmx_block_share_storage(spmx_block *block, spmx_block *with);
+/* Frees the contents of the block's storage, which stays shared. The block's pointers are then invalid. */
+void spmx_block_empty_storage(spmx_block *block);
 /* Bytes that the block's own storage holds in arrays. */
 int64_t spmx_block_bytes(const spmx_block *block);
 

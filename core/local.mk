@@ -6,6 +6,7 @@ libinternal_la_SOURCES += \
   core/coo.c core/coo.h \
   core/entries.c core/entries.h \
   core/half.h \
+  core/index.c core/index.h \
   core/limit.c \
   core/memory.c core/memory.h \
   core/memory_counter.h \

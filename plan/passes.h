@@ -2,12 +2,15 @@
 #ifndef SPMX_PLAN_PASSES_H
 #define SPMX_PLAN_PASSES_H
 
-#include "plan/plan.h"
+#include "plan/lifetime.h"
 
 /* Sets each step's level and the order of a run, and counts in `run_reads` what a run reads. */
 spmx_status spmx_plan_order(spmx_plan *plan);
 /* Collective: makes the constants that a run reads, and frees the others as soon as they have served. */
 spmx_status spmx_plan_make_constants(spmx_plan *plan);
-spmx_status spmx_plan_lay_out_arena(spmx_plan *plan);
+/* These two give memory to the values of a run: the first sets `arena_offset`, and the second `storage_of`.
+ */
+spmx_status spmx_plan_lay_out_arena(spmx_plan *plan, const spmx_lifetimes *lifetimes);
+spmx_status spmx_plan_share_storage(spmx_plan *plan, const spmx_lifetimes *lifetimes);
 
 #endif

@@ -8,6 +8,7 @@
 #define SPMX_PLAN_PLAN_H
 
 #include "core/block.h"
+#include "core/index.h"
 #include "graph/node.h"
 #include "kernels/kernels.h"
 #include "mesh/exchange.h"
@@ -37,7 +38,7 @@ struct spmx_value {
     spmx_origin origin;
     spmx_step *maker;
     bool local;       /* an object or a buffer: no part of a global tensor */
-    bool grows;       /* its size depends on the data, so it has storage of its own */
+    bool grows;       /* its size depends on the data, so it is not in the arena */
     spmx_block block; /* this rank's outline, and the data of a constant that is `ready` */
     bool ready, donated;
     bool kept;          /* made in every run, even if nothing reads it */
@@ -53,6 +54,7 @@ struct spmx_value {
     int64_t home_column;
     const struct spmx_row_source *row_source; /* of rows that spmx_emit_gather gave, or that are like them */
     int64_t arena_offset;                     /* -1 if it is not in the arena */
+    spmx_value *storage_of; /* the first of the growing values that share its storage, or NULL */
 };
 
 enum spmx_step_flags {
@@ -75,7 +77,9 @@ enum spmx_step_flags {
 };
 
 /* A dense output has its memory before `run`, and a sparse one with a shared pattern has the pattern and room
- * for its values. Other outputs reserve their own (core/block.h), and keep it from one run to the next. */
+ * for its values. Other outputs reserve their own (core/block.h), in storage that other values use before and
+ * after them. So an object may hold what an equal step left in it, and its step sets all of it again. Only
+ * the objects of stateful steps and of plugins are their own from run to run. */
 typedef struct spmx_step_kind {
     const char *name;
     spmx_status (*run)(spmx_call *call);
@@ -177,7 +181,11 @@ typedef struct spmx_plan {
     spmx_nodes nodes;         /* as rewritten */
     spmx_value **node_values; /* by node */
 
+    /* What the builder looks up: steps that are SPMX_SHARED, outlines, and the bounds of layouts. */
+    spmx_index shared_steps, outlines, bounds;
+
     /* Set by spmx_plan_finish. */
+    spmx_index constants; /* those that are ready, by key */
     int order_count, stage_count;
     spmx_step **order; /* the steps of one run */
     spmx_stage *stages;

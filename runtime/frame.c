@@ -72,6 +72,9 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
             frame->blocks[v] = plan->values[v]->block;
     for (int at = 0; at < plan->order_count; at++) {
         const spmx_step *step = plan->order[at];
+        const spmx_value *first_user = step->output->storage_of;
+        if (first_user && first_user != step->output)
+            SPMX_TRY(spmx_block_share_storage(output_at(frame, at), &frame->blocks[first_user->id]));
         SPMX_TRY(list_inputs(frame, step, &frame->inputs[at]));
         if (frame->costs)
             frame->costs[at] = guess_cost(step);
@@ -99,8 +102,10 @@ void spmx_frame_shrink(spmx_frame *frame) {
         const spmx_step *step = frame->plan->order[at - 1];
         if (step->kind == &spmx_all_to_all_step) /* A round needs its inbox whatever happens. */
             continue;
-        spmx_block_release(output_at(frame, at - 1));
-        *output_at(frame, at - 1) = step->output->block;
+        spmx_block *block = output_at(frame, at - 1), outline = step->output->block;
+        spmx_block_empty_storage(block);
+        outline.storage = block->storage;
+        *block = outline;
     }
 }
 

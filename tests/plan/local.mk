@@ -1,1 +1,1 @@
-check_PROGRAMS += tests/plan/plan_mpi_test
+check_PROGRAMS += tests/plan/memory_mpi_test tests/plan/plan_mpi_test
