@@ -8,19 +8,16 @@
 /* Until an expander knows better, a sparse tensor is taken to have this many entries in each row. */
 enum { USUAL_ROW_ENTRIES = 16 };
 
-static bool has_bounds(const spmx_plan *plan, const int64_t *bounds) {
-    for (int v = plan->value_count - 1; v >= 0; v--)
-        for (int d = 0; d < plan->values[v]->type.rank; d++)
-            if (plan->values[v]->layout.dim[d].bounds == bounds)
-                return true;
-    return false;
-}
-
 /* Bounds are as many as the ranks, so values share those that the plan has already. */
 static spmx_status keep_layout(spmx_expansion *e, spmx_layout *layout) {
-    for (int d = 0; d < SPMX_MAX_RANK; d++)
-        if (layout->dim[d].bounds && !has_bounds(e->plan, layout->dim[d].bounds))
-            return spmx_layout_keep(e->mesh, layout, e->pool);
+    for (spmx_split *split = layout->dim; split < layout->dim + SPMX_MAX_RANK; split++) {
+        if (!split->bounds || spmx_index_next(&e->plan->bounds, (uintptr_t)split->bounds, &(int64_t){0}))
+            continue;
+        spmx_layout kept = {.dim = {*split}};
+        SPMX_TRY(spmx_layout_keep(e->mesh, &kept, e->pool));
+        *split = kept.dim[0];
+        SPMX_TRY(spmx_index_add(&e->plan->bounds, e->pool, (uintptr_t)split->bounds, split->bounds));
+    }
     return SPMX_OK;
 }
 
@@ -97,19 +94,29 @@ static uint64_t outline_key(const spmx_expansion *e, const spmx_value *value) {
     return spmx_layout_hash(e->mesh, &value->type, &value->layout);
 }
 
+/* Equal for values of equal types and layouts, even if only one of them spells out its even bounds. */
+static uint64_t placement_hash(const spmx_expansion *e, const spmx_value *value) {
+    spmx_box box = spmx_layout_box(e->mesh, &value->type, &value->layout, e->mesh->rank);
+    size_t bytes = (size_t)value->type.rank * sizeof(int64_t);
+    uint64_t hash = XXH3_64bits_withSeed(value->type.shape, bytes, value->type.dtype);
+    return XXH3_64bits_withSeed(box.extent, bytes, XXH3_64bits_withSeed(box.offset, bytes, hash));
+}
+
+static bool placed_alike(const spmx_expansion *e, const spmx_value *a, const spmx_value *b) {
+    return spmx_same_type(&a->type, &b->type) && spmx_layout_equal(e->mesh, &a->type, &a->layout, &b->layout);
+}
+
 spmx_status spmx_new_outline(spmx_expansion *e, spmx_value *like, spmx_value **value) {
     like->open = false;
-    for (int v = 0; v < e->plan->value_count; v++) {
-        *value = e->plan->values[v];
-        if ((*value)->origin == SPMX_OUTLINE && spmx_same_type(&(*value)->type, &like->type) &&
-            spmx_layout_equal(e->mesh, &like->type, &(*value)->layout, &like->layout))
+    uint64_t hash = placement_hash(e, like);
+    for (int64_t cursor = 0; (*value = spmx_index_next(&e->plan->outlines, hash, &cursor));)
+        if (placed_alike(e, *value, like))
             return SPMX_OK;
-    }
     SPMX_TRY(add_value(e, &like->type, &like->layout, value));
     (*value)->origin = SPMX_OUTLINE;
     (*value)->constant = (*value)->ready = true;
     (*value)->key = outline_key(e, *value);
-    return SPMX_OK;
+    return spmx_index_add(&e->plan->outlines, e->pool, hash, *value);
 }
 
 spmx_status spmx_new_constant(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
@@ -147,24 +154,30 @@ static spmx_status new_step(spmx_expansion *e, const spmx_step_kind *kind, const
     return SPMX_OK;
 }
 
-static spmx_value *find_equal_step(const spmx_expansion *e, const spmx_step_kind *kind, const void *params,
-                                   size_t params_size, spmx_value *const *inputs, int input_count,
-                                   const spmx_value *output) {
-    for (int s = e->plan->step_count - 1; s >= 0; s--) {
-        const spmx_step *step = e->plan->steps[s];
-        const spmx_value *made = step->output;
-        if (input_count && step == inputs[0]->maker)
+/* The size of a local value differs between ranks, and must not decide whether two steps become one. */
+static uint64_t step_hash(const spmx_expansion *e, const spmx_step *step) {
+    uint64_t hash = (uintptr_t)step->kind + (step->output->local ? 0 : placement_hash(e, step->output));
+    hash = XXH3_64bits_withSeed(step->params, step->params_size, hash);
+    return XXH3_64bits_withSeed(step->inputs, (size_t)step->input_count * sizeof(spmx_value *), hash);
+}
+
+static bool are_equal_steps(const spmx_expansion *e, const spmx_step *a, const spmx_step *b) {
+    if (a->kind != b->kind || a->input_count != b->input_count || a->params_size != b->params_size ||
+        a->output->local != b->output->local ||
+        (a->params_size && memcmp(a->params, b->params, a->params_size) != 0) ||
+        (a->input_count && memcmp(a->inputs, b->inputs, (size_t)a->input_count * sizeof(spmx_value *)) != 0))
+        return false;
+    return a->output->local ? a->output->type.dtype == b->output->type.dtype
+                            : placed_alike(e, a->output, b->output);
+}
+
+static const spmx_step *find_equal_step(const spmx_expansion *e, const spmx_step *wanted) {
+    uint64_t hash = step_hash(e, wanted);
+    const spmx_step *step = NULL;
+    for (int64_t cursor = 0; (step = spmx_index_next(&e->plan->shared_steps, hash, &cursor));)
+        if (are_equal_steps(e, step, wanted))
             break;
-        if (step->kind != kind || step->input_count != input_count || step->params_size != params_size ||
-            (params_size && memcmp(step->params, params, params_size) != 0) ||
-            (input_count && memcmp(step->inputs, inputs, (size_t)input_count * sizeof(spmx_value *)) != 0))
-            continue;
-        if (output->local ? made->type.dtype == output->type.dtype
-                          : spmx_same_type(&made->type, &output->type) &&
-                                spmx_layout_equal(e->mesh, &made->type, &made->layout, &output->layout))
-            return step->output;
-    }
-    return NULL;
+    return step;
 }
 
 static uint64_t step_key(const spmx_expansion *e, const spmx_step *step) {
@@ -180,11 +193,10 @@ spmx_status spmx_emit(spmx_expansion *e, const spmx_step_kind *kind, const void 
                       spmx_value *const *inputs, int input_count, spmx_value **output) {
     spmx_plan *plan = e->plan;
     spmx_value *value = *output;
-    spmx_value *equal = kind->flags & SPMX_SHARED
-                            ? find_equal_step(e, kind, params, params_size, inputs, input_count, value)
-                            : NULL;
+    spmx_step wanted = {kind, params, params_size, input_count, (spmx_value **)inputs, .output = value};
+    const spmx_step *equal = kind->flags & SPMX_SHARED ? find_equal_step(e, &wanted) : NULL;
     if (equal) {
-        *output = equal;
+        *output = equal->output;
         return SPMX_OK;
     }
     SPMX_TRY(spmx_pool_extend(e->pool, &plan->steps, plan->step_count, sizeof(spmx_step *)));
@@ -197,7 +209,8 @@ spmx_status spmx_emit(spmx_expansion *e, const spmx_step_kind *kind, const void 
     }
     if (value->constant)
         value->key = step_key(e, step);
-    return SPMX_OK;
+    return kind->flags & SPMX_SHARED ? spmx_index_add(&plan->shared_steps, e->pool, step_hash(e, step), step)
+                                     : SPMX_OK;
 }
 
 spmx_status spmx_emit_commit(spmx_expansion *e, const spmx_step_kind *kind, const void *params,

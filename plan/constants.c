@@ -8,19 +8,12 @@
 /* From this size on, the ranks of a node check together that a constant fits. */
 enum { CHECKED_BYTES = 64 << 20 };
 
-static const spmx_value *find_made(const spmx_plan *donor, uint64_t key) {
-    for (int v = 0; v < donor->value_count; v++)
-        if (donor->values[v]->ready && donor->values[v]->key == key)
-            return donor->values[v];
-    return NULL;
-}
-
 /* Collective. A key may depend on this rank's sizes, so the donor's constant is used only if every rank finds
  * it. */
 static spmx_status take_from_donor(spmx_plan *plan, spmx_value *value) {
     if (value->ready || !plan->donor)
         return SPMX_OK;
-    const spmx_value *made = find_made(plan->donor, value->key);
+    const spmx_value *made = spmx_index_next(&plan->donor->constants, value->key, &(int64_t){0});
     int64_t everywhere = made != NULL;
     SPMX_TRY(spmx_reduce(plan->mesh, &everywhere, 1, SPMX_REDUCE_MIN));
     if (made && everywhere) {
@@ -34,7 +27,7 @@ static spmx_status take_from_donor(spmx_plan *plan, spmx_value *value) {
  * user. */
 static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool may_reuse_input) {
     spmx_value *value = step->output;
-    if (value->grows || step->kind->flags & SPMX_VIEWS)
+    if (step->kind->flags & SPMX_VIEWS || (value->grows && !(step->kind->flags & SPMX_UPDATES)))
         return SPMX_OK;
     if (value->home) {
         spmx_block *whole = &value->home->block;
@@ -102,28 +95,6 @@ static spmx_status is_worth_making(spmx_plan *plan, const spmx_step *step, bool 
     return SPMX_OK;
 }
 
-/* Collective. Marks as `pending` the constant and all that it depends on and that is not ready. `*first` is
- * the earliest step that makes one of them. */
-static spmx_status mark_pending(spmx_plan *plan, spmx_value *constant, int *first) {
-    constant->pending = true;
-    *first = plan->step_count;
-    for (int unvisited = 1; unvisited > 0 && *first > 0;) {
-        const spmx_step *step = plan->steps[--*first];
-        if (!step->output->constant || !step->output->pending)
-            continue;
-        unvisited--;
-        SPMX_TRY(take_from_donor(plan, step->output));
-        for (int i = 0; i < step->need_count && !step->output->ready; i++) {
-            spmx_value *input = step->inputs[i];
-            if (!input->ready && !input->pending) {
-                input->pending = true;
-                unvisited++;
-            }
-        }
-    }
-    return SPMX_OK;
-}
-
 /* A failure names the place in the program of the step that failed. The caller adds it for the node that is
  * being expanded, so this adds it only for the steps of earlier nodes. */
 static spmx_status make_early(const spmx_expansion *e, const spmx_step *step) {
@@ -131,19 +102,45 @@ static spmx_status make_early(const spmx_expansion *e, const spmx_step *step) {
     return step->source == e->source ? status : spmx_fail_at_node(status, e->plan, step->source);
 }
 
-spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant) {
-    spmx_plan *plan = e->plan;
-    if (constant->ready)
-        return SPMX_OK;
-    int first = 0;
-    SPMX_TRY(mark_pending(plan, constant, &first));
-    for (int s = first; s < plan->step_count; s++) {
-        const spmx_step *step = plan->steps[s];
-        if (step->output->pending && !step->output->ready)
-            SPMX_TRY(make_early(e, step));
-        step->output->pending = false;
+/* Values that wait their turn. A chain of constants may be far too long for recursion. */
+typedef struct value_stack {
+    spmx_buffer memory;
+    spmx_value **values;
+    int64_t count;
+} value_stack;
+
+static spmx_status push(value_stack *stack, spmx_value *value) {
+    SPMX_TRY(spmx_buffer_grow(&stack->memory, &stack->values, stack->count + 1, sizeof(spmx_value *)));
+    stack->values[stack->count++] = value;
+    return SPMX_OK;
+}
+
+/* Collective. Depth first: a constant is `pending` while the inputs that it pushed are made. */
+static spmx_status make_stacked(spmx_expansion *e, value_stack *stack) {
+    while (stack->count) {
+        spmx_value *value = stack->values[stack->count - 1];
+        if (value->ready) {
+            stack->count--;
+        } else if (value->pending) {
+            value->pending = false;
+            SPMX_TRY(make_early(e, value->maker));
+        } else {
+            SPMX_TRY(take_from_donor(e->plan, value));
+            value->pending = !value->ready;
+            for (int i = value->maker->need_count - 1; i >= 0 && value->pending; i--)
+                SPMX_TRY(push(stack, value->maker->inputs[i]));
+        }
     }
     return SPMX_OK;
+}
+
+spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant) {
+    value_stack stack = {0};
+    spmx_status status = constant->ready ? SPMX_OK : push(&stack, constant);
+    if (status == SPMX_OK)
+        status = make_stacked(e, &stack);
+    spmx_buffer_release(&stack.memory);
+    return status;
 }
 
 /* Collective. A constant has one reference if runs read it, one for each constant that has yet to be made
@@ -170,20 +167,23 @@ static void discard(spmx_value *value) {
     }
 }
 
-static void drop_reference(spmx_value *value) {
-    if (--value->references > 0 || !value->maker)
-        return;
-    discard(value);
-    for (int i = 0; i < value->maker->need_count && !value->donated; i++)
-        if (spmx_step_borrows(value->maker, i))
-            drop_reference(value->maker->inputs[i]);
+/* Drops a reference to each input of `step`. An input that is freed drops those that it held in turn. */
+static spmx_status drop_inputs(const spmx_step *step, value_stack *stack) {
+    for (int i = 0; i < step->need_count; i++)
+        SPMX_TRY(push(stack, step->inputs[i]));
+    while (stack->count) {
+        spmx_value *value = stack->values[--stack->count];
+        if (--value->references > 0 || !value->maker)
+            continue;
+        discard(value);
+        for (int i = 0; i < value->maker->need_count && !value->donated; i++)
+            if (spmx_step_borrows(value->maker, i))
+                SPMX_TRY(push(stack, value->maker->inputs[i]));
+    }
+    return SPMX_OK;
 }
 
-spmx_status spmx_plan_make_constants(spmx_plan *plan) {
-    SPMX_TRY(count_references(plan));
-    for (int v = 0; v < plan->value_count; v++)
-        if (plan->values[v]->ready && !plan->values[v]->references)
-            discard(plan->values[v]);
+static spmx_status make_referenced(spmx_plan *plan, value_stack *stack) {
     for (int s = 0; s < plan->step_count; s++) {
         const spmx_step *step = plan->steps[s];
         if (!step->output->constant || !step->output->references || step->output->ready)
@@ -193,8 +193,28 @@ spmx_status spmx_plan_make_constants(spmx_plan *plan) {
             SPMX_TRY(is_worth_making(plan, step, &worth));
         if (worth)
             SPMX_TRY(spmx_fail_at_node(make(plan, step, true), plan, step->source));
-        for (int i = 0; i < step->need_count; i++)
-            drop_reference(step->inputs[i]);
+        SPMX_TRY(drop_inputs(step, stack));
     }
     return SPMX_OK;
+}
+
+/* For the later plans of the same function, whose donor this one is. */
+static spmx_status index_constants(spmx_plan *plan) {
+    for (int v = 0; v < plan->value_count; v++) {
+        const spmx_value *value = plan->values[v];
+        if (value->ready && !spmx_index_next(&plan->constants, value->key, &(int64_t){0}))
+            SPMX_TRY(spmx_index_add(&plan->constants, &plan->pool, value->key, value));
+    }
+    return SPMX_OK;
+}
+
+spmx_status spmx_plan_make_constants(spmx_plan *plan) {
+    SPMX_TRY(count_references(plan));
+    for (int v = 0; v < plan->value_count; v++)
+        if (plan->values[v]->ready && !plan->values[v]->references)
+            discard(plan->values[v]);
+    value_stack stack = {0};
+    spmx_status status = make_referenced(plan, &stack);
+    spmx_buffer_release(&stack.memory);
+    return status == SPMX_OK ? index_constants(plan) : status;
 }

@@ -33,10 +33,10 @@ static spmx_status check_binding(const spmx_function *function, const spmx_bindi
         return spmx_fail(SPMX_INVALID, "only an input's source may hold {step}");
     if (binding->tensor && binding->tensor->mesh != function->context->mesh)
         return spmx_fail(SPMX_INVALID, "its tensor belongs to another context");
-    for (int s = 0; binding->variable && s < function->graph->statement_count; s++)
-        if (function->slots[s].variable == binding->variable)
-            return spmx_fail(SPMX_INVALID, "its variable is bound to %s too",
-                             function->graph->statements[s].name);
+    const char *other =
+        spmx_index_next(&function->variable_names, (uintptr_t)binding->variable, &(int64_t){0});
+    if (other)
+        return spmx_fail(SPMX_INVALID, "its variable is bound to %s too", other);
     return SPMX_OK;
 }
 
@@ -52,8 +52,11 @@ static spmx_status bind(spmx_function *function, const spmx_binding *binding) {
     spmx_slot *slot = &function->slots[index];
     if (binding->tensor)
         SPMX_TRY(spmx_tensor_keep(binding->tensor, &slot->tensor));
-    if (binding->variable)
+    if (binding->variable) {
         slot->variable = spmx_variable_retain(binding->variable);
+        SPMX_TRY(spmx_index_add(&function->variable_names, &function->pool, (uintptr_t)slot->variable,
+                                function->graph->statements[index].name));
+    }
     SPMX_TRY(keep_text(function, binding->layout, &slot->layout));
     return keep_text(function, binding->source, &slot->source);
 }

@@ -11,6 +11,8 @@ spmx_status spmx_function_number_ports(spmx_function *function) {
     const spmx_graph *graph = function->graph;
     function->port_statements[SPMX_RESULT] = graph->outputs;
     function->port_counts[SPMX_RESULT] = graph->output_count;
+    for (int r = 0; r < graph->output_count; r++)
+        function->slots[graph->outputs[r]].result = r;
     for (int s = 0; s < graph->statement_count; s++) {
         if (graph->statements[s].value || graph->statements[s].role == SPMX_CONST)
             continue;
@@ -75,9 +77,10 @@ spmx_status spmx_function_find(const spmx_function *function, spmx_port_kind kin
                                int *index) {
     SPMX_REQUIRE(function);
     SPMX_REQUIRE(index);
-    for (*index = 0; name && *index < spmx_function_count(function, kind); ++*index)
-        if (strcmp(function->ports[kind][*index].name, name) == 0)
-            return SPMX_OK;
+    int s = spmx_graph_find_statement(function->graph, name);
+    *index = s < 0 ? 0 : kind == SPMX_RESULT ? function->slots[s].result : function->slots[s].port;
+    if (*index < spmx_function_count(function, kind) && function->port_statements[kind][*index] == s)
+        return SPMX_OK;
     *index = -1;
     return spmx_fail(SPMX_NOT_FOUND, "%s has no %s named '%s'", function->graph->file, kind_name(kind),
                      name ? name : "");

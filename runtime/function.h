@@ -15,7 +15,8 @@ typedef struct spmx_slot {
     const char *layout;  /* the binding's or else the program's, or NULL */
     spmx_tensor *tensor; /* a const's value, or an input's first argument */
     spmx_variable *variable;
-    int port; /* among the arguments or the variables */
+    int port;   /* among the arguments or the variables */
+    int result; /* its port among the results, if it is an output */
 } spmx_slot;
 
 /* Nothing here changes once it is compiled, so instances on different threads can share it. */
@@ -31,6 +32,7 @@ struct spmx_function {
     int *port_statements[SPMX_PORT_KINDS];
     spmx_port *ports[SPMX_PORT_KINDS];
     spmx_variable **variables; /* by port */
+    spmx_index variable_names; /* of the vars that the caller bound, by the variable's address */
     spmx_plan plan;
     int densified_count;
     const char **densified;

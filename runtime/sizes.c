@@ -71,15 +71,18 @@ spmx_status spmx_sizing_take(spmx_sizing *sizing, int statement, const spmx_type
     return SPMX_OK;
 }
 
-static int64_t least_size(const spmx_graph *graph, spmx_source *const *sources, int dimension) {
-    int64_t least = -1;
+/* Gives each dimension that is still unknown the least size that holds all the sources. */
+static void take_least_sizes(spmx_sizing *sizing, spmx_source *const *sources) {
+    const spmx_graph *graph = sizing->function->graph;
     for (int s = 0; s < graph->statement_count; s++) {
         const spmx_source_shape *shape = sources[s] ? spmx_source_shape_of(sources[s]) : NULL;
-        for (int d = 0; shape && d < shape->type.rank; d++)
-            if (shape->claims[d] == SPMX_SIZE_AT_LEAST && graph->statements[s].shape[d].index == dimension)
-                least = spmx_max(least, shape->type.shape[d]);
+        for (int d = 0; shape && d < shape->type.rank; d++) {
+            int i = graph->statements[s].shape[d].index;
+            if (shape->claims[d] == SPMX_SIZE_AT_LEAST && i >= 0 && sizing->setters[i] < 0 &&
+                sizing->function->stated_sizes[i] < 0)
+                sizing->sizes[i] = spmx_max(sizing->sizes[i], shape->type.shape[d]);
+        }
     }
-    return least;
 }
 
 spmx_status spmx_refuse_unbound(const spmx_function *function, int statement) {
@@ -112,12 +115,10 @@ spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources)
         if (sources[s])
             SPMX_TRY(spmx_sizing_take(sizing, s, &spmx_source_shape_of(sources[s])->type,
                                       spmx_source_shape_of(sources[s])->claims));
-    for (int i = 0; i < graph->dimension_count; i++) {
+    for (int i = 0; i < graph->dimension_count; i++)
         if (sizing->sizes[i] < 0)
             sizing->sizes[i] = sizing->function->stated_sizes[i];
-        if (sizing->sizes[i] < 0)
-            sizing->sizes[i] = least_size(graph, sources, i);
-    }
+    take_least_sizes(sizing, sources);
     for (int s = 0; s < graph->statement_count; s++)
         if (!graph->statements[s].value)
             SPMX_TRY(check_holds(sizing, s, sources[s] ? spmx_source_shape_of(sources[s]) : NULL));
