@@ -7,12 +7,8 @@
 
 /* Collective. The entries lie within the shape; repeats meet in the order of the ranks, then of the entries.
  * A dense tensor gets zeros elsewhere. Without a layout, a sparse tensor is cut along its first dimension
- * into parts of about equally many entries, and a dense one is spread. */
+ * as mesh/balance.h says, and a dense one is spread. */
 spmx_status spmx_tensor_assemble(spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
                                  const spmx_entries *entries, spmx_repeats repeats, spmx_tensor **tensor);
-
-/* Collective: a new reference to a sparse tensor, cut along its first dimension over all ranks into parts of
- * about equally many entries. */
-spmx_status spmx_tensor_balance(spmx_tensor *tensor, spmx_tensor **balanced);
 
 #endif

@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
   mesh/all_to_all.c mesh/all_to_all.h \
   mesh/assemble.c mesh/assemble.h \
+  mesh/balance.c mesh/balance.h \
   mesh/collective.c \
   mesh/exchange.c mesh/exchange.h \
   mesh/fibers.c mesh/fibers.h \

@@ -11,6 +11,7 @@ typedef struct spmx_tensor {
     atomic_int references;
     bool transient; /* a view of memory that will be reused, in a struct that will be too; it has no
                        references */
+    bool free_cut;  /* spmx chose its cut from its entries, so another cut would serve the caller too */
     spmx_mesh *mesh;
     spmx_type type;
     spmx_layout layout;

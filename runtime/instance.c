@@ -19,6 +19,7 @@ static spmx_status build(spmx_instance *instance, const spmx_instance_options *o
         instance->arguments[a] = (spmx_argument_state){.tensor = first ? spmx_tensor_retain(first) : NULL};
     }
     SPMX_TRY(spmx_pool_take(pool, &instance->given, function->graph->statement_count, sizeof(spmx_tensor *)));
+    SPMX_TRY(spmx_pool_take(pool, &instance->recut, counts[SPMX_ARGUMENT], sizeof(spmx_tensor *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->tickets, counts[SPMX_VARIABLE]));
     SPMX_TRY(spmx_pool_take(pool, &instance->rewritten, counts[SPMX_VARIABLE], sizeof(spmx_tensor *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->results, counts[SPMX_RESULT]));
@@ -66,6 +67,10 @@ void spmx_instance_drop_results(spmx_instance *instance) {
         spmx_tensor_release(instance->arguments[a].replaced);
         instance->arguments[a].replaced = NULL;
     }
+    for (int a = 0; instance->recut && a < instance->function->port_counts[SPMX_ARGUMENT]; a++) {
+        spmx_tensor_release(instance->recut[a]);
+        instance->recut[a] = NULL;
+    }
     instance->has_results = false;
 }
 
@@ -95,7 +100,7 @@ static void replace_argument(spmx_instance *instance, int index, spmx_argument_s
 }
 
 static bool placed_alike(const spmx_tensor *a, const spmx_tensor *b) {
-    return a && b && spmx_same_type(&a->type, &b->type) &&
+    return a && b && a->free_cut == b->free_cut && spmx_same_type(&a->type, &b->type) &&
            spmx_layout_equal(a->mesh, &a->type, &a->layout, &b->layout);
 }
 

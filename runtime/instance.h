@@ -31,6 +31,8 @@ struct spmx_instance {
     spmx_buffer arena; /* shared by the variants */
     spmx_argument_state *arguments;
     const spmx_tensor **given; /* by statement: each input and var of the run under way */
+    spmx_tensor **recut;       /* by argument: the copy that the last run used in its place, or NULL */
+    int recut_runs;            /* that used such copies, since an argument last changed its layout */
     int64_t *tickets;          /* by variable, as is the next */
     spmx_tensor **rewritten;   /* a variable's next value, where it cannot be changed in place */
     spmx_variant variants[SPMX_KEPT_PLANS];

@@ -16,6 +16,7 @@ libinternal_la_SOURCES += \
   runtime/platform.c runtime/platform.h \
   runtime/plugins.c \
   runtime/profile.c runtime/profile.h \
+  runtime/recut.c runtime/recut.h \
   runtime/run.c \
   runtime/sizes.c runtime/sizes.h \
   runtime/summary.c \

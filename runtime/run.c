@@ -1,8 +1,11 @@
 /* One run: take the variables' turn, find or make the plan for these shapes, execute, agree, commit. */
 #include "core/clock.h"
-#include "runtime/instance.h"
+#include "runtime/recut.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
+
+/* Arguments that stay for more runs than this are worth a plan of their own. */
+enum { MOST_RECUT_RUNS = 8 };
 
 static spmx_status collect_given(spmx_instance *instance) {
     const spmx_function *function = instance->function;
@@ -29,10 +32,12 @@ static spmx_status check_arguments(spmx_instance *instance) {
         return SPMX_OK;
     for (int a = 0; a < instance->function->port_counts[SPMX_ARGUMENT]; a++) {
         const spmx_tensor *tensor = instance->arguments[a].tensor;
-        digest = 31 * digest + spmx_layout_hash(instance->mesh, &tensor->type, &tensor->layout);
+        digest =
+            31 * digest + spmx_layout_hash(instance->mesh, &tensor->type, &tensor->layout) + tensor->free_cut;
     }
     SPMX_TRY(spmx_check_same(instance->mesh, digest, "the shape or layout of an argument"));
     instance->unchecked = false;
+    instance->recut_runs = 0;
     return SPMX_OK;
 }
 
@@ -75,25 +80,31 @@ static void forget(spmx_variant *variant) {
     variant->last_run = 0;
 }
 
+/* What planning sends does not count as the step's traffic. */
+static spmx_status replace_variant(spmx_instance *instance, spmx_variant *variant) {
+    double start = spmx_now();
+    int64_t bytes_sent = instance->mesh->bytes_sent;
+    instance->frame = &instance->variants[0].frame;
+    forget(variant);
+    spmx_status status = spmx_agree(instance->mesh, make_variant(instance, variant));
+    instance->mesh->bytes_sent = bytes_sent;
+    instance->compile_seconds += spmx_now() - start;
+    spmx_profile_record(instance->profile, (spmx_stretch){SPMX_ENCLOSING, .step = "plan", .start = start});
+    if (status != SPMX_OK)
+        forget(variant);
+    return status;
+}
+
 static spmx_status choose_variant(spmx_instance *instance) {
     spmx_variant *chosen = NULL, *oldest = &instance->variants[1];
     for (spmx_variant *v = instance->variants; v < instance->variants + SPMX_KEPT_PLANS && !chosen; v++) {
         chosen = v->frame.plan && suits(instance, v->frame.plan) ? v : NULL;
         oldest = v > instance->variants && v->last_run < oldest->last_run ? v : oldest;
     }
-    if (!chosen) {
-        double start = spmx_now();
-        instance->frame = &instance->variants[0].frame;
-        forget(chosen = oldest);
-        spmx_status status = spmx_agree(instance->mesh, make_variant(instance, chosen));
-        instance->compile_seconds += spmx_now() - start;
-        spmx_profile_record(instance->profile,
-                            (spmx_stretch){SPMX_ENCLOSING, .step = "plan", .start = start});
-        if (status != SPMX_OK) {
-            forget(chosen);
-            return status;
-        }
-    }
+    if (!chosen && oldest->frame.plan && instance->recut_runs++ < MOST_RECUT_RUNS)
+        SPMX_TRY(spmx_recut_arguments(instance, &chosen));
+    if (!chosen)
+        SPMX_TRY(replace_variant(instance, chosen = oldest));
     chosen->last_run = ++instance->runs;
     instance->frame = &chosen->frame;
     if (chosen->frame.arena != instance->arena.data)
@@ -162,9 +173,7 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_mesh *mesh = instance->mesh;
     SPMX_TRY(collect_given(instance));
     SPMX_TRY(check_arguments(instance));
-    int64_t before_planning = mesh->bytes_sent;
     SPMX_TRY(choose_variant(instance));
-    mesh->bytes_sent = before_planning;
     point_at_given(instance);
     spmx_status status = spmx_frame_run(instance->frame);
     if (status == SPMX_OK)

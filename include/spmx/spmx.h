@@ -133,8 +133,8 @@ SPMX_API spmx_status spmx_tensor_from_dense(spmx_context *context, const spmx_ty
                                             const void *values, const spmx_tensor_options *options,
                                             spmx_tensor **tensor);
 /* From entries that any rank may hold in any order; `coords` is [count][rank], from 0. Repeats add up in
- * floats and are an error otherwise. By default a sparse tensor is cut into parts of about equally many
- * entries. A dense one has zeros elsewhere, so with no entries this makes a block for the caller to fill. */
+ * floats and are an error otherwise. By default a sparse tensor is cut to balance its entries and rows.
+ * A dense one has zeros elsewhere, so with no entries this makes a block for the caller to fill. */
 SPMX_API spmx_status spmx_tensor_from_coo(spmx_context *context, const spmx_type *type, int64_t count,
                                           const int64_t *coords, const void *values,
                                           const spmx_tensor_options *options, spmx_tensor **tensor);

@@ -1,7 +1,7 @@
 #include "io/formats/print.h"
 
 #include "core/number.h"
-#include "mesh/assemble.h"
+#include "mesh/balance.h"
 
 enum { PAGE_BYTES = 16 << 10, LONGEST_LINE = (SPMX_MAX_RANK + 1) * SPMX_NUMBER_SIZE };
 
