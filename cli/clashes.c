@@ -63,7 +63,8 @@ static bool address_is_report(const search *s, const char *address) {
     }
 }
 
-/* If `pattern` names the report in some step, that step's number is among the digits of `name`. */
+/* Checks whether `pattern`, with {step} filled in, names the report in any step. That step's number would
+ * appear in `name`, so each run of digits there is tried. */
 static spmx_status try_steps(const search *s, const char *pattern, const char *name, bool *clash) {
     for (; *name; name++) {
         int64_t step = 0;

@@ -120,7 +120,7 @@ static spmx_status run_with_plugins(spmx_cli_job *job, const spmx_cli_command *c
     return command->run(job);
 }
 
-/* A wrong call starts MPI too: that is how the ranks know which of them is to say so. */
+/* Even a wrong command line starts MPI, so that only rank 0 prints the message. */
 static int run_on_ranks(spmx_cli_job *job, const spmx_cli_command *command, spmx_status parsed) {
     char complaint[SPMX_CLI_MESSAGE_SIZE];
     snprintf(complaint, sizeof complaint, "%s", spmx_error_message());

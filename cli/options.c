@@ -219,7 +219,8 @@ static spmx_status take_option(const spmx_cli_command *command, int index, const
     return rule->read(rule, text, (char *)options + rule->member);
 }
 
-/* The first operand is left to the library to compare, by what it holds. */
+/* The first operand, the program or the source, is not compared between ranks here. The library compares its
+ * contents. */
 static spmx_status take_operand(const spmx_cli_command *command, const char *text,
                                 spmx_cli_options *options) {
     if (options->operands[0])

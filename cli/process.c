@@ -32,8 +32,8 @@ static void handle_signals(void) {
     signal(SIGPIPE, SIG_IGN);
 }
 
-/* The next file to be opened would take a closed stream's number, and get what is printed. The stand-in is
- * opened the wrong way round, so that using the stream still fails. */
+/* If a standard stream is closed, the next file opened would take its descriptor and receive what is printed.
+ * So /dev/null takes it, opened in the wrong direction so that using the stream still fails. */
 static void fill_closed_streams(void) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
@@ -52,9 +52,9 @@ static bool is_limited(int resource) {
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
-/* As it is loaded, OpenBLAS starts a thread for each core, and each tries for ever to map 128 MiB. Under a
- * limit that is a hang before main, for threads that spmx never uses. Only the environment prevents them, and
- * the C library cannot change that yet, so the command starts itself again. */
+/* When it is loaded, OpenBLAS starts a thread for each core, and each retries for ever until it can map 128
+ * MiB. Under ulimit -v that hangs before main, for threads that spmx never uses. Only OPENBLAS_NUM_THREADS
+ * prevents them, and setenv does not work this early, so the command executes itself again with it set. */
 static void restart_without_openblas_threads(int argc, char **argv, char **environment) {
     static char setting[] = "OPENBLAS_NUM_THREADS=1";
     size_t count = 0;

@@ -21,7 +21,7 @@ spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph) {
     const spmx_cli_options *options = &job->options;
     spmx_cli_note_activity("reading", options->operands[0]);
     spmx_status status = spmx_graph_read(options->operands[0], graph);
-    /* If rank 0 fails too, its message wins. */
+    /* The message names this rank. It is shown only if rank 0 has not failed too. */
     if (status != SPMX_OK && !job->leads)
         spmx_fail(status, "on rank %d: %s", spmx_context_rank(job->context), spmx_error_message());
     for (int i = 0; status == SPMX_OK && i < options->outputs.count; i++)

@@ -41,7 +41,7 @@ static spmx_status refuse(const char *path) {
     return spmx_fail(SPMX_IO_ERROR, "%s: cannot write: %s", path, strerror(errno));
 }
 
-/* An option is known by its text's address. */
+/* Finds or adds the report for `path`. Pointers are compared, not texts: each option has its own. */
 static report *report_for(const char *path) {
     report *r = reports;
     while (r->path && r->path != path)
@@ -81,7 +81,7 @@ static spmx_status open_draft(report *r, FILE **file) {
 static spmx_status rehearse(const spmx_cli_options *options, const char *option, const char *path) {
     struct stat older;
     FILE *file = NULL;
-    /* Closing a pipe would tell its reader that all has been said. */
+    /* A pipe is not tried out, since closing it would give its reader an end of file. */
     if (!path || (stat(path, &older) == 0 && S_ISFIFO(older.st_mode)))
         return SPMX_OK;
     report *r = report_for(path);

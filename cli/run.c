@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Whatever can be refused is, before the sources are loaded. */
+/* Makes every check that it can before the sources are loaded, since loading may take long. */
 static spmx_status prepare(spmx_cli_run_state *run) {
     spmx_cli_job *job = run->job;
     spmx_graph *graph = NULL;
@@ -113,9 +113,10 @@ static spmx_status deliver(spmx_cli_run_state *run) {
     return spmx_cli_save_last(run);
 }
 
-/* The last checkpoint follows the outputs, so that a job killed before those makes them when it is run again.
- * An interrupted job has steps left to make them with, and little time. The figures are written a second
- * time, in the room of their draft, since saving may have raised the peak memory. */
+/* The last checkpoint is saved after the outputs: a job that is killed in between then still has a step to
+ * take when it is run again, and so writes them. After SIGUSR1 the checkpoint comes first, since steps are
+ * left anyway and time is short. --stats is written a second time at the end, because saving may have raised
+ * the peak memory. */
 static spmx_status work(spmx_cli_run_state *run) {
     SPMX_TRY(prepare(run));
     SPMX_TRY(take_steps(run));

@@ -24,7 +24,8 @@ static int64_t time_used(clockid_t clock) {
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
-/* MPI's helper threads wake now and then whatever happens, so threads but the first count only if busy. */
+/* Sleeps for a tick, and says whether the process ran meanwhile. MPI's helper threads wake now and then even
+ * in a blocked process, so threads other than the main one count only if they were busy. */
 static bool runs_for_a_tick(void) {
     int64_t by_main = time_used(main_clock), by_all = time_used(CLOCK_PROCESS_CPUTIME_ID);
     nanosleep(&(struct timespec){.tv_nsec = TICK_NANOSECONDS}, NULL);

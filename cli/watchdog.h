@@ -1,5 +1,5 @@
-/* The part of --timeout that no waiting rank can see to: a job whose every rank is blocked in a system call,
- * as on a pipe or a file system that does not answer. */
+/* The library's time-out fires only on a rank that waits for another. This covers the other case: every rank
+ * is blocked in a system call, as on a pipe or a file system that does not answer. */
 #ifndef SPMX_CLI_WATCHDOG_H
 #define SPMX_CLI_WATCHDOG_H
 

@@ -1,12 +1,15 @@
-/* The memory behind an spmx_block. A block's pointers lead into its own storage or, in a view, into
- * another's. */
+/* The memory behind an spmx_block, which is one rank's part of a tensor. A block's pointers lead into its own
+ * storage or, in a view, into another block's.
+ *
+ * A sparse block is hypersparse: it stores only the rows that have entries, each with its leading
+ * coordinates. */
 #ifndef SPMX_CORE_BLOCK_H
 #define SPMX_CORE_BLOCK_H
 
 #include "core/box.h"
 #include "core/memory.h"
 
-/* A block of `box` with no memory yet; if sparse, with no entries. */
+/* An outline: a block that knows its dtype and `box`, but has no memory yet and, if sparse, no entries. */
 spmx_block spmx_block_outline(const spmx_type *type, const spmx_box *box);
 /* Leaves an outline, and frees the block's own storage unless another block shares it. */
 void spmx_block_release(spmx_block *block);

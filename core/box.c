@@ -25,7 +25,8 @@ spmx_box spmx_box_intersect(const spmx_box *a, const spmx_box *b) {
     return both;
 }
 
-/* The first dimension of the longest runs that `part` has in `whole`. */
+/* In a row-major array of `whole`, `part` lies in contiguous runs. Returns the first dimension that a run
+ * spans. */
 static int run_start(const spmx_box *part, const spmx_box *whole) {
     int d = part->rank - 1;
     while (d > 0 && part->extent[d] == whole->extent[d])

@@ -12,7 +12,7 @@ enum { BUCKET_ENTRIES = 4096, MOST_BUCKET_BITS = 11, BATCH = 512, AHEAD = 8 };
 typedef struct bucketing {
     spmx_block *block;
     int bits[SPMX_MAX_RANK]; /* of each coordinate's distance from the block's offset */
-    int shift;               /* leaves a key's bucket */
+    int shift;               /* key >> shift is the key's bucket */
     int64_t buckets, *ends;
 } bucketing;
 
@@ -31,8 +31,8 @@ bool spmx_can_bucket_sort(const spmx_type *type) {
     return type->sparse && type->dtype != SPMX_STR && key_bits(type->shape, type->rank) < 64;
 }
 
-/* The keys and indices of those among a batch of entries that lie in the block. Whether one does is a
- * toss-up, so nothing branches on it. */
+/* Packs a batch of entries into (key, index) pairs, skips those outside the block, and returns how many are
+ * left. Which entries lie inside is unpredictable, so the loop does not branch on it. */
 static inline int pack_rank(const bucketing *sort, const spmx_entries *entries, int64_t first, int rank,
                             spmx_pair *restrict packed) {
     const spmx_block *block = sort->block;
@@ -64,7 +64,8 @@ static void count_piece(const bucketing *sort, const spmx_entries *entries) {
             sizes[packed[i].key >> sort->shift]++;
 }
 
-/* The keys wait where the columns will be. The processor cannot follow so many streams without hints. */
+/* Writes each entry to its bucket. The block's array of columns holds the keys until they are sorted. There
+ * are more buckets than the hardware prefetcher can follow, so this prefetches by hand. */
 static void distribute_piece(const bucketing *sort, const spmx_entries *entries) {
     spmx_pair packed[BATCH];
     size_t size = spmx_dtype_size(entries->dtype);
@@ -86,7 +87,8 @@ static void unpack(const bucketing *sort, uint64_t key, int rank, int64_t *coord
         coords[d] = sort->block->offset[d] + (int64_t)(key & ((UINT64_C(1) << sort->bits[d]) - 1));
 }
 
-/* Appends sorted pairs, which hold their values' bits, to the block. `last` is the key before them. */
+/* Appends sorted (key, bits of the value) pairs to the block. `last` is the key that was appended before
+ * them. */
 static spmx_status append(const bucketing *sort, const spmx_pair *pairs, int64_t count, spmx_repeats repeats,
                           uint64_t *last) {
     spmx_block *block = sort->block;
@@ -122,7 +124,7 @@ static spmx_status sort_buckets(const bucketing *sort, int64_t fullest, spmx_rep
     const void *values = block->values;
     spmx_pair *pairs = NULL;
     SPMX_TRY(SPMX_TAKE(scratch, pairs, fullest));
-    uint64_t last = UINT64_MAX; /* in no row, as keys have fewer bits */
+    uint64_t last = UINT64_MAX; /* matches no row, since keys have fewer than 64 bits */
     block->rows = block->count = 0;
     for (int64_t bucket = 0, start = 0; bucket < sort->buckets; start = sort->ends[bucket++]) {
         int64_t count = sort->ends[bucket] - start;

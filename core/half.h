@@ -44,12 +44,14 @@ static inline uint16_t spmx_f16_narrow(float x) {
         return (uint16_t)(sign | 0x7e00 | (rest >> 13 & 0x3ff));
     if (size >= 65520)
         return (uint16_t)(sign | 0x7c00);
-    if (size < 0x1p-14F) /* Floats next to 0.5 are spaced like f16's subnormals, so the sum rounds for us. */
+    if (size <
+        0x1p-14F) /* Floats near 0.5 are spaced like f16's subnormals, so adding 0.5 does the rounding. */
         return (uint16_t)(sign | (spmx_f32_bits(size + 0.5F) - spmx_f32_bits(0.5F)));
     return (uint16_t)(sign | (rest - ((127U - 15) << 23) + 0xfff + (rest >> 13 & 1)) >> 13);
 }
 
-/* A float from which narrowing gives what rounding `x` once would: inexact results are made odd. */
+/* Rounds to odd: an inexact result gets its last bit set. Narrowing that float further then gives the same as
+ * rounding `x` directly, with no error from rounding twice. */
 static inline float spmx_f64_round_to_odd(double x) {
     float near = (float)x;
     if ((double)near == x || x != x)

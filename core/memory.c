@@ -41,14 +41,15 @@ spmx_memory_counter *spmx_memory_counter_switch(spmx_memory_counter *counter) {
     return before;
 }
 
-/* Returns what the node's other ranks hold; small amounts are not worth their knowing, and give 0. */
-static int64_t enter(int64_t bytes) {
+/* Counts an allocation, or a release if `bytes` is negative. Returns the bytes that the node's other ranks
+ * hold. Small amounts are left out of the node's shared count, and return 0. */
+static int64_t count_in_use(int64_t bytes) {
     atomic_fetch_add_explicit(&in_use, bytes, memory_order_relaxed);
     if (open_counter) {
         open_counter->held += bytes;
         open_counter->peak = spmx_max(open_counter->peak, open_counter->held);
     }
-    return llabs(bytes) >= HUGE_PAGE / 8 ? spmx_node_enter(bytes) : 0;
+    return llabs(bytes) >= HUGE_PAGE / 8 ? spmx_node_count(bytes) : 0;
 }
 
 spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
@@ -56,11 +57,12 @@ spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
     SPMX_TRY(count_bytes(count, size, &bytes));
     bool huge = bytes >= HUGE_PAGE;
     void *memory = NULL;
-    /* The kernel promises more than it has, and kills the process that believes it. */
+    /* Linux overcommits: allocating too much would succeed, and the process would be killed when it uses the
+     * memory. */
     if ((int64_t)bytes > spmx_memory_limit() - in_use ||
         posix_memalign(&memory, huge ? HUGE_PAGE : SPMX_ALIGNMENT, bytes ? bytes : 1) != 0)
         return refuse((double)bytes);
-    int64_t others = enter((int64_t)malloc_usable_size(memory));
+    int64_t others = count_in_use((int64_t)malloc_usable_size(memory));
     if (others && others + in_use > spmx_memory_limit()) {
         spmx_free(memory);
         return spmx_fail(
@@ -83,7 +85,7 @@ spmx_status spmx_allocate_zeros(void *out, int64_t count, size_t size) {
 }
 
 void spmx_free(void *memory) {
-    enter(-(int64_t)malloc_usable_size(memory));
+    count_in_use(-(int64_t)malloc_usable_size(memory));
     free(memory);
 }
 
@@ -91,7 +93,7 @@ spmx_status spmx_buffer_reserve(spmx_buffer *buffer, void *out, int64_t count, s
     size_t bytes = 0;
     SPMX_TRY(count_bytes(count, size, &bytes));
     if (!buffer->data || bytes > buffer->capacity) {
-        /* A size that changed once will change again: leave room. */
+        /* A buffer that has grown once is likely to grow again, so leave a quarter to spare. */
         size_t capacity = buffer->data ? bytes + bytes / 4 : bytes;
         spmx_buffer_release(buffer);
         SPMX_TRY(spmx_allocate(&buffer->data, (int64_t)capacity, 1));

@@ -8,8 +8,8 @@ typedef struct spmx_memory_counter {
     int64_t held, peak;
 } spmx_memory_counter;
 
-/* Enters what this thread allocates and frees from now on in `counter`, which may be NULL, and returns the
- * one that it replaces. Meanwhile spmx_memory_in_use gives the counter's count. */
+/* From now on, counts what this thread allocates and frees in `counter`, which may be NULL. Returns the
+ * previous counter. While one is set, spmx_memory_in_use gives its count. */
 spmx_memory_counter *spmx_memory_counter_switch(spmx_memory_counter *counter);
 
 #endif

@@ -36,11 +36,11 @@ void spmx_node_join(uint64_t token) {
     pthread_mutex_unlock(&lock);
 }
 
-void spmx_node_close_entry(uint64_t token) {
+void spmx_node_unlink(uint64_t token) {
     shm_unlink(name_of(token).text);
 }
 
-int64_t spmx_node_enter(int64_t bytes) {
+int64_t spmx_node_count(int64_t bytes) {
     pthread_mutex_lock(&lock);
     own += bytes;
     int64_t others = shared ? (*shared += bytes) - own : 0;

@@ -1,5 +1,5 @@
-/* One count of the memory that the ranks of a node hold. Work whose size only shows while it runs cannot stop
- * to ask the other ranks, and would otherwise take what they have taken already. */
+/* A counter, in shared memory, of the bytes that all ranks of a node hold. A step that learns its size only
+ * while it runs cannot communicate, so it looks here to see how much memory is left. */
 #ifndef SPMX_CORE_NODE_MEMORY_H
 #define SPMX_CORE_NODE_MEMORY_H
 
@@ -8,10 +8,10 @@
 /* Shares the count with the processes that bring the same `token`. A process joins once, for good; until
  * then, or if the system gives it no shared memory, the count is its own. */
 void spmx_node_join(uint64_t token);
-/* Removes the count's name from the system, once all have joined. */
-void spmx_node_close_entry(uint64_t token);
+/* Unlinks the shared memory's name. Call it once all have joined. */
+void spmx_node_unlink(uint64_t token);
 
 /* Adds `bytes`, which may be negative, and returns what the node's other ranks hold. */
-int64_t spmx_node_enter(int64_t bytes);
+int64_t spmx_node_count(int64_t bytes);
 
 #endif

@@ -43,7 +43,7 @@ static void sort(spmx_pair *pairs, spmx_pair *spare, spmx_pair *to, int64_t coun
     }
     for (int64_t i = 0; i < count; i++)
         spare[ends[pairs[i].key >> shift & mask]++] = pairs[i];
-    /* Neighbouring small buckets are finished together: no pair moves past the start of its own. */
+    /* One insertion sort finishes a run of small buckets, since no pair can move out of its own bucket. */
     int64_t start = 0, finished = 0;
     for (uint64_t digit = 0; digit <= mask; start = ends[digit++])
         if (ends[digit] - start > INSERTION_LIMIT) {

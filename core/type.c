@@ -75,7 +75,8 @@ void spmx_store_real(spmx_dtype float_dtype, void *values, int64_t index, double
     }
 }
 
-/* A double that narrows as the integer itself would: bits past its precision are folded into one. */
+/* Converts to a double whose lowest bit records whether any bits were lost (a sticky bit). Narrowing that to
+ * a smaller float rounds as the integer itself would. */
 static double keep_inexactness(int64_t value) {
     const int64_t exact = INT64_C(1) << 53, low = 0x7ff;
     if (value > -exact && value < exact)

@@ -1,4 +1,5 @@
-/* The C calls that build a graph: the parser's pieces, with a place put on each message. */
+/* The calls of spmx/graph.h. They build a graph with the same functions as the parser, and add the file and
+ * line to each message. */
 #include "graph/expr.h"
 #include "graph/parser.h"
 

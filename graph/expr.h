@@ -14,11 +14,12 @@ spmx_status spmx_make_call(spmx_graph *graph, const char *op, int count, const s
 
 /* Refuses NULL and the expressions of other graphs. */
 spmx_status spmx_check_expr(const spmx_graph *graph, const spmx_expr *expr);
-/* Refuses to let a program of `terms` statements and expressions exist. */
+/* Fails if `terms`, a program's count of statements and expressions, is over the limit. */
 spmx_status spmx_check_terms(int64_t terms);
 
-/* Appends all of `*root` to the graph's `exprs`, or nothing. A part that is there already is replaced by a
- * copy, which makes a graph from C calls the very same as one from its text. */
+/* Appends every expression of the tree `*root` to the graph's `exprs` or, after a failure, none. A subtree
+ * that is there already is copied, so that a graph built by C calls is identical to one parsed from its text.
+ */
 spmx_status spmx_enlist_expr(spmx_graph *graph, const spmx_expr **root);
 
 #endif

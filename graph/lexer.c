@@ -182,7 +182,7 @@ static spmx_status read_string(spmx_lexer *lexer) {
             scout.next += *scout.next == '\\' && scout.end - scout.next > 1 ? 2 : 1;
     if (at_line_end(&scout))
         return spmx_fail(SPMX_INVALID, "a string has no closing %c on its line", quote);
-    /* No escape is shorter than what it means. */
+    /* An escape never expands, so the string's length in the source is room enough. */
     SPMX_TRY(SPMX_POOL_NEW(lexer->pool, out, scout.next - lexer->next + 1));
     lexer->token.text = out;
     while (lexer->next < scout.next) {

@@ -60,12 +60,13 @@ struct spmx_node {
 typedef struct spmx_nodes {
     spmx_pool *pool;
     int count, root_count, visit;
-    int first_root;    /* `order` starts from this one, and goes round */
+    int first_root;    /* `order` visits the roots from this one on, and wraps around */
     spmx_node **order; /* operands first */
     spmx_node **roots;
 } spmx_nodes;
 
-/* Puts replacements in place, drops what no root needs, and works out `order`, `index` and `uses` anew. */
+/* After a rewrite: substitutes each node's `replacement`, drops the nodes that no root needs, and works out
+ * `order`, `index` and `uses` again. */
 spmx_status spmx_nodes_settle(spmx_nodes *nodes);
 
 /* Puts the replacements of the operands in place. */

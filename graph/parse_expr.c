@@ -131,7 +131,8 @@ static spmx_status parse_signs(spmx_parser *parser, const spmx_expr **expr) {
     if (!negative && !spmx_parser_at(parser, "+"))
         return parse_atom(parser, expr);
     SPMX_TRY(spmx_parser_advance(parser));
-    /* The least integer has no positive twin to negate. */
+    /* A minus before a number is parsed as part of it, because INT64_MIN is not the negation of any int64_t.
+     */
     if (at_number(parser))
         return parse_literal(parser, negative, expr);
     const spmx_expr *operand = NULL;

@@ -81,7 +81,7 @@ static spmx_status parse_outputs(spmx_parser *parser, output_list *outputs) {
     return SPMX_OK;
 }
 
-/* No word is reserved: before '=', any is the name that the statement gives. */
+/* Keywords are not reserved: any word before '=' is the name being assigned. */
 static spmx_status parse_statement(spmx_parser *parser, output_list *outputs) {
     int line = parser->graph->line = parser->lexer.token.line;
     const char *word = NULL, *mesh = NULL;
@@ -143,7 +143,7 @@ static spmx_status refuse_file(const char *path) {
                      path, strerror(errno));
 }
 
-/* Stops once past the limit, which the parser then names: a pipe may never end. */
+/* Stops reading once past the size limit, since a pipe may never end. The parser then reports the limit. */
 static spmx_status read_text(FILE *file, const char *path, spmx_buffer *buffer, size_t *size) {
     enum { CHUNK = 64 << 10 };
     do {

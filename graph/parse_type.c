@@ -21,7 +21,7 @@ spmx_status spmx_parse_type(spmx_parser *parser, spmx_written_type *type) {
         return spmx_parser_refuse(parser, "a shape, as in f32[n, 3] or, for a scalar, f32[]");
     SPMX_TRY(spmx_parser_advance(parser));
     for (; !spmx_parser_at(parser, "]"); type->type.rank++) {
-        /* Too high a rank is only counted, for the declaration to refuse. */
+        /* Dimensions past SPMX_MAX_RANK are counted but not kept. The declaration then refuses the rank. */
         int d = (int)spmx_min(type->type.rank, SPMX_MAX_RANK - 1);
         SPMX_TRY(parse_extent(parser, &type->type.shape[d], &type->dimensions[d]));
         SPMX_TRY(spmx_parse_separator(parser, "]"));

@@ -52,7 +52,8 @@ static bool bracket_stays_open(spmx_lexer scout) {
 
 spmx_status spmx_parser_refuse(spmx_parser *parser, const char *expected) {
     const spmx_token *token = &parser->lexer.token, *bracket = &parser->lexer.outermost_bracket;
-    /* A forgotten bracket shows only on a later line, which is not the one to mend. */
+    /* An unclosed bracket causes an error only on a later line, so the message points to the bracket instead.
+     */
     if ((token->line > bracket->line || token->kind == SPMX_TOKEN_END) && bracket_stays_open(parser->lexer)) {
         parser->graph->line = bracket->line;
         return spmx_fail(SPMX_INVALID, "'%s' is never closed", bracket->text);

@@ -144,7 +144,8 @@ static uint64_t mix_text(uint64_t hash, const char *text) {
     return mix(hash, text, text ? strlen(text) + 1 : 0);
 }
 
-/* Serial order and the counts of items fix the shape of every tree. */
+/* Pointers to items are left out: the order of the expressions and their counts of items determine every
+ * tree. */
 static uint64_t mix_expr(uint64_t hash, const spmx_expr *expr) {
     const int64_t numbers[] = {expr->kind, expr->index, expr->integer, expr->count};
     hash = mix(mix(hash, numbers, sizeof numbers), &expr->real, sizeof expr->real);

@@ -63,7 +63,8 @@ static void commit(spmx_graph *graph) {
     graph->statement_count++;
 }
 
-/* New dimensions wait after the graph's own, up to `*count`. */
+/* A new dimension is stored after the graph's own, and `*count` includes it. It becomes part of the graph
+ * only when the statement is committed. */
 static spmx_status prepare_dimension(spmx_graph *graph, const char *name, int *count, int *index) {
     *index = spmx_graph_find_dimension(graph, name);
     for (int d = graph->dimension_count; d < *count; d++)

@@ -20,7 +20,7 @@ const spmx_infix *spmx_operator_find(const char *symbol, spmx_precedence precede
 const spmx_infix *spmx_operator_of(const spmx_expr *expr) {
     if (expr->kind != SPMX_EXPR_CALL || !expr->count || expr->keywords[expr->count - 1])
         return NULL;
-    /* A minus would become part of the number. */
+    /* neg(1) stays a call: printed as -1, it would be parsed as one number. */
     if (expr->count == 1 &&
         (expr->items[0]->kind == SPMX_EXPR_INTEGER || expr->items[0]->kind == SPMX_EXPR_REAL))
         return NULL;

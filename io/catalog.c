@@ -10,7 +10,8 @@ enum { MOST_IDLE = 16 };
 
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The ends tell of a rewrite that came too soon to change the file's times. */
+/* Comparing the first and last bytes catches a file that was rewritten too quickly for its timestamps to
+ * change. */
 static bool is_same_file(const spmx_file *a, const spmx_file *b) {
     return a->identity == b->identity && a->version == b->version && a->ends == b->ends;
 }

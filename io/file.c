@@ -44,7 +44,8 @@ static spmx_status fingerprint(const spmx_file *file, int64_t stride, uint64_t *
     }
 }
 
-/* If rank 0 fails too, its message wins; so one that names a rank tells of a fault on some ranks only. */
+/* When several ranks fail, the lowest one's message is shown. So a message that names a rank means that rank
+ * 0 had no fault. */
 static spmx_status name_rank(const spmx_mesh *mesh, spmx_status status) {
     return mesh->rank > 0 ? spmx_fail_at(status, "on rank %d", mesh->rank) : status;
 }
@@ -54,8 +55,8 @@ spmx_status spmx_file_open(const spmx_mesh *mesh, const char *path, spmx_file *f
     return name_rank(mesh, fingerprint(file, file->size, &file->ends));
 }
 
-/* One file on a shared disk is compared by its ends, which a stale cache would show. Copies are read whole.
- */
+/* If all ranks have opened the same file on a shared disk, only its first and last bytes are compared, which
+ * is enough to catch a stale cache. Separate copies are hashed in full. */
 spmx_status spmx_file_compare(spmx_mesh *mesh, spmx_file *file) {
     int64_t extremes[] = {file->identity, ~file->identity};
     SPMX_TRY(spmx_reduce(mesh, extremes, 2, SPMX_REDUCE_MAX));

@@ -9,8 +9,8 @@ typedef struct spmx_file {
     bool is_open;
     int descriptor;
     int64_t size;
-    int64_t identity; /* differs between copies */
-    uint64_t version; /* with the identity, tells on this rank whether it is the same file, unchanged */
+    int64_t identity; /* of the inode and the time of writing: equal on ranks that share one file */
+    uint64_t version; /* on this rank, changes whenever the file does */
     uint64_t ends;    /* a hash of its first and last bytes, from spmx_file_open */
     uint64_t whole;   /* one of all its bytes, or 0 while no comparison has needed it */
 } spmx_file;

@@ -1,5 +1,5 @@
-/* JSON, read where it lies. A tree of Jansson's can take eighty times the memory of its text, so this only
- * follows the brackets, and leaves to Jansson the strings and numbers that are not plain. */
+/* Reads JSON in place, without building a tree: Jansson's tree can take eighty times the memory of its text.
+ * This follows the brackets itself, and asks Jansson only about strings and numbers that are not plain. */
 #ifndef SPMX_IO_JSON_READ_H
 #define SPMX_IO_JSON_READ_H
 

@@ -30,11 +30,11 @@ struct spmx_lock {
 };
 
 /* The file at one moment. */
-typedef struct sighting {
+typedef struct lock_state {
     bool exists, is_locked, is_dead;
     spmx_label record;
     struct timespec touched;
-} sighting;
+} lock_state;
 
 /* Names the running kernel and its mount of the file; empty if it cannot. */
 static spmx_label mount_of(int descriptor) {
@@ -55,10 +55,10 @@ static int open_to_look(const char *path) {
     return descriptor < 0 && errno == EACCES ? spmx_disk_open(path, O_RDONLY | O_NOFOLLOW) : descriptor;
 }
 
-static spmx_status look(const char *path, sighting *seen) {
+static spmx_status look(const char *path, lock_state *seen) {
     struct flock whole = {.l_type = F_RDLCK};
     struct stat about;
-    *seen = (sighting){0};
+    *seen = (lock_state){0};
     spmx_disk_refresh(path);
     int descriptor = open_to_look(path);
     seen->exists = descriptor >= 0 && fstat(descriptor, &about) == 0 &&
@@ -77,7 +77,7 @@ static spmx_status look(const char *path, sighting *seen) {
     return status;
 }
 
-static bool is_unchanged(const sighting *before, const sighting *now) {
+static bool is_unchanged(const lock_state *before, const lock_state *now) {
     return strcmp(now->record.text, before->record.text) == 0 &&
            now->touched.tv_sec == before->touched.tv_sec && now->touched.tv_nsec == before->touched.tv_nsec;
 }
@@ -88,8 +88,8 @@ static spmx_status refuse(const char *path) {
 
 /* Two jobs may find the owner dead at the same time, and the slower must not remove the file that the faster
  * has made since. So each locks the dead file, and removes it only if the path still leads there. */
-static spmx_status remove_dead(const char *path, const sighting *dead) {
-    sighting now = {0};
+static spmx_status remove_dead(const char *path, const lock_state *dead) {
+    lock_state now = {0};
     int descriptor = open_to_look(path);
     bool is_taken =
         fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 && errno == EAGAIN;
@@ -103,7 +103,7 @@ static spmx_status remove_dead(const char *path, const sighting *dead) {
 /* Refuses if the file's owner is alive, and removes the file if it is dead. After success, creating it is
  * worth another try. */
 static spmx_status clear(const char *path) {
-    sighting first, now;
+    lock_state first, now;
     SPMX_TRY(look(path, &first));
     for (int looks = 0;; looks++) {
         SPMX_TRY(look(path, &now));
@@ -177,7 +177,7 @@ spmx_status spmx_lock_take(const char *path, spmx_lock **lock) {
 }
 
 bool spmx_lock_is_held(const spmx_lock *lock) {
-    sighting seen;
+    lock_state seen;
     return lock && *lock->record.text && look(lock->path, &seen) == SPMX_OK &&
            strcmp(seen.record.text, lock->record.text) == 0;
 }

@@ -1,5 +1,6 @@
-/* Only rank 0 knows where its part goes before the join. The others keep theirs in a buffer, and what
- * overflows it in a nameless file. */
+/* A rank learns the offset of its part only in spmx_sink_join, from the sizes of the parts before it. Until
+ * then it keeps the part in a buffer, and what overflows that in an unlinked temporary file, the spool. Rank
+ * 0's part comes first, so it writes straight to the output. */
 #include "io/sink.h"
 
 #include "core/memory.h"
@@ -49,7 +50,8 @@ static spmx_status start(spmx_sink *sink, const char *path, bool gzip) {
     if (mesh->rank == 0)
         SPMX_TRY(spmx_staging_choose(path, &names));
     SPMX_TRY(spmx_broadcast(mesh, &names, sizeof names, 0));
-    /* Every rank lists the draft: a launcher may kill the others as soon as one has heeded a signal. */
+    /* Every rank registers the draft for removal on a signal, since a launcher may kill the other ranks as
+     * soon as one has exited. */
     SPMX_TRY(spmx_staging_begin(&names, &sink->staging));
     if (mesh->rank == 0)
         SPMX_TRY(spmx_staging_create(sink->staging, &sink->draft));
@@ -182,7 +184,8 @@ spmx_status spmx_sink_print(spmx_sink *sink, const char *format, ...) {
     return spmx_sink_append(sink, text, (size_t)length);
 }
 
-/* Rank 0 starts the file with a member even if it has nothing to say: an empty file is not gzip. */
+/* Ends this rank's gzip member. At the start of the file rank 0 writes one even with no data, since an empty
+ * file is not valid gzip. */
 static spmx_status end_member(spmx_sink *sink) {
     if (sink->deflater.total_in == 0 && (sink->mesh->rank != 0 || sink->end > 0))
         return SPMX_OK;

@@ -97,7 +97,8 @@ void spmx_source_progress(const spmx_source *source, double fraction) {
                                  address->path ? address->path : address->format->name, fraction);
 }
 
-/* An integer 0 is an id like any other, so it is stored. */
+/* Whether an element of a dense file becomes an entry of a sparse tensor. An integer 0 does, since it may be
+ * an id. */
 static bool is_worth_storing(const spmx_block *block, int64_t index) {
     if (block->dtype == SPMX_STR)
         return ((const spmx_string *)block->values)[index].size > 0;
@@ -208,7 +209,7 @@ spmx_status spmx_source_exists(spmx_mesh *mesh, const char *text, bool *exists) 
     spmx_status status = spmx_address_parse(text, &pool, &address);
     if (status == SPMX_OK && address.path)
         spmx_disk_refresh(address.path);
-    /* A file that some ranks lack counts, so that opening it reports the fault. */
+    /* The file counts as existing if any rank has it. Opening it then reports the ranks that do not. */
     int64_t found =
         status == SPMX_OK && (!address.path || access(address.path, F_OK) == 0 || errno != ENOENT);
     spmx_pool_release(&pool);

@@ -17,7 +17,8 @@ enum { MOST_LINKS = 40 };
 
 static spmx_staging *_Atomic staged;
 static atomic_bool abandoned;
-static pthread_mutex_t staged_lock = PTHREAD_MUTEX_INITIALIZER; /* among writers; a handler cannot wait */
+static pthread_mutex_t staged_lock =
+    PTHREAD_MUTEX_INITIALIZER; /* for changes to the list; a signal handler reads it without */
 
 /* Unlike realpath, follows a link to a file that is yet to be made. */
 static spmx_status resolve(const char *path, char *target) {

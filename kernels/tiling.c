@@ -8,26 +8,26 @@
 enum {
     CACHE_BYTES = 28 << 10, /* what the first-level cache keeps */
     PANEL_BYTES = 20 << 10,
-    NARROW_BYTES = 64, /* wider rows gain more from their order than from sorting */
+    NARROW_BYTES = 64, /* only rows up to this size gain from sorting by length */
     WIDE_BYTES = 256,  /* narrower rows gain nothing from panels */
-    WINDOW_SUMS = 256,
+    WINDOW_SEGMENTS = 256,
     SORTED_BYTES = 16 << 10, /* of the result, in a window of very narrow rows */
     WINDOW_TERMS = 48 << 10,
-    LONG_SUM = 32, /* from here on, lengths are not told apart */
-    PIECE_COST = 3 /* loading and storing a sum once more, in rows that miss the cache */
+    LONG_SEGMENT = 32, /* longer segments are not sorted by length */
+    PIECE_COST = 3     /* of loading and storing a result's row again, in cache misses */
 };
 
-/* Some terms of one sum. */
+/* Consecutive terms of one segment. */
 typedef struct piece {
     int64_t first, length;
     uint32_t target;
 } piece;
 
-/* Of a row that terms name. */
-typedef struct trace {
+/* What the simulated cache knows of one row of the dense operand. */
+typedef struct cached_row {
     uint32_t loaded; /* the count of misses when it was last loaded */
     uint32_t panel;
-} trace;
+} cached_row;
 
 typedef struct tiler {
     spmx_tiling *made;
@@ -36,13 +36,13 @@ typedef struct tiler {
     size_t weight_size;
     spmx_summed_rows rows;
     spmx_scratch *scratch;
-    trace *traces; /* NULL if rows are not for panels */
+    cached_row *cache; /* by row; NULL if panels would not pay */
     uint32_t misses;
-    int64_t first, last; /* the window's sums */
+    int64_t first, last; /* the window's segments */
 } tiler;
 
-static uint32_t target_of(const spmx_segments *segments, int64_t sum) {
-    return segments->target ? segments->target[sum] : (uint32_t)sum;
+static uint32_t target_of(const spmx_segments *segments, int64_t segment) {
+    return segments->target ? segments->target[segment] : (uint32_t)segment;
 }
 
 static spmx_status make_room(spmx_segments *segments, int64_t more) {
@@ -50,9 +50,8 @@ static spmx_status make_room(spmx_segments *segments, int64_t more) {
     return SPMX_GROW(&segments->target_memory, segments->target, segments->count + more);
 }
 
-/* The piece's terms are among the given ones or, if there is `order`, among those of the window that it
- * lists.
- */
+/* Appends a piece as a segment of the tiling. Its positions count in the given terms or, if `order` is set,
+ * in that permutation of the window's terms. */
 static void append(const tiler *a, const piece *p, const uint32_t *order) {
     spmx_segments *segments = &a->made->segments;
     const int64_t base = a->given->start[a->first];
@@ -66,12 +65,13 @@ static void append(const tiler *a, const piece *p, const uint32_t *order) {
     segments->start[segments->count] = segments->terms += p->length;
 }
 
+/* Appends the pieces of one pass. With `sorted`, a counting sort puts them in order of length. */
 static spmx_status append_pass(const tiler *a, const piece *pieces, int64_t count, const uint32_t *order,
                                bool sorted) {
-    int64_t next[LONG_SUM + 2] = {0}, *ranked = NULL;
+    int64_t next[LONG_SEGMENT + 2] = {0}, *ranked = NULL;
     SPMX_TRY(make_room(&a->made->segments, count));
     SPMX_TRY(SPMX_TAKE(a->scratch, ranked, count));
-    const int64_t longest = sorted ? LONG_SUM : 0;
+    const int64_t longest = sorted ? LONG_SEGMENT : 0;
     for (int64_t i = 0; i < count; i++)
         next[spmx_min(pieces[i].length, longest) + 1]++;
     for (int length = 0; length < longest; length++)
@@ -93,14 +93,14 @@ static spmx_status append_whole(const tiler *a) {
     return append_pass(a, pieces, count, NULL, a->rows.bytes <= NARROW_BYTES);
 }
 
-/* Lists the rows that the window names, and counts how many loads would miss a cache that keeps the latest.
- */
-static int64_t count_misses(tiler *a, spmx_pair *named, int64_t *count) {
+/* Lists the distinct rows that the window reads, and counts its misses in a simulated first-in, first-out
+ * cache. */
+static int64_t count_misses(tiler *a, spmx_pair *distinct, int64_t *count) {
     const uint32_t kept = (uint32_t)(CACHE_BYTES / a->rows.bytes), before = a->misses;
     for (int64_t t = a->given->start[a->first]; t < a->given->start[a->last]; t++) {
-        trace *row = &a->traces[a->given->source[t]];
+        cached_row *row = &a->cache[a->given->source[t]];
         bool new = row->loaded - before - 1 >= a->misses - before;
-        named[*count].key = a->given->source[t];
+        distinct[*count].key = a->given->source[t];
         *count += new;
         bool misses = new | (a->misses - row->loaded >= kept);
         a->misses += misses;
@@ -109,15 +109,16 @@ static int64_t count_misses(tiler *a, spmx_pair *named, int64_t *count) {
     return a->misses - before;
 }
 
-/* Gives each of the window's terms its panel, and counts the sums beyond the first pass. */
-static int64_t assign_panels(const tiler *a, const spmx_pair *named, int64_t count, uint32_t *panels) {
+/* Gives each of the window's terms its panel, and counts the pieces that the passes after the first would
+ * have. */
+static int64_t assign_panels(const tiler *a, const spmx_pair *distinct, int64_t count, uint32_t *panels) {
     const int64_t *start = a->given->start, base = start[a->first], height = PANEL_BYTES / a->rows.bytes;
     int64_t further = 0;
     for (int64_t i = 0; i < count; i++)
-        a->traces[named[i].key].panel = (uint32_t)(i / height);
+        a->cache[distinct[i].key].panel = (uint32_t)(i / height);
     for (int64_t s = a->first; s < a->last; s++)
         for (int64_t t = start[s], previous = 0; t < start[s + 1]; previous = panels[t++ - base]) {
-            panels[t - base] = a->traces[a->given->source[t]].panel;
+            panels[t - base] = a->cache[a->given->source[t]].panel;
             further += panels[t - base] != previous;
         }
     return further;
@@ -126,22 +127,22 @@ static int64_t assign_panels(const tiler *a, const spmx_pair *named, int64_t cou
 /* Groups the window's terms by panel, or leaves `passes` empty if that would save no time. */
 static spmx_status plan_passes(tiler *a, spmx_segments *passes) {
     const int64_t terms = a->given->start[a->last] - a->given->start[a->first];
-    spmx_pair *named = NULL;
+    spmx_pair *distinct = NULL;
     uint32_t *panels = NULL;
     int64_t count = 0;
     passes->count = 0;
-    if (!a->traces || terms > WINDOW_TERMS)
+    if (!a->cache || terms > WINDOW_TERMS)
         return SPMX_OK;
-    SPMX_TRY(SPMX_TAKE(a->scratch, named, terms));
-    int64_t saved = count_misses(a, named, &count);
+    SPMX_TRY(SPMX_TAKE(a->scratch, distinct, terms));
+    int64_t saved = count_misses(a, distinct, &count);
     saved -= count;
     if (saved <= terms / 2)
         return SPMX_OK;
-    SPMX_TRY(spmx_sort_pairs(named, count, a->scratch));
+    SPMX_TRY(spmx_sort_pairs(distinct, count, a->scratch));
     SPMX_TRY(SPMX_TAKE(a->scratch, panels, terms));
-    if (saved <= PIECE_COST * assign_panels(a, named, count, panels))
+    if (saved <= PIECE_COST * assign_panels(a, distinct, count, panels))
         return SPMX_OK;
-    return spmx_segments_group(passes, a->traces[named[count - 1].key].panel + 1, panels, terms);
+    return spmx_segments_group(passes, a->cache[distinct[count - 1].key].panel + 1, panels, terms);
 }
 
 static spmx_status append_passes(const tiler *a, const spmx_segments *passes) {
@@ -177,7 +178,7 @@ static bool is_full(const tiler *a, const spmx_band *band) {
 
 static spmx_status append_window(tiler *a, spmx_segments *passes) {
     spmx_tiling *made = a->made;
-    const int64_t most = spmx_max(WINDOW_SUMS, SORTED_BYTES / spmx_max(a->rows.bytes, 8));
+    const int64_t most = spmx_max(WINDOW_SEGMENTS, SORTED_BYTES / spmx_max(a->rows.bytes, 8));
     const int64_t *start = a->given->start, end = spmx_min(a->first + most, a->given->count);
     for (a->last = a->first + 1; a->last < end && start[a->last + 1] - start[a->first] <= WINDOW_TERMS;)
         a->last++;
@@ -194,7 +195,7 @@ static bool all_ones(const void *weights, spmx_dtype dtype, int64_t count) {
                           memcmp(weights, (const char *)weights + size, (size_t)(count - 1) * size) == 0);
 }
 
-static spmx_status start_traces(tiler *a) {
+static spmx_status start_cache(tiler *a) {
     uint32_t highest = 0;
     if (a->rows.bytes < WIDE_BYTES || a->rows.bytes > PANEL_BYTES / 8 || a->given->terms > INT32_MAX)
         return SPMX_OK;
@@ -202,8 +203,8 @@ static spmx_status start_traces(tiler *a) {
         highest = a->given->source[t] > highest ? a->given->source[t] : highest;
     if (highest >= a->given->terms) /* Too few terms to use rows many times. */
         return SPMX_OK;
-    SPMX_TRY(SPMX_TAKE(a->scratch, a->traces, (int64_t)highest + 1));
-    memset(a->traces, 0, ((size_t)highest + 1) * sizeof *a->traces);
+    SPMX_TRY(SPMX_TAKE(a->scratch, a->cache, (int64_t)highest + 1));
+    memset(a->cache, 0, ((size_t)highest + 1) * sizeof *a->cache);
     return SPMX_OK;
 }
 
@@ -220,7 +221,7 @@ spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const 
     SPMX_TRY(spmx_segments_reserve(&tiling->segments, segments->count, segments->terms,
                                    SPMX_WITH_START | SPMX_WITH_TARGET));
     tiling->segments.count = tiling->segments.terms = 0;
-    SPMX_TRY(start_traces(&a));
+    SPMX_TRY(start_cache(&a));
     SPMX_TRY(open_band(tiling, 0));
     for (int used = scratch->used; a.first < segments->count; a.first = a.last, scratch->used = used)
         SPMX_TRY_DONE(append_window(&a, &passes));

@@ -1,19 +1,20 @@
-/* Sums that will be made many times, put in the order that a processor makes fastest.
+/* Tiling of a constant SpMM or embedding bag: its segments are reordered once, so that every run is faster. A
+ * segment is the list of terms that add up to one row of the result.
  *
- * Rows keep their neighbourhood: only those within a window of some hundreds change places. Where rows are
- * narrow, short sums are sorted by length, so that loops end where the processor expects. Where a window uses
- * more rows than fit in the first-level cache, and each many times, it is done in passes over a panel of
- * those rows at a time. */
+ * Segments change places only within a window of some hundreds of neighbours, which keeps their locality. If
+ * rows are narrow, short segments are sorted by length, so that the processor predicts where each loop ends.
+ * If a window reads more rows of the dense operand than fit in the first-level cache, each many times, those
+ * rows are cut into panels that do fit, and the window is summed in one pass for each panel. */
 #ifndef SPMX_KERNELS_TILING_H
 #define SPMX_KERNELS_TILING_H
 
 #include "kernels/segments.h"
 
-/* Whole windows, and the work of one task. It ends where the next begins. */
+/* The work of one task: some whole windows. A band ends where the next begins. */
 typedef struct spmx_band {
     int64_t first_row; /* of the result */
-    int64_t first;     /* from here, one sum for each that was given */
-    int64_t further;   /* from here, sums that add to those */
+    int64_t first;     /* the first of the segments that set a row of the result */
+    int64_t further;   /* the first of those that add to such a row, in later passes */
 } spmx_band;
 
 /* Starts as all zeros. */
@@ -30,7 +31,7 @@ typedef struct spmx_summed_rows {
     int64_t bytes; /* of each */
 } spmx_summed_rows;
 
-/* `sums` has a `start`. `weights` is NULL, or has one of `dtype` for each term. */
+/* `segments` must have a `start`. `weights` is NULL, or has one of `dtype` for each term. */
 spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const void *weights,
                       spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch);
 void spmx_tiling_release(spmx_tiling *tiling);

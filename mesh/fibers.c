@@ -21,7 +21,7 @@
 /* The stacks share ALL_STACKS, within limits; each has an unmapped GUARD below it. */
 enum { GUARD = 64 << 10, LEAST_STACK = 256 << 10, MOST_STACK = 8 << 20, ALL_STACKS = 1 << 30 };
 
-/* A place that control can be switched to. */
+/* The saved state of a fiber, or of the scheduler. */
 typedef struct flow {
     ucontext_t registers;
     const void *stack;
@@ -45,11 +45,11 @@ struct spmx_fibers {
     void *context;
 };
 
-/* makecontext passes no pointers. */
+/* makecontext cannot pass a pointer, so a new fiber finds its scheduler here. */
 static _Thread_local spmx_fibers *starting;
 
-/* Each flow has its own of what belongs to a thread. Not swapcontext, of which AddressSanitizer prints a
- * warning. */
+/* Switches stacks, and with them the thread-local state: the error message, the memory counter and the
+ * locale. It avoids swapcontext, about which AddressSanitizer prints a warning. */
 static void switch_to(flow *from, flow *to) {
     volatile bool back = false;
     volatile locale_t own = uselocale(LC_GLOBAL_LOCALE);

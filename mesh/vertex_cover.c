@@ -35,7 +35,8 @@ static spmx_status prepare(matching *m, const spmx_bipartite *graph, spmx_scratc
     return SPMX_OK;
 }
 
-/* Says whether an alternating path ends at an unmatched right vertex. */
+/* The breadth-first phase: sets `depth`, and says whether there is an augmenting path, one that ends at an
+ * unmatched right vertex. */
 static bool find_depths(matching *m) {
     int64_t queued = 0;
     bool found = false;
@@ -59,7 +60,8 @@ static bool find_depths(matching *m) {
     return found;
 }
 
-/* No edge is tried twice between two calls of find_depths. */
+/* The depth-first phase: looks for an augmenting path from `root`, and flips the matching along it. No edge
+ * is tried twice between two calls of find_depths. */
 static void augment_from(matching *m, uint32_t root) {
     m->list[0] = root;
     for (int64_t top = 0; top >= 0;) {

@@ -1,5 +1,6 @@
-/* Blocks are canonical, so the entries that two ranks have in common come in the same order on both. Each end
- * therefore works out its half of the exchange from its own pattern. */
+/* Blocks are sorted, so the entries that go from one rank to another come in the same order in the old block
+ * and in the new. Sender and receiver can therefore each plan their side from their own pattern, and no
+ * indices travel. */
 #include "plan/values_only.h"
 
 #include "core/entries.h"
@@ -21,8 +22,8 @@ static void release_move(void *object) {
     spmx_buffer_release(&move->memory[RECEIVED]);
 }
 
-/* Groups the entries of one side by the lowest rank that holds them on the other; rank r's go from
- * `(*starts)[r]` up to the next. */
+/* Groups the entries of the old or the new block by the lowest rank that holds them in the other layout.
+ * Those of rank r lie in the buffer from `(*starts)[r]` up to `(*starts)[r + 1]`. */
 static spmx_status group_entries(spmx_call *call, int side, values_move *move, int64_t **starts) {
     const spmx_value *other = call->step->inputs[!side];
     int ranks = call->mesh->size;
@@ -48,8 +49,8 @@ static spmx_status group_entries(spmx_call *call, int side, values_move *move, i
     return SPMX_OK;
 }
 
-/* Inputs: the old pattern and the new. Each replica of the old block serves the ranks that share its place.
- */
+/* Inputs: the old pattern and the new. If the old layout is replicated over some mesh axes, a rank exchanges
+ * only with ranks that have its own coordinates on those axes. */
 static spmx_status plan_values_move(spmx_call *call) {
     const spmx_mesh *mesh = call->mesh;
     spmx_axes alike = ~spmx_layout_axes(&call->step->inputs[SENT]->layout);

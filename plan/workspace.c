@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* One that is not `live` waits to be used again. */
+/* A kernel's named temporary. Once destroyed it is not `live`, and stays in the list so that the next one can
+ * reuse its memory. */
 typedef struct spmx_temporary {
     struct spmx_temporary *next;
     bool live;
@@ -152,7 +153,8 @@ static spmx_status apply_writes(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* Each has the writer's output as an input, so that the writer runs, and runs first. */
+/* The steps that apply a kernel's deferred writes. They take the kernel's output as an input, so that the
+ * kernel is not dropped as unused, and runs before them. */
 static const spmx_step_kind write_step = {"write", apply_writes, 0},
                             write_copy_step = {"write a copy", apply_writes, SPMX_UPDATES};
 

@@ -12,8 +12,9 @@ void spmx_workspace_release(spmx_workspace *workspace);
 /* Notes that call->step wants `write` done to `variable` with a copy of `value`. */
 spmx_status spmx_defer_write(spmx_call *call, const spmx_value *variable, const spmx_block *value,
                              spmx_write_function *write, const void *data);
-/* Has the writes of the variable's spmx_writers happen. If they all hold it in its own layout, that is by
- * commits, and `*next` is the variable. Otherwise `*next` is the value that the caller must commit. */
+/* Emits the steps that apply kernels' writes to `variable`. If every such kernel sees it in its own layout,
+ * they are commits in place, and `*next` is the variable. Otherwise they write to a copy, `*next`, which the
+ * caller must commit. */
 spmx_status spmx_emit_writes(spmx_expansion *e, spmx_value *variable, spmx_value **next);
 
 #endif

@@ -39,7 +39,7 @@ static spmx_status check_options(const spmx_context_options *options) {
 }
 
 /* Finds what every rank is capable of. */
-static spmx_status agree_on_means(spmx_context *context) {
+static spmx_status agree_on_capabilities(spmx_context *context) {
     int64_t all_have[SPMX_ISA_COUNT + 1] = {[SPMX_ISA_COUNT] = spmx_mpi_allows_concurrency()};
     unsigned mine = spmx_isa_available(), common = 0;
     for (int isa = 0; isa < SPMX_ISA_COUNT; isa++)
@@ -55,13 +55,13 @@ static spmx_status agree_on_means(spmx_context *context) {
 static spmx_status share_memory_count(spmx_mesh *mesh) {
     uint64_t token = 0;
     SPMX_TRY(spmx_agree(mesh, spmx_disk_token(&token)));
-    int64_t node[] = {(int64_t)(token >> 20), 1}; /* a token that is the node's, and its ranks */
+    int64_t node[] = {(int64_t)(token >> 20), 1}; /* summed: a random token for the node, and its ranks */
     mesh->transport->ops->sum_on_node(mesh->transport, node, 2);
     if (node[1] == 1)
         return SPMX_OK;
     spmx_node_join((uint64_t)node[0]);
     mesh->transport->ops->sum_on_node(mesh->transport, &(int64_t){0}, 1);
-    spmx_node_close_entry((uint64_t)node[0]);
+    spmx_node_unlink((uint64_t)node[0]);
     return SPMX_OK;
 }
 
@@ -92,7 +92,7 @@ static spmx_status set_up(spmx_context *context) {
     if (options->mesh)
         SPMX_TRY(spmx_mesh_shape(mesh, options->mesh));
     SPMX_TRY(spmx_check_same_text(mesh, options->mesh ? spmx_mesh_text(mesh).text : NULL, "the mesh"));
-    SPMX_TRY(agree_on_means(context));
+    SPMX_TRY(agree_on_capabilities(context));
     SPMX_TRY(share_memory_count(mesh));
     SPMX_TRY(spmx_cores_survey(mesh, &context->cores));
     options->threads = options->threads ? options->threads : context->cores.share;

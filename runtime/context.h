@@ -20,7 +20,7 @@ struct spmx_context {
     pthread_t creator;
     spmx_cores cores;
     int64_t variables_made;
-    pthread_mutex_t turn_lock; /* over the turns of all variables */
+    pthread_mutex_t turn_lock; /* guards the queues of all variables: see runtime/variable.c */
     pthread_cond_t turn_ended;
     spmx_catalogs catalogs;
 };

@@ -1,4 +1,5 @@
-/* spmx_explain: sketches the function on real or simulated ranks, and writes what was asked for. */
+/* spmx_explain: plans the function on real or simulated ranks without running it, and writes the reports that
+ * were asked for. */
 #include "mesh/simulated.h"
 #include "runtime/forecast.h"
 

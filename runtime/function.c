@@ -1,4 +1,4 @@
-/* A function's ports. */
+/* A function's ports: its arguments, variables and results. */
 #include "runtime/function.h"
 
 #include "runtime/variable.h"

@@ -9,7 +9,7 @@
 
 enum { SPMX_PORT_KINDS = SPMX_RESULT + 1 };
 
-/* What stands behind one statement. */
+/* What is bound to one statement of the program. */
 typedef struct spmx_slot {
     const char *source;
     const char *layout;  /* the binding's or else the program's, or NULL */
@@ -40,8 +40,9 @@ struct spmx_function {
     bool sketch; /* see spmx_sketch */
 };
 
-/* Collective: a function with the plan that spmx_compile would make, but only to be looked at. Its dense
- * sources are not loaded, nor its variables made, unless spmx_load_late asks for them. */
+/* Collective: makes a sketch, a function that is explained but never run. It has the plan that spmx_compile
+ * would make. Its dense sources are not loaded, nor its variables made, unless spmx_load_late asks for them.
+ */
 spmx_status spmx_sketch(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
                         spmx_function **function);
 

@@ -1,4 +1,4 @@
-/* An instance's life, arguments, results and figures. */
+/* Creating an instance, setting its arguments, and reading its results and figures. */
 #include "runtime/instance.h"
 
 #include "core/clock.h"
@@ -104,8 +104,8 @@ static bool placed_alike(const spmx_tensor *a, const spmx_tensor *b) {
            spmx_layout_equal(a->mesh, &a->type, &a->layout, &b->layout);
 }
 
-/* The results stay, so that the caller can pass back one after another. If the tensor cannot be kept, the
- * argument is left unset, which fails the next run on every rank. */
+/* The last run's results stay valid, so that the caller can pass several of them back in turn. If copying the
+ * tensor fails, the argument is left unset, and the next run fails on every rank. */
 spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor) {
     const spmx_port *port = NULL;
     SPMX_REQUIRE(instance);

@@ -18,7 +18,8 @@ typedef struct planning {
     const spmx_node **followers; /* the element-wise op of the same shape that alone reads a node */
 } planning;
 
-/* A wish for a layout passes back through at most so many element-wise ops; most have been fused anyway. */
+/* The layout wanted of a result is passed back through at most this many element-wise ops. Most have been
+ * fused anyway. */
 enum { MOST_FOLLOWERS = 4 };
 
 static spmx_status rewrite(const spmx_plan *plan, spmx_nodes *nodes) {
@@ -51,7 +52,8 @@ typedef struct late_source {
     int64_t statement;
 } late_source;
 
-/* Unlike other steps it communicates, which constants may: all ranks make them in one order. */
+/* This step communicates, which steps normally may not. It is safe here because it makes a constant, and all
+ * ranks make those in the same order. */
 static spmx_status load_late(spmx_call *call) {
     const late_source *late = call->params;
     return spmx_load_late(late->function, (int)late->statement, call->step->output, call->out);
@@ -101,7 +103,8 @@ static spmx_status store_number(spmx_call *call) {
 
 static const spmx_step_kind number_step = {"number", store_number, 0};
 
-/* The split layout of an operand of the follower that is known already and has the follower's shape. */
+/* The layout of another operand of the element-wise op `follower`, if that is known, split and of the op's
+ * shape. A result in this layout would not have to move. NULL if there is none. */
 static const spmx_layout *layout_to_meet(const planning *p, const spmx_node *follower) {
     for (int i = 0; i < follower->operand_count; i++) {
         const spmx_node *node = follower->operands[i];
@@ -114,7 +117,8 @@ static const spmx_layout *layout_to_meet(const planning *p, const spmx_node *fol
     return NULL;
 }
 
-/* What the node's result will be turned into, now or after element-wise ops; NULL if that is not known. */
+/* The layout that the node's result will be converted to, at once or after element-wise ops; NULL if that is
+ * not known. */
 static const spmx_layout *wanted_of(const planning *p, const spmx_node *node) {
     const spmx_layout *to_meet = NULL;
     for (int passed = 0; node && passed <= MOST_FOLLOWERS; passed++) {

@@ -52,7 +52,7 @@ static spmx_label own_processor(void) {
     return name;
 }
 
-/* Each of a node's n ranks brings 1/n of it, in fixed point. */
+/* Each of a node's n ranks adds 1/n, in fixed point, so the sum over all ranks is the number of nodes. */
 static spmx_status count_nodes(spmx_mesh *mesh, int *nodes) {
     const int64_t whole = INT64_C(1) << 32;
     int64_t neighbours = 1;

@@ -6,7 +6,8 @@
 #include "graph/program.h"
 #include "mesh/mesh.h"
 
-/* The first three have totals. An enclosing stretch holds others, or lies between the runs. */
+/* The phase of a stretch, which is an interval on the timeline. The first three phases have totals. An
+ * enclosing stretch is a whole step or a load, and may contain others. */
 typedef enum spmx_phase { SPMX_COMPUTING, SPMX_EXCHANGING, SPMX_WAITING, SPMX_ENCLOSING } spmx_phase;
 
 typedef struct spmx_stretch {

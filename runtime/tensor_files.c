@@ -45,7 +45,8 @@ done:
     return spmx_tensor_conclude(mesh, status, tensor);
 }
 
-/* A rehearsal has a tensor without values if the type is known, and else none. */
+/* When targets are only checked, each gets a tensor with no values if its type is known, and otherwise NULL.
+ */
 static spmx_status take_target(spmx_mesh *mesh, const spmx_target *target, bool rehearsing,
                                const spmx_type *type, spmx_output *output) {
     *output = (spmx_output){.target = target->file, .name = target->name};

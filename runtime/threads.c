@@ -10,11 +10,11 @@
 #include <xxhash.h>
 
 /* What the ranks of a node add up. */
-typedef struct census {
+typedef struct node_usage {
     int64_t ranks;
     int64_t users[CPU_SETSIZE];
     int64_t sets[]; /* by rank: a hash of its cores; 0 for a rank on another node */
-} census;
+} node_usage;
 
 /* libgomp binds a program's first thread to one place as soon as OMP_PLACES or OMP_PROC_BIND is set. */
 static bool openmp_binds_threads(void) {
@@ -36,8 +36,9 @@ static void find_given_cores(cpu_set_t *given) {
         add_place(place, given);
 }
 
-/* A context on a sub-communicator does not see the job's other ranks, but the launcher has counted them. */
-static int fair_share(const cpu_set_t *given, const census *node) {
+/* How many threads this rank should run: each of its cores is shared among the ranks that may use it. A
+ * context on a sub-communicator does not see the node's other ranks, so the launcher's count is used too. */
+static int fair_share(const cpu_set_t *given, const node_usage *node) {
     double share = 0;
     for (int core = 0; core < CPU_SETSIZE; core++)
         share += CPU_ISSET(core, given) ? 1 / (double)node->users[core] : 0;
@@ -50,7 +51,7 @@ static int fair_share(const cpu_set_t *given, const census *node) {
 
 spmx_status spmx_cores_survey(spmx_mesh *mesh, spmx_cores *cores) {
     int count = 1 + CPU_SETSIZE + mesh->size;
-    census *node = NULL;
+    node_usage *node = NULL;
     *cores = (spmx_cores){0};
     find_given_cores(&cores->given);
     spmx_status status = spmx_agree(mesh, spmx_allocate_zeros(&node, count, sizeof(int64_t)));

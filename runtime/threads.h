@@ -11,8 +11,8 @@ enum { SPMX_MAX_THREADS = CPU_SETSIZE };
 
 typedef struct spmx_cores {
     cpu_set_t given; /* to this rank */
-    int share;       /* how many of them it can keep busy with no rank on the node going short; at least 1 */
-    int place;       /* among the ranks that were given the same ones */
+    int share;       /* its fair share of them, beside the node's other ranks; at least 1 */
+    int place;       /* its index among the ranks that were given the same cores */
     bool shared;     /* there are other such ranks */
     int pinned;      /* threads */
 } spmx_cores;

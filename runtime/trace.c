@@ -12,8 +12,9 @@ enum { CLOCK_MEETINGS = 8 };
 
 static const char *const phase_names[] = {"compute", "exchange", "wait", "step"};
 
-/* Collective: when rank 0 started to record, by this rank's clock. Each rank enters an agreement before any
- * leaves it, which bounds the difference between two clocks; within those bounds they are taken to be one. */
+/* Collective: finds when rank 0 started to record, by this rank's clock. Every rank enters an agreement
+ * before any leaves it, which bounds the offset between two clocks. If the bounds allow an offset of 0, the
+ * clocks are taken to be the same. */
 static spmx_status find_origin(spmx_mesh *mesh, double start, double *origin) {
     double least = -INFINITY, most = INFINITY;
     for (int meeting = 0; meeting < CLOCK_MEETINGS; meeting++) {

@@ -124,7 +124,7 @@ static spmx_status type_expr(const typing *t, const spmx_expr *expr, spmx_argume
     return spmx_fail_at(status, "%s:%d", t->graph->file, expr->line);
 }
 
-/* A number fills the var. */
+/* An update by a plain number is broadcast to the var's shape. */
 static spmx_status type_update(const typing *t, int index, spmx_node **root) {
     const spmx_expr *update = t->graph->statements[index].update;
     spmx_argument terms[] = {t->of_statement[index], t->of_expr[update->serial]}, value = terms[1];

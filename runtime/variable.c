@@ -1,6 +1,6 @@
-/* Variables and their turns. A caller draws a ticket on all of its variables at once, so the queues of any
- * two agree on who is first and no circle of waiting can form. Only rank 0 draws, so all ranks have the same
- * queues. */
+/* Variables, and the ticket lock that orders their users; holding it is called having the turn. A caller
+ * draws a ticket for all of its variables at once, so any two queues agree on who is first, and there is no
+ * deadlock. Only rank 0 draws, so all ranks have the same queues. */
 #include "runtime/variable.h"
 
 struct spmx_variable {

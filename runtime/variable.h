@@ -22,7 +22,7 @@ spmx_status spmx_variables_acquire(spmx_mesh *mesh, spmx_variable *const *variab
                                    int64_t *tickets);
 void spmx_variables_yield(spmx_variable *const *variables, int count);
 
-/* These two are for the holder of the turn. The tensor is borrowed; replacing takes over the caller's
+/* These two are for the caller whose turn it is. The tensor is borrowed; replacing takes over the caller's
  * reference. */
 spmx_tensor *spmx_variable_tensor(const spmx_variable *variable);
 void spmx_variable_replace(spmx_variable *variable, spmx_tensor *tensor);

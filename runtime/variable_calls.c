@@ -39,7 +39,8 @@ static spmx_status begin(spmx_mesh *mesh, spmx_variable *variable, const char *a
     return status == SPMX_OK ? SPMX_OK : spmx_conclude(mesh, status);
 }
 
-/* The same for a call that changes `variable` by `tensor`. Either leads to the other ranks. */
+/* The same for a call that changes `variable` by `tensor`. If one of the two is NULL, the other gives the
+ * mesh, so that all ranks learn of the failure. */
 static spmx_status begin_change(spmx_variable *variable, const spmx_tensor *tensor, const char *activity) {
     if (variable && tensor)
         return begin(tensor->mesh, variable, activity);

@@ -38,7 +38,8 @@ static along_kernel *kernel_for(const spmx_kernels *kernels, int64_t work, spmx_
     return tables[work][dtype];
 }
 
-/* Where there are few rows and columns to share, a sum or a maximum is taken of pieces, and then of those. */
+/* If there are too few rows and columns to occupy the threads, the axis is cut into pieces too. Each piece is
+ * summed or maximised, and then the pieces' results are. */
 static spmx_status run_in_tasks(spmx_call *call, int64_t work, along_job job) {
     spmx_along all = job.all;
     int64_t length = spmx_max(all.n, 1);

@@ -15,16 +15,19 @@ bool spmx_broadcast_size(int64_t *size, int64_t other);
 
 /* The type that the node's dense form gives. */
 spmx_type spmx_dense_type(const spmx_node *node);
-/* Each dimension is the factor of its own number, but for those in the set `whole`. */
+/* Maps dimension d to factor d, except that the dimensions in the bit set `whole` may not be split. See
+ * expanders/sharding/factors.h. */
 spmx_factor_map spmx_factors_except(unsigned whole);
-/* Each dimension is the factor of the result's that it meets, unless it is broadcast. */
+/* Maps each dimension of the operand to the factor of the result's dimension that it lines up with. One that
+ * is broadcast stays whole. */
 spmx_factor_map spmx_broadcast_factors(const spmx_type *operand, const spmx_type *result);
 
-/* The expander of all dense ops: brings e->operands into line by their factors, and gives the result's value.
- * What is left to the op is to make that from the blocks that each rank then has. */
+/* Shards a dense op: chooses the layouts from the factors, converts e->operands to them, and creates the
+ * result's value. The op then only has to emit the local steps that compute it from each rank's blocks. */
 spmx_status spmx_lay_out(spmx_expansion *e, const spmx_factor_map *maps, const spmx_factor_map *result_map,
                          spmx_value **result);
-/* Ends the choice of an open value's layout, for an op that takes its operand as it comes. */
+/* For an op that takes its operand in any layout: if the value's layout is still open, fixes it as the
+ * default. */
 spmx_status spmx_keep_layout(spmx_expansion *e, spmx_value **value);
 spmx_status spmx_emit_zeros(spmx_expansion *e, const spmx_layout *layout, spmx_value **result);
 
@@ -39,8 +42,9 @@ static inline int64_t spmx_divide_up(int64_t count, int64_t each) {
 
 /* The strides of a row-major array. */
 void spmx_row_major(const int64_t *extent, int rank, int64_t *strides);
-/* Shortens a walk through `count` arrays at once: drops dimensions of extent 1 and joins neighbours that
- * every array has back to back, but keeps at least `least`, padded in front. Returns the new rank. */
+/* Simplifies a loop nest over `count` strided arrays: drops dimensions of extent 1, and merges neighbouring
+ * dimensions that are contiguous in every array. At least `least` remain, padded in front. Returns the new
+ * rank. */
 int spmx_merge_dimensions(int rank, int64_t *extent, int64_t (*strides)[SPMX_MAX_RANK], int count, int least);
 
 /* Where position `index` of a row-major walk lies in an array with these strides. */

@@ -1,4 +1,5 @@
-/* einsum: diagonals are taken, what only one operand has is summed, and the rest is a batch of products. */
+/* einsum, in three stages: take the diagonals of repeated letters, sum over the letters that only one operand
+ * has, and compute the rest as a batch of matrix products. */
 #include "expanders/dense/along.h"
 #include "expanders/dense/equation.h"
 #include "expanders/dense/fused_map.h"
@@ -18,8 +19,8 @@ static spmx_status type_einsum(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
-/* Distinct factors, in the order of a row-major array. Steps are chosen by these alone, and so alike on all
- * ranks. */
+/* Distinct factors, in the order of a row-major array's dimensions. The choice of steps depends only on these
+ * orders, not on sizes, so all ranks choose alike. */
 typedef struct order {
     int count;
     uint32_t set;
@@ -92,7 +93,8 @@ static term term_of(contraction *c, spmx_value *value, const spmx_factor_map *ma
     return t;
 }
 
-/* A term for a step to make: the result itself if that has this order and nothing is left to do. */
+/* Creates the term that a step will write. If this is the last step and `o` is the output's order, that is
+ * the result itself. */
 static spmx_status new_term(const contraction *c, order o, bool last, term *t) {
     *t = (term){.value = *c->result, .order = o};
     for (int i = 0; i < o.count; i++)

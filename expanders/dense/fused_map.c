@@ -199,8 +199,8 @@ static bool can_finish(const spmx_chain *chain, const spmx_value *input, const s
            !spmx_operation_can_fail(chain->links[0].operation) && !spmx_has_epilogue(maker);
 }
 
-/* Emits the step that made an input again, with the fused as its epilogue. Nothing needs the old step then.
- */
+/* Fuses the map into the step that makes input `finished`: emits that step again, with the map as its
+ * epilogue. The old step is then unused, and does not run. */
 static spmx_status emit_finished(spmx_expansion *e, spmx_fused_map *fused, spmx_value *const *inputs,
                                  int finished, spmx_value **result) {
     const spmx_step *maker = inputs[finished]->maker;

@@ -92,8 +92,8 @@ SPMX_REGISTER_OP(matmul, "matmul", "a, b, transpose_a: bool = false, transpose_b
                  .type = type_matmul, .expand = expand_matmul,
                  .summary = "The matrix product a @ b, for ranks 2 to 5; batch dimensions broadcast.",
                  .sparse_summary =
-                     "One sparse operand gives a dense result, with any transposes. Two, of rank "
-                     "2, give a sparse one.");
+                     "One sparse operand gives a dense result (SpMM), with any transposes. Two, of rank "
+                     "2, give a sparse one (SpGEMM).");
 
 static bool swaps_last_two(const spmx_node *node) {
     int perm[SPMX_MAX_RANK], rank = node->type.rank;
@@ -105,7 +105,8 @@ static bool swaps_last_two(const spmx_node *node) {
     return perm[rank - 1] == rank - 2;
 }
 
-/* The factors are the last two operands. A constant's transpose costs nothing in a step, and is left. */
+/* Turns a transpose of either matrix, the last two operands, into a flag of the product. A constant's
+ * transpose stays, since it is computed only once. */
 static spmx_status absorb_transposes(spmx_nodes *nodes, spmx_node *node) {
     spmx_node *operands[3];
     int count = node->operand_count;

@@ -81,7 +81,8 @@ spmx_status spmx_fold_numbers(int code, spmx_literal a, spmx_literal b, spmx_lit
         *result = (spmx_literal){.kind = SPMX_INTEGER, .integer = integer, .real = (double)integer};
         return SPMX_OK;
     }
-    /* The sizes of a sparse tensor may multiply to more. Rounding that is harmless unless digits cancel. */
+    /* The product of a sparse tensor's sizes may pass 64 bits, so a product goes on as a real. Other
+     * operations are refused, since a difference could expose the rounding. */
     if (whole && code != SPMX_MUL)
         return spmx_fail(SPMX_INVALID, "integer overflow: the result does not fit in 64 bits");
     double real = fold_reals(code, real_of(a), real_of(b));

@@ -84,8 +84,9 @@ static spmx_status reduce_parts(spmx_expansion *e, spmx_axis_work work, unsigned
     return reduce_block(e, (reduction){.work = work}, axes, x, parts);
 }
 
-/* Input 0 says which part wins, and input 1 has each part's index. An empty part wins only if it is the first
- * and nothing is above the least value; its index is then rightly 0. */
+/* The last step of an argmax over a split axis. Input 0 says which part holds the maximum, and input 1 has
+ * each part's own argmax. An empty part is picked only if it is the first and all values are the least
+ * possible; its index, 0, is then the right answer. */
 static spmx_status run_pick(spmx_call *call) {
     const spmx_axis_step *along = call->params;
     const int64_t *winners = call->in[0]->values, *indices = call->in[1]->values;

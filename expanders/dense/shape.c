@@ -88,7 +88,7 @@ static spmx_status expand_slice(spmx_expansion *e, spmx_value **result) {
     spmx_row_major(spmx_extents(x), type->rank, walk.strides);
     if ((*result)->block.count)
         walk.offset = ((*result)->block.offset[axis] + start - x->block.offset[axis]) * walk.strides[axis];
-    /* A view would keep all of a constant in memory. */
+    /* A contiguous slice is a view, except of a constant: the view would keep the whole of that in memory. */
     if (spmx_product(type->shape, axis) == 1 && !x->constant)
         return SPMX_EMIT(e, &view, &walk.offset, result, x);
     return spmx_emit_strided(e, walk, x, result);
@@ -123,8 +123,9 @@ static spmx_status type_reshape(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
-/* The shortest runs of dimensions that have equally many elements before and after a reshape. With one
- * dimension for each run, both are the same `flat` tensor, and only a run's first dimension can be split. */
+/* A reshape groups the dimensions of both shapes into runs with equal products: [6, 4] to [2, 3, 4] has the
+ * runs 6 = 2 * 3 and 4 = 4. `flat` has one dimension for each run. Only the first dimension of a run can be
+ * split between ranks. */
 typedef struct runs {
     spmx_type flat;
     int first[2][SPMX_MAX_RANK]; /* in the operand and in the result */
@@ -150,8 +151,8 @@ static runs find_runs(const spmx_type *const types[2]) {
     }
 }
 
-/* Cuts a dimension of `new_size` at the same shares as `split` cuts one of `size`; evenly if those are not
- * whole. One size divides the other. */
+/* Scales the boundaries of `split` from a dimension of `size` to one of `new_size`; one size divides the
+ * other. If a boundary would not be a whole number, the dimension is cut evenly instead. */
 static spmx_status rescale(spmx_expansion *e, spmx_split *split, int64_t size, int64_t new_size) {
     if (!split->count || size == new_size)
         return SPMX_OK;
@@ -200,7 +201,7 @@ static spmx_status expand_reshape(spmx_expansion *e, spmx_value **result) {
         layout.dim[to] = before.dim[run];
         SPMX_TRY(rescale(e, &layout.dim[to], r.flat.shape[run], type->shape[to]));
         if (old->shape[from] < spmx_split_parts(e->mesh, &layout.dim[to]))
-            layout.dim[to].bounds = NULL; /* or the ranks that have nothing would stay idle */
+            layout.dim[to].bounds = NULL; /* cut evenly, or ranks with empty blocks would stay idle */
         after.dim[run] = layout.dim[to];
         SPMX_TRY(rescale(e, &after.dim[run], type->shape[to], r.flat.shape[run]));
     }

@@ -3,8 +3,8 @@
 
 SPMX_BUILTIN(dense_softmax);
 
-/* Exchanging each row's maximum and sum takes more rounds than moving the operand, so it must save this many
- * times the elements. */
+/* Along a split axis, softmax can all-reduce each row's maximum and sum, or move the operand. The first takes
+ * more rounds, so it is chosen only if it moves this many times fewer elements. */
 enum { LEAST_SHARE = 16 };
 
 static spmx_status type_softmax(const spmx_node *node, spmx_type *result) {

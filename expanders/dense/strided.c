@@ -6,7 +6,8 @@
 /* A transposing task has at least this many rows, so that it reads whole cache lines. */
 enum { LEAST_ROWS = 64 };
 
-/* Each task copies some rows of one plane, which the last dimension spans with the one `across`. */
+/* Each task copies some rows of one plane. A plane is spanned by the last dimension and the dimension
+ * `across`. */
 typedef struct strided_params {
     int64_t rank, offset, planes, rows, width, task_rows;
     int64_t extent[SPMX_MAX_RANK];     /* 1 in the plane's dimensions */

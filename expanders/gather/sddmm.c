@@ -125,7 +125,8 @@ static spmx_status expand_sampled(spmx_expansion *e, spmx_value **result) {
 
 SPMX_REGISTER_OP(sampled_matmul, "sampled_matmul",
                  "mask, a, b, transpose_a: bool = false, transpose_b: bool = false", .type = type_sampled,
-                 .expand = expand_whole_product, .summary = "mask * (a @ b), which is rewritten to it.",
+                 .expand = expand_whole_product,
+                 .summary = "mask * (a @ b), which is rewritten to it: an SDDMM.",
                  .sparse_summary = "With a sparse mask and dense factors, only the mask's entries are "
                                    "computed. A sparse factor makes the whole product first.");
 SPMX_REGISTER_SPARSE(at_the_masks_entries, "sampled_matmul", expand_sampled, .priority = 0);

@@ -62,7 +62,8 @@ static void append(fused *f, const spmx_node *node, unsigned taken) {
     }
 }
 
-/* Work that is broadcast would be repeated in a chain, and so would work on constants. */
+/* Whether `operand` can join the chain of `node`. One that is broadcast cannot, since the chain would compute
+ * it again for each copy. Nor can a constant join a chain that runs in every step. */
 static bool can_take(const spmx_node *node, const spmx_node *operand) {
     spmx_chain chain;
     return operand->uses == 1 && operand->constant == node->constant &&

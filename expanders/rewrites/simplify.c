@@ -14,7 +14,8 @@ static spmx_status drop_dead_code(spmx_nodes *nodes, spmx_node *none) {
 SPMX_REGISTER_REWRITE(dead_code, NULL, drop_dead_code, .priority = 1000,
                       .summary = "Drops what no output or update needs.");
 
-/* Marking is all it takes: later rewrites keep marked work apart, and the plan runs its steps once. */
+/* Only marks the nodes that depend on constants alone. Later rewrites do not fuse those with others, and the
+ * plan runs their steps once. */
 static spmx_status fold_constants(spmx_nodes *nodes, spmx_node *none) {
     (void)none;
     for (int n = 0; n < nodes->count; n++) {

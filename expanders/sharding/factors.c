@@ -1,23 +1,24 @@
-/* A search over the ways to cut the factors: from each of a few seeds, take the best small change until none
- * helps. Costs are in bytes moved. */
+/* A local search for the best sharding, which is a split for each factor. It starts from each layout that an
+ * operand has or the result is wanted in, and takes the best small change until none helps. Costs are in
+ * bytes moved. */
 #include "expanders/sharding/factors.h"
 #include "mesh/move.h"
 
 #include <string.h>
 
-enum { MOST_OFFERS = 5 };
+enum { MOST_STARTS = 5 };
 
-/* One operation that a rank repeats or leaves to others, against one byte moved. */
+/* The cost of one redundant arithmetic operation, in bytes moved. */
 static const double WORK_WEIGHT = 1e-3;
-/* Fewer operations than this take less time than the exchange that sharing them might lead to. */
+/* Work of fewer operations than this is not worth splitting, since the exchange would take longer. */
 static const double LEAST_SHARED_WORK = 1 << 15;
 
 /* Costs that differ by less than this share are equal. */
 static const double ROUNDING = 1e-12;
 
-typedef struct cuts {
+typedef struct sharding {
     spmx_split of[SPMX_MAX_FACTORS];
-} cuts;
+} sharding;
 
 typedef struct search {
     spmx_expansion *e;
@@ -34,12 +35,13 @@ typedef struct search {
     double work, result_bytes, result_allowance;
     bool constant;
 
-    int offer_count;
-    cuts offers[MOST_OFFERS]; /* how the largest operands are cut now, and how the result is wanted */
+    int start_count;
+    sharding starts[MOST_STARTS]; /* how the largest operands are cut now, and how the result is wanted */
 } search;
 
-/* A factor that a tensor has twice cuts only the first of those dimensions. */
-static spmx_layout layout_of(const cuts *c, const spmx_factor_map *map, int rank) {
+/* The layout of one tensor under a sharding. If the tensor has a factor twice, only the first of those
+ * dimensions is split. */
+static spmx_layout layout_of(const sharding *c, const spmx_factor_map *map, int rank) {
     spmx_layout layout = {0};
     uint32_t seen = 0;
     for (int d = 0; d < rank; d++) {
@@ -51,20 +53,21 @@ static spmx_layout layout_of(const cuts *c, const spmx_factor_map *map, int rank
     return layout;
 }
 
-static spmx_layout result_layout(const search *s, const cuts *c) {
+static spmx_layout result_layout(const search *s, const sharding *c) {
     spmx_layout layout = layout_of(c, s->result_map, s->result->rank);
     for (int f = 0; f < SPMX_MAX_FACTORS; f++)
         layout.partial |= s->kept >> f & 1 ? 0 : spmx_split_axes(&c->of[f]);
     return layout;
 }
 
-static spmx_axes axes_of(const cuts *c) {
+static spmx_axes axes_of(const sharding *c) {
     spmx_axes axes = 0;
     for (int f = 0; f < SPMX_MAX_FACTORS; f++)
         axes |= spmx_split_axes(&c->of[f]);
     return axes;
 }
 
+/* The parts of a split that are not empty. */
 static double busy_parts(const spmx_mesh *mesh, const spmx_split *split, int64_t size) {
     return (double)spmx_clamp(size, 1, spmx_split_parts(mesh, split));
 }
@@ -77,7 +80,7 @@ static double copies(const spmx_mesh *mesh, const spmx_type *type, const spmx_la
     return share;
 }
 
-static double operand_cost(const search *s, const cuts *c, int i) {
+static double operand_cost(const search *s, const sharding *c, int i) {
     const spmx_value *value = s->operands[i];
     const spmx_type *type = &value->type;
     spmx_layout layout = layout_of(c, &s->maps[i], type->rank);
@@ -95,7 +98,9 @@ static double operand_cost(const search *s, const cuts *c, int i) {
     return cost + WORK_WEIGHT * (1 + 2 * spmx_value_bytes(value) * replicas);
 }
 
-static double result_cost(const search *s, const cuts *c) {
+/* The traffic that brings the result to its wanted layout or all-reduces its partial sums, plus any memory
+ * that it takes beyond its allowance. */
+static double result_cost(const search *s, const sharding *c) {
     const spmx_mesh *mesh = s->e->mesh;
     spmx_layout layout = result_layout(s, c);
     double held = s->result_bytes * copies(mesh, s->result, &layout), traffic = 0;
@@ -109,7 +114,7 @@ static double result_cost(const search *s, const cuts *c) {
     return (s->constant ? WORK_WEIGHT : 1) * traffic * s->result_bytes + excess;
 }
 
-static double cost_of(const search *s, const cuts *c) {
+static double cost_of(const search *s, const sharding *c) {
     double repeats = s->e->mesh->size;
     for (int i = 0; i < s->factor_count; i++)
         repeats /= busy_parts(s->e->mesh, &c->of[s->order[i]], s->sizes[s->order[i]]);
@@ -166,99 +171,103 @@ static void measure(search *s) {
     s->result_allowance = s->result_bytes * allowed > most_held ? s->result_bytes * allowed : most_held;
 }
 
-static bool same_cuts(const search *s, const cuts *a, const cuts *b) {
+static bool same_sharding(const search *s, const sharding *a, const sharding *b) {
     for (int i = 0; i < s->factor_count; i++)
         if (!spmx_split_equal(s->e->mesh, &a->of[s->order[i]], &b->of[s->order[i]], s->sizes[s->order[i]]))
             return false;
     return true;
 }
 
-static cuts cuts_of(const spmx_layout *layout, const spmx_factor_map *map, int rank) {
-    cuts c = {0};
+static sharding sharding_of(const spmx_layout *layout, const spmx_factor_map *map, int rank) {
+    sharding c = {0};
     for (int d = rank - 1; d >= 0; d--)
         if (map->of[d] != SPMX_WHOLE && layout->dim[d].count)
             c.of[map->of[d]] = layout->dim[d];
     return c;
 }
 
-static bool is_offered(const search *s, const cuts *c) {
-    for (int i = 0; i < s->offer_count; i++)
-        if (same_cuts(s, &s->offers[i], c))
+static bool is_start(const search *s, const sharding *c) {
+    for (int i = 0; i < s->start_count; i++)
+        if (same_sharding(s, &s->starts[i], c))
             return true;
     return false;
 }
 
-static void collect_offers(search *s) {
-    while (s->offer_count < MOST_OFFERS - 1) {
+/* The starting points of the search: the distinct shardings of the operands, largest first, and the one that
+ * the result is wanted in. */
+static void collect_starts(search *s) {
+    while (s->start_count < MOST_STARTS - 1) {
         double most = -1;
         for (int i = 0; i < s->count; i++) {
             const spmx_value *value = s->operands[i];
             if (spmx_value_bytes(value) <= most)
                 continue;
-            cuts c = cuts_of(&value->layout, &s->maps[i], value->type.rank);
-            if (!is_offered(s, &c)) {
+            sharding c = sharding_of(&value->layout, &s->maps[i], value->type.rank);
+            if (!is_start(s, &c)) {
                 most = spmx_value_bytes(value);
-                s->offers[s->offer_count] = c;
+                s->starts[s->start_count] = c;
             }
         }
         if (most < 0)
             break;
-        s->offer_count++;
+        s->start_count++;
     }
-    cuts wanted = s->e->wanted ? cuts_of(s->e->wanted, s->result_map, s->result->rank) : (cuts){0};
-    if (!is_offered(s, &wanted))
-        s->offers[s->offer_count++] = wanted;
+    sharding wanted =
+        s->e->wanted ? sharding_of(s->e->wanted, s->result_map, s->result->rank) : (sharding){0};
+    if (!is_start(s, &wanted))
+        s->starts[s->start_count++] = wanted;
 }
 
-/* An offer, with what the other offers add without conflict. */
-static cuts seed(const search *s, int offer) {
-    cuts c = s->offers[offer];
-    for (int i = 0; i < s->offer_count; i++)
+/* A starting point, completed with those splits of the others that use only free mesh axes. */
+static sharding seed(const search *s, int start) {
+    sharding c = s->starts[start];
+    for (int i = 0; i < s->start_count; i++)
         for (int f = 0; f < SPMX_MAX_FACTORS; f++)
-            if (!c.of[f].count && !(spmx_split_axes(&s->offers[i].of[f]) & axes_of(&c)))
-                c.of[f] = s->offers[i].of[f];
+            if (!c.of[f].count && !(spmx_split_axes(&s->starts[i].of[f]) & axes_of(&c)))
+                c.of[f] = s->starts[i].of[f];
     return c;
 }
 
 typedef struct candidate {
-    cuts cuts;
+    sharding sharding;
     double cost;
 } candidate;
 
 /* The earlier of two candidates wins a tie, also one that rounding has blurred. */
-static void consider(const search *s, const cuts *c, candidate *best) {
+static void consider(const search *s, const sharding *c, candidate *best) {
     double cost = cost_of(s, c);
     if (cost < best->cost * (1 - ROUNDING))
         *best = (candidate){*c, cost};
 }
 
-static spmx_status withdraw(search *s, cuts *c, spmx_axes axes) {
+/* Stops `axes` from splitting any factor. */
+static spmx_status withdraw(search *s, sharding *c, spmx_axes axes) {
     for (int f = 0; f < SPMX_MAX_FACTORS; f++)
         SPMX_TRY(spmx_split_coarsen(s->e->mesh, &c->of[f], axes, &s->pool));
     return SPMX_OK;
 }
 
 /* Tries `axes` on no factor, and then on each. */
-static spmx_status try_axes(search *s, cuts without, spmx_axes axes, candidate *best) {
+static spmx_status try_axes(search *s, sharding without, spmx_axes axes, candidate *best) {
     SPMX_TRY(withdraw(s, &without, axes));
     consider(s, &without, best);
     for (int i = 0; i < s->factor_count; i++) {
-        cuts with = without;
+        sharding with = without;
         SPMX_TRY(spmx_split_refine(s->e->mesh, &with.of[s->order[i]], axes, &s->pool));
         consider(s, &with, best);
     }
     return SPMX_OK;
 }
 
-static spmx_status try_neighbours(search *s, cuts from, candidate *best) {
+static spmx_status try_neighbours(search *s, sharding from, candidate *best) {
     spmx_axes all = spmx_mesh_axes(s->e->mesh);
-    for (int i = 0; i < s->offer_count; i++)
+    for (int i = 0; i < s->start_count; i++)
         for (int f = 0; f < SPMX_MAX_FACTORS; f++) {
-            if (!s->offers[i].of[f].count)
+            if (!s->starts[i].of[f].count)
                 continue;
-            cuts c = from;
-            SPMX_TRY(withdraw(s, &c, spmx_split_axes(&s->offers[i].of[f])));
-            c.of[f] = s->offers[i].of[f];
+            sharding c = from;
+            SPMX_TRY(withdraw(s, &c, spmx_split_axes(&s->starts[i].of[f])));
+            c.of[f] = s->starts[i].of[f];
             consider(s, &c, best);
         }
     if (all & (all - 1))
@@ -268,12 +277,12 @@ static spmx_status try_neighbours(search *s, cuts from, candidate *best) {
     return SPMX_OK;
 }
 
-/* Of two that cost the same, the one that splits the result's rows wins: most ops go on with that for free.
- */
+/* Of two shardings that cost the same, the one that splits the result's rows wins, since most later ops can
+ * use that layout as it is. */
 static bool is_better(const search *s, const candidate *a, const candidate *b) {
     int first = s->order[0];
-    bool splits_more =
-        spmx_split_parts(s->e->mesh, &a->cuts.of[first]) > spmx_split_parts(s->e->mesh, &b->cuts.of[first]);
+    bool splits_more = spmx_split_parts(s->e->mesh, &a->sharding.of[first]) >
+                       spmx_split_parts(s->e->mesh, &b->sharding.of[first]);
     return a->cost < b->cost * (splits_more ? 1 + ROUNDING : 1 - ROUNDING);
 }
 
@@ -285,21 +294,21 @@ static spmx_status choose(search *s, candidate *best) {
             s->earlier[i]++;
     }
     measure(s);
-    collect_offers(s);
-    for (int offer = 0; offer < s->offer_count && (offer == 0 || best->cost > 0); offer++) {
-        candidate here = {.cuts = seed(s, offer)};
-        here.cost = cost_of(s, &here.cuts);
+    collect_starts(s);
+    for (int start = 0; start < s->start_count && (start == 0 || best->cost > 0); start++) {
+        candidate here = {.sharding = seed(s, start)};
+        here.cost = cost_of(s, &here.sharding);
         for (double before = -1; here.cost > 0 && here.cost != before;) {
             before = here.cost;
-            SPMX_TRY(try_neighbours(s, here.cuts, &here));
+            SPMX_TRY(try_neighbours(s, here.sharding, &here));
         }
-        if (offer == 0 || is_better(s, &here, best))
+        if (start == 0 || is_better(s, &here, best))
             *best = here;
     }
     for (int f = 0; f < SPMX_MAX_FACTORS; f++) {
-        spmx_layout owner = {.dim = {best->cuts.of[f]}};
+        spmx_layout owner = {.dim = {best->sharding.of[f]}};
         SPMX_TRY(spmx_layout_keep(s->e->mesh, &owner, s->e->pool));
-        best->cuts.of[f] = owner.dim[0];
+        best->sharding.of[f] = owner.dim[0];
     }
     return SPMX_OK;
 }
@@ -333,14 +342,14 @@ spmx_status spmx_align(spmx_expansion *e, spmx_value **operands, const spmx_fact
     double bytes = 0;
     for (int i = 0; i < count; i++) {
         spmx_change change = {operands[i]->type, operands[i]->layout,
-                              layout_of(&best.cuts, &maps[i], operands[i]->type.rank)};
+                              layout_of(&best.sharding, &maps[i], operands[i]->type.rank)};
         if (!operands[i]->open && !operands[i]->constant && !spmx_change_is_local(e->mesh, &change)) {
             moved++;
             bytes += spmx_change_traffic(e->mesh, &change) * spmx_value_bytes(operands[i]);
         }
         SPMX_TRY(spmx_relayout(e, &operands[i], &change.to));
     }
-    *layout = result_layout(&s, &best.cuts);
+    *layout = result_layout(&s, &best.sharding);
     explain(e, layout, result->rank, moved, bytes);
     return SPMX_OK;
 }

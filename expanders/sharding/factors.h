@@ -1,4 +1,5 @@
-/* The one routine that lays out ops whose work splits as an einsum's does. */
+/* Chooses the layouts of any op whose work splits as an einsum's does. A factor is a letter of that einsum:
+ * `ij,jk->ik` has three. Dimensions with the same factor must be split alike. */
 #ifndef SPMX_EXPANDERS_SHARDING_FACTORS_H
 #define SPMX_EXPANDERS_SHARDING_FACTORS_H
 

@@ -41,7 +41,7 @@ static inline bool take_lowest(uint64_t *word, uint32_t at, uint32_t *number) {
     return bits != 0;
 }
 
-/* How many bits a word has is as good as random, so three are taken with no branch between them. That may
+/* The number of bits set in a word is unpredictable, so three are taken at a time without a branch. That may
  * write one number past the end. */
 static int64_t drain(const spmx_column_set *set, int level, int64_t count, uint32_t *numbers) {
     uint64_t *bits = set->bits[level];

@@ -1,4 +1,5 @@
-/* A set of numbers that comes out sorted, in time that follows its size and not its range. */
+/* The columns of one row of an SpGEMM result, as a hierarchical bitmap. Listing them in order takes time in
+ * proportion to their number, not to their range. */
 #ifndef SPMX_EXPANDERS_SPARSE_COLUMN_SET_H
 #define SPMX_EXPANDERS_SPARSE_COLUMN_SET_H
 

@@ -41,7 +41,8 @@ spmx_status spmx_emit_dense_form(spmx_expansion *e, spmx_value **value) {
     return SPMX_EMIT_PLAIN(e, &kind, value, sparse);
 }
 
-/* Entries are cheaper to move than elements, so they go where the dense result should lie. */
+/* The layout for the dense result. The operand is moved there while it is still sparse, which sends fewer
+ * bytes. */
 static spmx_layout dense_layout(const spmx_expansion *e) {
     if (e->wanted)
         return *e->wanted;

@@ -1,6 +1,5 @@
-/* Element-wise ops with sparse operands. The operands come onto one pattern, and the op then sees plain
- * arrays.
- */
+/* Element-wise ops with sparse operands. The operands are first brought onto one pattern, so that the op
+ * itself runs on plain arrays of values. */
 #include "expanders/dense/elementwise.h"
 #include "expanders/sparse/merge.h"
 

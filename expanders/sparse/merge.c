@@ -13,7 +13,8 @@ typedef struct span {
     int64_t next, end;
 } span;
 
-/* Which side is ahead is as good as random, so neither loop branches on it. */
+/* Which side has the lower column is unpredictable, so neither the intersection nor the union branches on it.
+ */
 static void intersect(span a, span b, spmx_block *out) {
     origin *origins = out->values;
     int64_t *columns = out->columns, count = out->count;

@@ -7,7 +7,8 @@
 
 SPMX_BUILTIN(sparse_shape);
 
-/* A counter for each column beats sorting up to this many columns for each entry. */
+/* A transpose uses a counting sort if there are at most this many columns for each entry, and otherwise a
+ * general sort. */
 enum { COLUMNS_PER_ENTRY = 4 };
 
 typedef struct permutation {

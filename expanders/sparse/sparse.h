@@ -4,15 +4,16 @@
 
 #include "expanders/dense/dense.h"
 
-/* The width of a split that states none. Billions of them side by side still fit in a size. */
+/* The number of columns in the result of the string op `split`, if the program states none. It is small
+ * enough that concatenating billions of such results cannot overflow a size. */
 #define SPMX_NOMINAL_WIDTH (INT64_C(1) << 31)
 
 /* A new sparse value with a pattern of its own, of about `entries`. */
 spmx_status spmx_new_sparse(spmx_expansion *e, const spmx_type *type, const spmx_layout *layout,
                             double entries, spmx_value **value);
 
-/* A step that makes a sparse block from the entries of its inputs, of any dtype, without looking at their
- * values; and the result that it is to have. */
+/* A step that only moves or drops entries, as a transpose, a slice or a concatenation does, and so works for
+ * any dtype; and the layout and size of its result. */
 typedef struct spmx_rearrangement {
     const spmx_step_kind *kind;
     const void *params;
@@ -21,8 +22,8 @@ typedef struct spmx_rearrangement {
     double entries;
 } spmx_rearrangement;
 
-/* Makes the node's result. Where the patterns are constant and the values are not, the step runs once, on the
- * entries' numbers, and each run only fetches values by them. */
+/* Makes the node's result. If the patterns are constant and the values are not, the step runs once, with each
+ * entry's index in place of its value. Each run then only gathers the values by those indices. */
 spmx_status spmx_emit_rearrangement(spmx_expansion *e, const spmx_rearrangement *how,
                                     spmx_value *const *operands, int count, spmx_value **result);
 
@@ -32,8 +33,8 @@ spmx_status spmx_emit_filled(spmx_expansion *e, spmx_value *like, int64_t number
 /* Replaces a sparse value by its dense form, under the same layout. */
 spmx_status spmx_emit_dense_form(spmx_expansion *e, spmx_value **value);
 
-/* Turns the split of a dimension of `size` into that of its `length` elements from `start`, each on the same
- * rank. */
+/* Adjusts the split of a dimension of `size` for a slice of `length` elements from `start`, so that every
+ * element stays on its rank. */
 spmx_status spmx_split_window(spmx_expansion *e, spmx_split *split, int64_t size, int64_t start,
                               int64_t length);
 

@@ -1,5 +1,5 @@
-/* From strings to hashed ids to a bag in one pass, a tile of ids at a time. Hashing and gathering take turns:
- * mixed more finely, fewer rows are on their way from memory at once, which is slower. */
+/* Fuses hashing strings with the embedding bag that uses the ids. It hashes a tile of ids, then gathers their
+ * rows. Alternating more finely is slower, because fewer loads from memory are in flight at once. */
 #include "expanders/strings/strings.h"
 
 #include <math.h>
@@ -80,7 +80,7 @@ static void bag_task(void *context, int64_t task, int thread) {
     }
 }
 
-/* A string that is cut has at most a piece for every two bytes, and one more. */
+/* A bound on the ids in any bag. Splitting a string gives at most one piece for every two bytes, plus one. */
 static int64_t longest_bag(const spmx_string_recipe *recipe, const spmx_block *strings) {
     if (!recipe->separator_size)
         return strings->extent[strings->rank - 1];
@@ -145,8 +145,8 @@ static spmx_status expand_hashed_bag(spmx_expansion *e, spmx_value **result) {
 SPMX_REGISTER_OP(hashed_bag, ".hashed_bag", "table, s, sep: str, buckets: int, hash: str, combiner: str",
                  .type = type_hashed_bag, .expand = expand_hashed_bag);
 
-/* Whether the ids are hashed from dense strings, anew in each step, for this bag alone, and cannot be in
- * error. */
+/* Whether hashing can be fused into the bag: the ids come from dense strings that change in each step,
+ * nothing else reads them, and none can be out of range. */
 static bool may_fuse(const spmx_node *bag) {
     const spmx_node *table = bag->operands[0], *ids = bag->operands[1];
     bool hashed = spmx_node_is(ids, ".split_to_ids") ? ids->type.shape[1] == SPMX_NOMINAL_WIDTH

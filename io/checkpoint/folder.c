@@ -71,9 +71,9 @@ static spmx_status read_whole(const spmx_file *file, spmx_pool *pool, spmx_strin
     return spmx_file_read(file, 0, bytes, file->size);
 }
 
-/* An NFS 4 client keeps a file's name for as long as the server does not call it back, and the server does
- * not when the file is replaced through another mount with the same client id. Only a listing renews such a
- * name. */
+/* An NFS 4 client with a delegation trusts its cached name of a file until the server recalls it. The server
+ * does not if the file is replaced through another mount with the same client id. Listing the folder
+ * refreshes the cache. */
 static void renew_names(const char *folder) {
     DIR *listing = opendir(folder);
     if (!listing)
@@ -131,11 +131,11 @@ spmx_status spmx_folder_make(const char *folder) {
     return access(folder, W_OK | X_OK) == 0 ? SPMX_OK : spmx_disk_fail("write in the folder");
 }
 
-void spmx_folder_sweep(const char *folder, const uint64_t *kept) {
+void spmx_folder_clean(const char *folder, const uint64_t *kept) {
     DIR *listing = opendir(folder);
     if (!listing)
         return;
-    bool cleared = true; /* A draft must outlast its shards. */
+    bool cleared = true; /* Drafts go last: shards without one would look like a lost manifest. */
     for (int drafts = 0; drafts < 2 && cleared; drafts++, rewinddir(listing)) {
         uint64_t id = 0;
         for (const char *name; (name = next_file(listing, drafts, &id));)

@@ -19,9 +19,9 @@ spmx_label spmx_draft_name(uint64_t id);
 spmx_status spmx_folder_read_manifest(const char *folder, spmx_pool *pool, spmx_string *text);
 /* Makes the folder and those above it, and refuses one that cannot be written. */
 spmx_status spmx_folder_make(const char *folder);
-/* Removes the shards and drafts of every save but `kept`, which may be NULL. What stays is the next one's
- * job. */
-void spmx_folder_sweep(const char *folder, const uint64_t *kept);
+/* Removes the shards and drafts of every save but `kept`, which may be NULL. What cannot be removed is left
+ * for the next call. */
+void spmx_folder_clean(const char *folder, const uint64_t *kept);
 
 /* Collective: refuses tensors that no checkpoint can hold, or that differ between ranks. */
 spmx_status spmx_folder_check_tensors(spmx_mesh *mesh, const spmx_named_tensor *tensors, int count);

@@ -175,7 +175,8 @@ static spmx_status share_manifest(loading *l) {
     return spmx_broadcast(mesh, (char *)text->bytes, (size_t)size, 0);
 }
 
-/* Collective: agrees on `status`, unless a rank has failed and the checkpoint has been replaced. */
+/* Collective: agrees on `status`. But if a rank has failed and another job has replaced the checkpoint
+ * meanwhile, this succeeds and sets `*replaced`, so that loading starts again. */
 static spmx_status agree_unless_replaced(loading *l, spmx_status status, bool *replaced) {
     spmx_mesh *mesh = l->folder->mesh;
     int64_t failed = status != SPMX_OK;
@@ -183,7 +184,7 @@ static spmx_status agree_unless_replaced(loading *l, spmx_status status, bool *r
     if (!failed)
         return SPMX_OK;
     if (mesh->rank == 0) {
-        char message[SPMX_MESSAGE_SIZE]; /* which a manifest that is read at the second try would replace */
+        char message[SPMX_MESSAGE_SIZE]; /* reading the manifest may overwrite it */
         spmx_string now;
         snprintf(message, sizeof message, "%s", spmx_error_message());
         SPMX_TRY(spmx_folder_read_manifest(l->folder->path, &l->pool, &now));

@@ -20,7 +20,7 @@ typedef struct saving {
     spmx_contents written; /* the same, as read back from the manifest's text */
     int directory, draft;  /* rank 0 alone opens these */
     int shard;
-    bool may_sweep;
+    bool may_clean;
 } saving;
 
 static spmx_status check_unchanged(const spmx_folder *folder) {
@@ -60,9 +60,9 @@ spmx_status spmx_folder_lock(spmx_folder *folder) {
     return folder->mesh->rank == 0 ? lock(folder) : SPMX_OK;
 }
 
-static void sweep(const spmx_folder *folder) {
+static void clean(const spmx_folder *folder) {
     if (spmx_lock_is_held(folder->lock))
-        spmx_folder_sweep(folder->path, folder->exists ? &folder->contents.id : NULL);
+        spmx_folder_clean(folder->path, folder->exists ? &folder->contents.id : NULL);
 }
 
 static spmx_status sync_folder(const saving *s) {
@@ -82,8 +82,8 @@ static spmx_status begin(saving *s) {
     if ((s->directory = open(s->folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return spmx_disk_fail("open the folder");
     SPMX_TRY(sync_folder(s)); /* A save that was killed may have renamed its manifest and not synced that. */
-    s->may_sweep = true;
-    sweep(s->folder);
+    s->may_clean = true;
+    clean(s->folder);
     SPMX_TRY(spmx_disk_token(&s->planned.id));
     SPMX_TRY(create(s->folder, spmx_draft_name(s->planned.id).text, &s->draft));
     return sync_folder(s);
@@ -146,7 +146,8 @@ static spmx_status describe_tensor(const spmx_named_tensor *named, const int64_t
         }
     }
     SPMX_TRY(SPMX_POOL_NEW(pool, saved->shards, spmx_box_count(&saved->grid)));
-    for (int rank = mesh->size - 1; rank >= 0; rank--) { /* so the first replica has the last word */
+    for (int rank = mesh->size - 1; rank >= 0;
+         rank--) { /* backwards, so that the first replica's shard is kept */
         spmx_box box = spmx_layout_box(mesh, &tensor->type, &tensor->layout, rank);
         int64_t place[SPMX_MAX_RANK];
         for (int d = 0; d < box.rank; d++)
@@ -198,11 +199,11 @@ static spmx_status publish(saving *s, spmx_string text) {
     SPMX_TRY(sync_folder(s));
     SPMX_TRY(check_lock(s));
     /* From here on either manifest may be the one that lasts, until the folder is synced. */
-    s->may_sweep = false;
+    s->may_clean = false;
     if (renameat(s->directory, spmx_draft_name(s->planned.id).text, s->directory, SPMX_MANIFEST_NAME) != 0)
         return spmx_disk_fail("put the manifest in place");
     SPMX_TRY(sync_folder(s));
-    s->may_sweep = true;
+    s->may_clean = true;
     return SPMX_OK;
 }
 
@@ -238,8 +239,8 @@ spmx_status spmx_folder_save(spmx_folder *folder, int64_t step, const spmx_named
         folder->exists = true;
         s.written = replaced;
     }
-    if (s.may_sweep)
-        sweep(folder);
+    if (s.may_clean)
+        clean(folder);
     spmx_disk_close(&s.directory);
     spmx_contents_release(&s.planned);
     spmx_contents_release(&s.written);

@@ -48,7 +48,7 @@ spmx_status spmx_crc_combine(spmx_mesh *mesh, spmx_crc *crc) {
 }
 
 /* One array on its way between a file and a tensor. */
-typedef struct passage {
+typedef struct array_io {
     spmx_array array;
     const spmx_tensor *tensor;
     spmx_source *source; /* when reading */
@@ -59,9 +59,9 @@ typedef struct passage {
     spmx_box whole, mine;
     spmx_buffer tile, values, of_tile, of_block;
     spmx_manifest tile_parts, block_parts;
-} passage;
+} array_io;
 
-static spmx_box in_file_order(const passage *p, spmx_box box) {
+static spmx_box in_file_order(const array_io *p, spmx_box box) {
     spmx_box turned = {.rank = box.rank ? box.rank : 1, .extent = {1}};
     for (int d = 0; d < box.rank; d++) {
         int from = p->array.fortran_order ? box.rank - 1 - d : d;
@@ -76,7 +76,7 @@ static int first_replica(const spmx_tensor *tensor, int rank) {
 }
 
 /* Between the file and a buffer that holds `tile`. */
-static spmx_status move_tile(const passage *p, const spmx_box *tile, char *raw) {
+static spmx_status move_tile(const array_io *p, const spmx_box *tile, char *raw) {
     int64_t size = p->array.element.size, run = spmx_run_length(tile, &p->whole);
     for (int64_t done = 0, count = spmx_box_count(tile); done < count; done += run) {
         int64_t offset = p->array.offset + spmx_run_start(tile, &p->whole, done) * size;
@@ -111,7 +111,7 @@ static void copy_transposed(const spmx_box *part, spmx_block const *block, const
 }
 
 /* Where `part` lies in this rank's block, if it is one run there; otherwise NULL. */
-static char *run_in_block(const passage *p, const spmx_box *part) {
+static char *run_in_block(const array_io *p, const spmx_box *part) {
     const spmx_block *block = &p->tensor->block;
     if (p->array.fortran_order || !spmx_box_is_run(part, &p->mine))
         return NULL;
@@ -119,7 +119,7 @@ static char *run_in_block(const passage *p, const spmx_box *part) {
            spmx_box_index(&p->mine, part->offset) * (int64_t)spmx_dtype_size(block->dtype);
 }
 
-static spmx_status into_block(passage *p, const spmx_box *part, char *raw) {
+static spmx_status into_block(array_io *p, const spmx_box *part, char *raw) {
     const spmx_block *block = &p->tensor->block;
     int64_t count = spmx_box_count(part);
     char *run = run_in_block(p, part), *values = raw;
@@ -136,7 +136,7 @@ static spmx_status into_block(passage *p, const spmx_box *part, char *raw) {
     return SPMX_OK;
 }
 
-static spmx_status out_of_block(passage *p, const spmx_box *part, char *raw) {
+static spmx_status out_of_block(array_io *p, const spmx_box *part, char *raw) {
     const spmx_block *block = &p->tensor->block;
     if (block->dtype != SPMX_STR) {
         spmx_box_copy(block->dtype, part, raw, part, block->values, &p->mine);
@@ -152,22 +152,22 @@ static spmx_status out_of_block(passage *p, const spmx_box *part, char *raw) {
     return SPMX_OK;
 }
 
-static int64_t tile_bytes(const passage *p) {
+static int64_t tile_bytes(const array_io *p) {
     return spmx_min(TILE_BYTES, p->tensor->mesh->largest_message);
 }
 
 /* Tiles in Fortran order span several columns, so that they fill whole cache lines of the block. */
-static spmx_tile_grid tiling_of(const passage *p, const spmx_box *box) {
+static spmx_tile_grid tiling_of(const array_io *p, const spmx_box *box) {
     return spmx_tile_grid_of(box, (double)tile_bytes(p) / (double)p->array.element.size,
                              p->array.fortran_order && !p->input.next ? SQUARE : 1);
 }
 
-static void report(const passage *p, int64_t done, int64_t total) {
+static void report(const array_io *p, int64_t done, int64_t total) {
     if (p->source)
         spmx_source_progress(p->source, (double)done / (double)total);
 }
 
-static spmx_status pass_own_block(passage *p) {
+static spmx_status pass_own_block(array_io *p) {
     const spmx_tensor *tensor = p->tensor;
     spmx_tile_grid tiling = tiling_of(p, &p->mine);
     bool as_is = spmx_element_is(&p->array.element, tensor->type.dtype);
@@ -188,16 +188,18 @@ static spmx_status pass_own_block(passage *p) {
 }
 
 /* The tile that `rank` reads or writes in a round; empty if it has none. */
-static spmx_box tile_in_round(const passage *p, const spmx_tile_grid *tiling, int rank, int64_t round) {
+static spmx_box tile_in_round(const array_io *p, const spmx_tile_grid *tiling, int rank, int64_t round) {
     int carriers = p->input.next ? 1 : p->tensor->mesh->size;
     int64_t index = spmx_share(tiling->count, rank, carriers) + round;
     bool has_one = rank < carriers && index < spmx_share(tiling->count, rank + 1, carriers);
     return spmx_tile_at(tiling, has_one ? index : tiling->count);
 }
 
-/* Lists the parts of this rank's tile by the rank that holds them, and of its block by the rank that carries
- * them. Replicas share one parcel. */
-static spmx_status plan_round(passage *p, const spmx_tile_grid *tiling, const spmx_box *tile, int64_t round) {
+/* Plans one round of the relay. `tile_parts` says which ranks' blocks overlap the tile that this rank reads
+ * or writes, and `block_parts` which ranks' tiles overlap this rank's block. Replicas of a block are sent the
+ * same bytes. */
+static spmx_status plan_round(array_io *p, const spmx_tile_grid *tiling, const spmx_box *tile,
+                              int64_t round) {
     spmx_manifest_clear(&p->tile_parts);
     spmx_manifest_clear(&p->block_parts);
     for (int rank = 0; rank < p->tensor->mesh->size; rank++) {
@@ -224,8 +226,9 @@ static spmx_box in_bytes(spmx_box box, int64_t size) {
     return box;
 }
 
-/* Cuts the tile into parcels or, when writing, puts it together from them. */
-static void sort_tile(const passage *p, const spmx_box *tile) {
+/* When reading, copies the tile into the message for each rank. When writing, assembles it from their
+ * messages. */
+static void copy_tile_parts(const array_io *p, const spmx_box *tile) {
     int64_t size = p->array.element.size;
     spmx_box all = in_bytes(*tile, size);
     for (int i = 0; i < p->tile_parts.count; i++) {
@@ -239,8 +242,8 @@ static void sort_tile(const passage *p, const spmx_box *tile) {
     }
 }
 
-/* Fills the block from its parcels or, when writing, them from the block. */
-static spmx_status sort_block(passage *p, const spmx_tile_grid *tiling, int64_t round) {
+/* When reading, copies the messages into this rank's block. When writing, fills them from it. */
+static spmx_status copy_block_parts(array_io *p, const spmx_tile_grid *tiling, int64_t round) {
     for (int i = 0; i < p->block_parts.count; i++) {
         const spmx_parcel *parcel = &p->block_parts.parcels[i];
         spmx_box theirs = tile_in_round(p, tiling, parcel->peer, round);
@@ -251,7 +254,7 @@ static spmx_status sort_block(passage *p, const spmx_tile_grid *tiling, int64_t 
     return SPMX_OK;
 }
 
-static spmx_status relay_round(passage *p, const spmx_tile_grid *tiling, int64_t round) {
+static spmx_status relay_round(array_io *p, const spmx_tile_grid *tiling, int64_t round) {
     spmx_mesh *mesh = p->tensor->mesh;
     spmx_box tile = tile_in_round(p, tiling, mesh->rank, round);
     size_t size = (size_t)p->array.element.size;
@@ -259,19 +262,19 @@ static spmx_status relay_round(passage *p, const spmx_tile_grid *tiling, int64_t
     if (p->sink) {
         spmx_transfer inward = {&p->block_parts, &p->tile_parts, p->of_block.data,
                                 p->of_tile.data, size,           NULL};
-        SPMX_TRY(sort_block(p, tiling, round));
+        SPMX_TRY(copy_block_parts(p, tiling, round));
         SPMX_TRY(spmx_exchange(mesh, &inward, 1));
-        sort_tile(p, &tile);
+        copy_tile_parts(p, &tile);
         return move_tile(p, &tile, p->tile.data);
     }
     spmx_transfer outward = {&p->tile_parts, &p->block_parts, p->of_tile.data, p->of_block.data, size, NULL};
     SPMX_TRY(move_tile(p, &tile, p->tile.data));
-    sort_tile(p, &tile);
+    copy_tile_parts(p, &tile);
     SPMX_TRY(spmx_exchange(mesh, &outward, 1));
-    return sort_block(p, tiling, round);
+    return copy_block_parts(p, tiling, round);
 }
 
-static spmx_status relay(passage *p) {
+static spmx_status relay(array_io *p) {
     spmx_tile_grid tiling = tiling_of(p, &p->whole);
     int carriers = p->input.next ? 1 : p->tensor->mesh->size;
     int64_t rounds = (tiling.count + carriers - 1) / carriers;
@@ -280,13 +283,13 @@ static spmx_status relay(passage *p) {
     return SPMX_OK;
 }
 
-static bool is_scattered(const passage *p, const spmx_box *block) {
+static bool is_scattered(const array_io *p, const spmx_box *block) {
     int64_t run = spmx_run_length(block, &p->whole);
     return run < spmx_box_count(block) &&
            run * p->array.element.size < spmx_min(SHORTEST_RUN, tile_bytes(p) / 4);
 }
 
-static spmx_status choose_and_pass(passage *p) {
+static spmx_status choose_and_pass(array_io *p) {
     const spmx_tensor *tensor = p->tensor;
     const spmx_mesh *mesh = tensor->mesh;
     bool relayed = p->input.next && mesh->size > 1;
@@ -303,7 +306,7 @@ static spmx_status choose_and_pass(passage *p) {
     return relayed ? relay(p) : pass_own_block(p);
 }
 
-static spmx_status pass(passage *p) {
+static spmx_status pass(array_io *p) {
     spmx_status status = choose_and_pass(p);
     spmx_free(p->blocks);
     spmx_buffer_release(&p->tile);
@@ -318,7 +321,7 @@ static spmx_status pass(passage *p) {
 spmx_status spmx_array_load(spmx_source *source, const spmx_array *array, const spmx_array_input *input,
                             const spmx_type *type, const spmx_layout *layout, spmx_tensor **tensor) {
     SPMX_TRY(spmx_tensor_allocate(source->mesh, type, layout, tensor));
-    passage p = {.array = *array, .tensor = *tensor, .source = source};
+    array_io p = {.array = *array, .tensor = *tensor, .source = source};
     if (input)
         p.input = *input;
     spmx_status status =
@@ -348,9 +351,9 @@ spmx_status spmx_array_load_adopted(spmx_source *source, const spmx_type *type, 
 spmx_status spmx_array_write(const spmx_tensor *tensor, const spmx_element *element, spmx_sink *sink,
                              int64_t offset, spmx_crc *crc) {
     SPMX_TRY(spmx_agree(tensor->mesh, SPMX_OK));
-    passage p = {.array = {.element = *element, .box = spmx_whole_box(&tensor->type), .offset = offset},
-                 .tensor = tensor,
-                 .sink = sink,
-                 .input = {.crc = crc}};
+    array_io p = {.array = {.element = *element, .box = spmx_whole_box(&tensor->type), .offset = offset},
+                  .tensor = tensor,
+                  .sink = sink,
+                  .input = {.crc = crc}};
     return pass(&p);
 }

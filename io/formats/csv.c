@@ -104,7 +104,7 @@ static spmx_status read_as_entries(table_file *f, spmx_source *source) {
     return spmx_list_describe(&f->list, source);
 }
 
-/* A table of another width has room for no cell. */
+/* How many cells the declaration can hold: none if the table has the wrong number of columns. */
 static int64_t room_for_cells(const spmx_type *declared, int64_t columns) {
     int64_t width = declared->rank == 2 ? declared->shape[1] : 1;
     if (declared->rank < 1 || declared->rank > 2 || (width >= 0 && width != columns))
@@ -118,8 +118,8 @@ static spmx_status read_as_table(table_file *f, spmx_source *source) {
     int64_t columns = f->table.column_count;
     cells->dtype = declared ? declared->dtype : f->table.has_words ? SPMX_STR : SPMX_I64;
     f->list.guessing = !declared && !f->table.has_words;
-    /* A row of separators alone is data only where all its cells may be empty. Asking the columns that are
-     * not picked, too, keeps a file's strings in step with its numbers. */
+    /* A row of separators alone is data only if all its cells may be empty. The columns that are not picked
+     * count too, so that strings and numbers read from one file get the same rows. */
     f->skips_empty_rows =
         !source->options.missing && (cells->dtype != SPMX_STR || f->table.has_other_numbers);
     if (declared)

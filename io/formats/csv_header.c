@@ -11,7 +11,7 @@ typedef struct outline {
     spmx_span record;
     int64_t count, reach, filled, numbers; /* cells */
     int64_t words;                         /* cells that could name a column of numbers */
-    int64_t names;                         /* of the key's, that it holds */
+    int64_t names;                         /* how many of the key's names it holds */
 } outline;
 
 /* The sample, as one separator splits it. */
@@ -29,7 +29,8 @@ typedef struct inspection {
     bool wants_numbers, has_comments;
 } inspection;
 
-/* Not a number gone wrong, as "1.5%", "#DIV/0!" and "n/a" are. */
+/* Whether the cell could be a column's name. A malformed or missing number, such as "1.5%", "#DIV/0!" or
+ * "n/a", could not. */
 static bool is_word(spmx_span cell) {
     static const char *const gaps[] = {"na", "n/a", "null", "none", "missing"};
     cell = spmx_cell_trim(cell);
@@ -74,8 +75,8 @@ static spmx_status split_sample(inspection *in, trial *t) {
     return SPMX_OK;
 }
 
-/* With no names to go by, a title is told by its form: like the header below it, it holds no number, but it
- * has another number of cells, or fills only one. */
+/* Finds the first row below any titles, when the key has no names to look for. Like a header, a title holds
+ * no number; unlike it, a title has another number of cells, or fills only one. */
 static int row_after_titles(const trial *t) {
     int header = 0;
     while (header + 1 < t->count && !t->rows[header].numbers && !t->rows[header + 1].numbers)
@@ -99,8 +100,8 @@ static bool fits(const outline *row, const outline *first) {
     return row->count >= first->reach && row->reach <= first->count;
 }
 
-/* How well the separator does. Fitting most rows counts too, so that a faulty row is blamed, not the first.
- */
+/* Scores a separator. It gains by splitting most rows alike, even if not all, so that an error later names
+ * the faulty row and not the first. */
 static int64_t judge(const inspection *in, trial *t) {
     if (!in->key.name_count && in->wants_numbers)
         t->first = row_after_comments(t);
@@ -177,7 +178,8 @@ static spmx_status inspect_data(inspection *in, const trial *t, spmx_csv_table *
     return SPMX_OK;
 }
 
-/* Excel reads a first line such as "sep=;" as a hint. The rows tell the same. */
+/* Skips a first line such as "sep=;", Excel's hint at the separator. The separator is found from the rows
+ * anyway. */
 static spmx_status sample_below_hint(inspection *in) {
     spmx_span *sample = &in->sample, hint;
     SPMX_TRY(spmx_text_sample(in->text, sample));

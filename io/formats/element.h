@@ -29,7 +29,7 @@ spmx_dtype spmx_element_dtype(const spmx_element *element);
 /* Whether such elements are values of `dtype` as they stand. */
 bool spmx_element_is(const spmx_element *element, spmx_dtype dtype);
 
-/* `raw` is aligned, and is spoilt. The bytes of strings go to `text`. */
+/* `raw` must be aligned, and may be overwritten. The bytes of strings go to `text`. */
 spmx_status spmx_elements_decode(const spmx_element *element, void *raw, int64_t count, spmx_dtype dtype,
                                  void *values, spmx_pool *text);
 

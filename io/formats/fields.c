@@ -109,8 +109,8 @@ static inline const char *read_plain_value(spmx_entries *entries, const char *at
     return stop;
 }
 
-/* Does what splitting and converting do, in one pass, for a faultless line in the usual spelling. Returns the
- * start of the next line, or NULL to leave the line to them. */
+/* The fast path: splits and converts a well-formed line in one pass. Returns the start of the next line, or
+ * NULL to leave this one to the general code. */
 static inline const char *read_plain_line(spmx_field_parser *p, const char *at, const char *end) {
     spmx_entries *entries = &p->list.entries;
     int64_t *coords = entries->coords + entries->count * entries->rank;

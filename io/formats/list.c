@@ -72,7 +72,8 @@ typedef struct measuring {
     void *context;
 } measuring;
 
-/* A dimension that the declaration lacks can only be that of an [n, 1] column. */
+/* Counts the coordinates, from entry `first` on, that lie outside the declared shape. A dimension that the
+ * declaration lacks has size 1, as in an [n, 1] file bound to a vector. */
 static int64_t count_outside(const spmx_entries *entries, int64_t first, const spmx_type *declared) {
     int64_t outside = declared->rank > entries->rank;
     for (int d = 0; d < entries->rank; d++) {

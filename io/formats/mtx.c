@@ -86,7 +86,7 @@ static int64_t values_in_array(const int64_t *shape, spmx_symmetry symmetry) {
     return side > INT32_MAX ? INT64_MAX : side * (side + 1) / 2;
 }
 
-/* Each field takes a digit, and a blank or the end of its line. */
+/* Refuses a header that states more entries than the file can hold, at two bytes or more for each field. */
 static spmx_status check_room(const matrix_file *m, int fields) {
     int64_t size = m->text.source->file.size;
     int64_t room = (m->text.packed ? size * DEFLATE_BEST_RATIO : size) - m->text.body + 1;
@@ -126,7 +126,8 @@ static spmx_status open_mtx(spmx_source *source) {
     return spmx_text_fault(&m->text, m->text.body_lines, read_sizes(m, &fields, &source->stored.type));
 }
 
-/* A guess that spares the list from growing. Only a plain file's size vouches for its header. */
+/* How many entries to reserve on this rank. The header's count is trusted only for an uncompressed file,
+ * whose size bounds it. */
 static int64_t expected_share(const matrix_file *m) {
     int ranks = m->text.source->mesh->size;
     int64_t share = m->text.packed ? 0 : spmx_min(m->stated, m->stated / ranks + m->stated / ranks / 4);

@@ -132,7 +132,8 @@ static spmx_status next_pointer(const spmx_tensor *pointers, int64_t count, spmx
     return SPMX_OK;
 }
 
-/* Marks with its number the entry at which each row begins, and goes on in another rank's share of `count`.
+/* For each row, lists (the index of its first entry, the row's number). The `count` entries are shared evenly
+ * among the ranks, and a row that crosses into another rank's share is listed again where that share starts.
  */
 static spmx_status mark_rows(const spmx_tensor *pointers, int64_t count, spmx_scratch *scratch,
                              spmx_entries *marks) {

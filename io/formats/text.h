@@ -16,8 +16,8 @@ typedef struct spmx_text {
     spmx_source *source;
     char separator;           /* if not 0, it parts cells that may be quoted */
     int64_t body, body_lines; /* the bytes and lines of the header, which spmx_text_read passes over */
-    /* In a unit of the parser's choice: what the declaration has room for, and what this rank's records take.
-     */
+    /* `room` is how much the declaration can hold, and `taken` how much this rank has parsed. The parser
+     * chooses the unit, such as cells. */
     int64_t room, taken;
     struct gzFile_s *packed;
     spmx_buffer window;

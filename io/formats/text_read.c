@@ -15,7 +15,8 @@ typedef struct reading {
     bool gave_up;      /* there was no room for this rank's records, so it left some unread */
 } reading;
 
-/* The line or record that is too long starts on an earlier rank, or comes up again in the parse. */
+/* Ignores a line that is too long while looking for a record's start. The rank that parses that line reports
+ * it. */
 static spmx_status leave_long_lines(spmx_status status) {
     return status == SPMX_UNSUPPORTED ? SPMX_OK : status;
 }
@@ -67,8 +68,8 @@ static spmx_status seek_record(spmx_text *text, char separator, int64_t start, i
     return quoted ? leave_long_lines(skip_quoted(text, separator, stop)) : SPMX_OK;
 }
 
-/* Parses the next piece of this rank's share of a plain text. Returns whether to go on. A short text is read
- * whole even if it has no room, so that a message can give its size. */
+/* Parses the next piece of this rank's share of an uncompressed text. Returns whether to go on. A short text
+ * is read whole even if it is larger than declared, so that the message can give its size. */
 static bool parse_piece(reading *r, int64_t start, int64_t stop) {
     spmx_text *text = r->text;
     spmx_span records;
@@ -82,8 +83,8 @@ static bool parse_piece(reading *r, int64_t start, int64_t stop) {
     return r->fault == SPMX_OK && !r->gave_up;
 }
 
-/* Rank 0 reads alone for one piece, and then for as long as the text looks far too long for its room. That
- * spares the others from reading their shares to find where their records start. */
+/* Rank 0 reads alone for one piece, and then for as long as the text looks far larger than its declaration
+ * allows. If it is, the other ranks need not scan their shares for where their records start. */
 static spmx_status read_ahead(reading *r, int64_t stop) {
     spmx_text *text = r->text;
     double bytes = (double)(text->source->file.size - text->body);
@@ -180,7 +181,7 @@ spmx_status spmx_text_read(spmx_text *text, spmx_record_parser *parse, void *con
     SPMX_TRY(status);
     SPMX_TRY(spmx_prefix_sum(text->source->mesh, r.gave_up, &before, &total));
     text->source->outgrown = total > 0;
-    if (before > 0) /* The line of a later fault is not known, and the text is refused anyway. */
+    if (before > 0) /* An earlier rank left lines unread, so a fault here has no known line. */
         r.fault = SPMX_OK;
     SPMX_TRY(spmx_prefix_sum(text->source->mesh, r.lines, &before, &total));
     *fault = spmx_text_fault(text, text->body_lines + (r.at_the_end ? total : before + r.lines) + 1, r.fault);

@@ -58,7 +58,8 @@ static spmx_status open_tns(spmx_source *source) {
     SPMX_TRY(open_entries(source, 1, &fields));
     if (!fields && !source->declared)
         return spmx_fail(SPMX_INVALID, "the file has no entries, so only a declaration can give it a rank");
-    /* Against a declaration, a first line of another form is a fault like any other, and gets its place. */
+    /* With a declaration, its rank decides the number of fields. A first line with another number is then an
+     * ordinary fault, with its line in the message. */
     int declared = source->declared ? source->declared->rank : 0;
     bool may_be_column = declared == 1 && fields == 3;
     return read_entries(

@@ -150,7 +150,7 @@ spmx_status spmx_generate_sparse(spmx_source *source, spmx_share_maker *make, do
     spmx_status status = SPMX_OK;
     double share = expected / source->mesh->size;
     double entry_bytes = (double)((size_t)type->rank * sizeof(int64_t) + spmx_dtype_size(type->dtype));
-    /* The loose entries and the block exist together. */
+    /* Twice, since the list of entries and the block made from it exist at the same time. */
     SPMX_TRY_DONE(spmx_check_memory(source->mesh, 2 * share * entry_bytes));
     SPMX_TRY_DONE(make_room(&draws, (int64_t)(1.01 * share) + 4096));
     SPMX_TRY_DONE(make(source, type, &draws));

@@ -76,7 +76,8 @@ typedef struct spmx_shuffle {
 
 spmx_shuffle spmx_shuffle_of(uint64_t key, int64_t size);
 
-/* Each step permutes the numbers of so many bits; repeating until one is below the size permutes those. */
+/* Cycle walking: the three rounds permute all numbers that fit in `mask`. Repeating them until the result is
+ * below the size gives a permutation of [0, size). */
 static inline int64_t spmx_shuffled(const spmx_shuffle *shuffle, int64_t number) {
     uint64_t bits = (uint64_t)number;
     do

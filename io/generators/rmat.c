@@ -5,7 +5,8 @@
 
 enum { SEED, DEGREE, SHUFFLE };
 
-/* Of 2^16: up to the first, the upper left quarter; then upper right, lower left and lower right. */
+/* Cumulative probabilities, out of 2^16, of the quadrants: upper left, upper right, lower left. The rest is
+ * the lower right. */
 enum { UPPER_LEFT = 37356, UPPER = 49807, NOT_LOWER_RIGHT = 62259, LEVELS_IN_DRAW = 4 };
 
 typedef struct rmat {

@@ -41,7 +41,7 @@ static bool disarm(fault *f) {
 
 /* Fails each call that `attempt` makes on one rank in turn, and then lets it succeed. On rank 0 all later
  * calls fail too. Leaks show when the test ends. */
-static void sweep(fault *f, int victim, spmx_status (*attempt)(void), void (*check_failure)(void)) {
+static void fail_each_call(fault *f, int victim, spmx_status (*attempt)(void), void (*check_failure)(void)) {
     for (int64_t n = 1;; n++) {
         *f = (fault){f->words, 0, n, world->rank != victim ? 0 : victim ? n : INT64_MAX};
         spmx_status status = attempt();
@@ -59,13 +59,13 @@ static void sweep(fault *f, int victim, spmx_status (*attempt)(void), void (*che
     }
 }
 
-static void sweep_two_ranks(fault *f, spmx_status (*attempt)(void), void (*check_failure)(void)) {
+static void fail_each_call_on_two_ranks(fault *f, spmx_status (*attempt)(void), void (*check_failure)(void)) {
     if (world->size != 3)
         return;
-#ifndef __SANITIZE_ADDRESS__ /* under which one sweep takes as long as two */
-    sweep(f, 0, attempt, check_failure);
+#ifndef __SANITIZE_ADDRESS__ /* under which one rank takes as long as two do otherwise */
+    fail_each_call(f, 0, attempt, check_failure);
 #endif
-    sweep(f, 1, attempt, check_failure);
+    fail_each_call(f, 1, attempt, check_failure);
 }
 
 static program model;
@@ -172,10 +172,10 @@ static void start_model(void) {
 static void each_allocation_fails_in_turn(void **state) {
     (void)state;
     put_model_files();
-    sweep_two_ranks(&no_memory, use_arrays_and_variables, NULL);
-    sweep_two_ranks(&no_memory, load_and_compile, NULL);
+    fail_each_call_on_two_ranks(&no_memory, use_arrays_and_variables, NULL);
+    fail_each_call_on_two_ranks(&no_memory, load_and_compile, NULL);
     assert_ok(compile_model(&model.function));
-    sweep_two_ranks(&no_memory, run_two_batches, NULL);
+    fail_each_call_on_two_ranks(&no_memory, run_two_batches, NULL);
     spmx_function_destroy(model.function);
 }
 
@@ -184,8 +184,8 @@ static void failed_saves_leave_older_files(void **state) {
     start_model();
     assert_true(world->rank != 0 || mkdir("out", 0777) == 0);
     put_older_outputs();
-    sweep_two_ranks(&no_memory, save_results, assert_outputs_are_older);
-    sweep_two_ranks(&full_disk, save_results, assert_outputs_are_older);
+    fail_each_call_on_two_ranks(&no_memory, save_results, assert_outputs_are_older);
+    fail_each_call_on_two_ranks(&full_disk, save_results, assert_outputs_are_older);
     end_program(model);
 }
 
