@@ -58,7 +58,8 @@ static void follow_ids(const spmx_expansion *e, const spmx_gathering *g, proposa
             p->result.dim[ids_kept_as(g, d)] = ids->layout.dim[d];
     if (may_cut_bags(e, g, p))
         p->inner = ids->layout.dim[g->leading];
-    else if (g->by_columns && ids->type.shape[g->leading] == ids->type.shape[g->leading - 1])
+    else if (g->by_columns && !spmx_layout_axes(&p->result) &&
+             ids->type.shape[g->leading] == ids->type.shape[g->leading - 1])
         p->result.dim[lead_of(g) - 1] = ids->layout.dim[g->leading];
 }
 
@@ -76,7 +77,7 @@ static spmx_status follow_table(spmx_expansion *e, const spmx_gathering *g, prop
         if (to >= 0 && !p->result.dim[to].count && !(spmx_split_axes(&table->layout.dim[d]) & axes_in_use(p)))
             p->result.dim[to] = table->layout.dim[d];
     }
-    const spmx_split *wanted = g->wanted ? &g->wanted->dim[lead_of(g)] : NULL;
+    const spmx_split *wanted = g->wanted && !g->whole_rows ? &g->wanted->dim[lead_of(g)] : NULL;
     if (wanted && !columns.count && !(spmx_split_axes(wanted) & (axes_in_use(p) | axes_of(table))))
         p->result.dim[lead_of(g)] = *wanted;
     return SPMX_OK;

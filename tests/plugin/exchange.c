@@ -45,6 +45,39 @@ static spmx_status there_and_back(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_scatter_reduce(e, weighed, reduction, result);
 }
 
+/* Inputs: the rows and the pattern. */
+static spmx_status check_whole(spmx_call *call) {
+    const spmx_type *table = spmx_node_operand(spmx_call_node(call), 1);
+    if (whole & SPMX_WHOLE_TABLE_ROWS && spmx_call_input(call, 0)->extent[1] != table->shape[1])
+        return spmx_fail(SPMX_INVALID, "the table's rows are not whole");
+    if (whole & SPMX_WHOLE_PATTERN_ROWS && spmx_call_input(call, 1)->extent[1] != table->shape[0])
+        return spmx_fail(SPMX_INVALID, "the pattern's rows are not whole");
+    return SPMX_OK;
+}
+
+static spmx_status gather_whole(spmx_expansion *e, spmx_value **result) {
+    spmx_value *inputs[2] = {[1] = spmx_expansion_operand(e, 0)}, *places = NULL;
+    spmx_kernel kernel = KERNEL(.run = check_whole);
+    SPMX_TRY(spmx_emit_gather(e, &inputs[1], spmx_expansion_operand(e, 1), whole, &inputs[0], &places,
+                              &kernel.layout));
+    return spmx_emit_kernel(e, &kernel, inputs, 2, result);
+}
+
+static void rows_stay_whole_wherever_the_result_goes(uint64_t *seed) {
+    static const char *const layouts[] = {"x, _", "_, x", "_, y", "y, x", "_, _", "_, x.y"};
+    probe = (probe_settings){.type = type_of_table, .expand = gather_whole};
+    for (int round = 0; round < ROUNDS; round++) {
+        if (round % 8 == 0)
+            reopen_on_random_mesh(seed);
+        whole = 1 + (unsigned)random_below(seed, 3);
+        spmx_label text = {""};
+        spmx_label_add(&text, "input a: sparse f64[6, 6] on [%s]\n", layouts[random_below(seed, 6)]);
+        spmx_label_add(&text, "input b: f64[6, 4] on [%s]\n", layouts[random_below(seed, 6)]);
+        spmx_label_add(&text, "y = test.op(a, b=b) on [%s]\noutput y", layouts[random_below(seed, 6)]);
+        end_program(run_program(text.text));
+    }
+}
+
 static double reduced(const spmx_type *a, int salt, int64_t row, int64_t column) {
     double expected = identity();
     for (int64_t i = 0; i < a->shape[0]; i++)
@@ -79,6 +112,7 @@ void rows_are_gathered_and_scattered_on_every_layout(void **state) {
         spmx_tensor_release(pattern);
         spmx_tensor_release(table);
     }
+    rows_stay_whole_wherever_the_result_goes(&seed);
 }
 
 static spmx_status misuse_the_exchange(spmx_expansion *e, spmx_value **result) {

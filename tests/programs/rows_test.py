@@ -34,6 +34,16 @@ class RowsTest(JobTest):
                 self.assertIn(maximum["bytes_exchanged"], range(10**6, product["bytes_exchanged"] + 1))
                 self.assertLessEqual(max(maximum["peak_bytes"]), 1.2 * max(product["peak_bytes"]))
 
+    def test_a_plugin_leaves_a_square_pattern_where_it_is(self):
+        plugin = BUILD / "examples/plugins/.libs/neighbour_max.so"
+        program = "mesh x=2, y=2\ninput a: sparse f32[n, n] on [y.x, _]\ninput b: f32[n, 2] on [y.x, _]\n"
+        arguments = f"a=stencil: b=random: --dim n=4096 --exchange pull --plugin {plugin}"
+        product, maximum = (
+            self.forecast(4, f"{program}y = {op}(a, b)\noutput y", arguments)["bytes_exchanged"]
+            for op in ("matmul", "example.neighbour_max")
+        )
+        self.assertEqual(maximum, product)
+
     def test_rows_of_half_precision_travel_as_they_are(self):
         for op in (
             "embedding_lookup(t, ids)",
