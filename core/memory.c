@@ -56,14 +56,15 @@ spmx_status spmx_allocate(void *out, int64_t count, size_t size) {
     size_t bytes = 0;
     SPMX_TRY(count_bytes(count, size, &bytes));
     bool huge = bytes >= HUGE_PAGE;
+    int64_t limit = open_counter && open_counter->limit ? open_counter->limit : spmx_memory_limit();
     void *memory = NULL;
     /* Linux overcommits: allocating too much would succeed, and the process would be killed when it uses the
      * memory. */
-    if ((int64_t)bytes > spmx_memory_limit() - in_use ||
+    if ((int64_t)bytes > limit - in_use ||
         posix_memalign(&memory, huge ? HUGE_PAGE : SPMX_ALIGNMENT, bytes ? bytes : 1) != 0)
         return refuse((double)bytes);
     int64_t others = count_in_use((int64_t)malloc_usable_size(memory));
-    if (others && others + in_use > spmx_memory_limit()) {
+    if (others && others + in_use > limit) {
         spmx_free(memory);
         return spmx_fail(
             SPMX_NO_MEMORY,

@@ -6,6 +6,8 @@
 
 typedef struct spmx_memory_counter {
     int64_t held, peak;
+    int64_t
+        limit; /* if not 0, it takes the place of spmx_memory_limit for allocations that are counted here */
 } spmx_memory_counter;
 
 /* From now on, counts what this thread allocates and frees in `counter`, which may be NULL. Returns the

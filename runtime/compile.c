@@ -245,6 +245,7 @@ static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_com
     spmx_function *function = c->function;
     double start = spmx_now();
     SPMX_TRY(spmx_graph_copy(graph, &function->graph));
+    SPMX_TRY(spmx_titles_init(&function->titles, function->graph, &function->pool));
     SPMX_TRY(take_options(function, options));
     spmx_status fixed = spmx_context_fix_mesh(function->context, graph->mesh);
     SPMX_TRY(graph->mesh ? spmx_fail_at(fixed, "%s:%d", graph->file, graph->mesh_line) : fixed);

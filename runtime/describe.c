@@ -32,13 +32,6 @@ spmx_label spmx_value_text(const spmx_mesh *mesh, const spmx_value *value) {
     return label;
 }
 
-const spmx_choice *spmx_plan_choice(const spmx_plan *plan, const spmx_node *node) {
-    for (int c = 0; c < plan->choice_count; c++)
-        if (plan->choices[c].node == node)
-            return &plan->choices[c];
-    return NULL;
-}
-
 static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
@@ -72,17 +65,18 @@ static void describe_exchange(const spmx_plan *plan, const spmx_step *step, cons
                 plural(traffic->most_messages));
 }
 
-static void describe_steps(const spmx_plan *plan, const spmx_forecast *forecast, const spmx_node *node,
+static void describe_steps(const spmx_plan *plan, const spmx_forecast *forecast, const spmx_node_work *work,
                            FILE *file) {
-    for (int s = 0; s < plan->step_count; s++) {
-        const spmx_value *made = plan->steps[s]->output;
-        if (plan->steps[s]->source == node && made->original != made)
+    for (int s = 0; s < work->steps.count; s++) {
+        const spmx_value *made = work->steps.items[s]->output;
+        if (made->original != made)
             fprintf(file, "  relayout  %s to %s%s\n", spmx_value_text(plan->mesh, made->original).text,
                     layout_text(plan->mesh, made).text, made->constant ? ", once" : "");
     }
-    for (int at = 0; at < plan->order_count; at++)
-        if (plan->order[at]->source == node && spmx_step_exchanges(plan->order[at]))
-            describe_exchange(plan, plan->order[at], &forecast->traffic[plan->order[at]->output->id], file);
+    for (int x = 0; x < work->exchanges.count; x++) {
+        const spmx_step *step = work->exchanges.items[x];
+        describe_exchange(plan, step, &forecast->traffic[step->output->id], file);
+    }
 }
 
 static void describe_choice(const spmx_plan *plan, const spmx_choice *choice, FILE *file) {
@@ -101,9 +95,9 @@ static void describe_choice(const spmx_plan *plan, const spmx_choice *choice, FI
         fprintf(file, "  operand   %s\n", spmx_value_text(plan->mesh, choice->operands[i]).text);
 }
 
-static bool emits_steps(const spmx_plan *plan, const spmx_node *node) {
-    for (int s = 0; s < plan->step_count; s++)
-        if (plan->steps[s]->source == node && plan->steps[s]->input_count)
+static bool emits_steps(const spmx_node_work *work) {
+    for (int s = 0; s < work->steps.count; s++)
+        if (work->steps.items[s]->input_count)
             return true;
     return false;
 }
@@ -111,15 +105,16 @@ static bool emits_steps(const spmx_plan *plan, const spmx_node *node) {
 static void describe_node(const spmx_function *function, const spmx_forecast *forecast, const spmx_node *node,
                           FILE *file) {
     const spmx_plan *plan = &function->plan;
-    const spmx_choice *choice = spmx_plan_choice(plan, node);
+    const spmx_node_work *work = &forecast->nodes[node->index];
+    const spmx_choice *choice = work->choice;
     const spmx_value *result = plan->node_values[node->index];
-    if (!choice && !emits_steps(plan, node))
+    if (!choice && !emits_steps(work))
         return;
-    fprintf(file, "\nline %d (%s): %s%s\n", node->line, spmx_line_title(function->graph, node->line).text,
+    fprintf(file, "\nline %d (%s): %s%s\n", node->line, spmx_line_title(&function->titles, node->line).text,
             choice ? spmx_node_name(node) : "layout", result->constant ? ", computed once" : "");
     if (choice)
         describe_choice(plan, choice, file);
-    describe_steps(plan, forecast, node, file);
+    describe_steps(plan, forecast, work, file);
     fprintf(file, "  result    %s\n", spmx_value_text(plan->mesh, result).text);
 }
 
@@ -135,7 +130,7 @@ static void describe_memory(const spmx_footprint *ranks, int count, FILE *file) 
     for (int rank = 0; rank < count; rank++) {
         const spmx_footprint *one = &ranks[rank];
         all = (spmx_footprint){all.sources + one->sources, all.constants + one->constants,
-                               all.buffers + one->buffers, all.peak + one->peak};
+                               all.buffers + one->buffers, .peak = all.peak + one->peak};
         least = one->peak < ranks[least].peak ? rank : least;
         most = one->peak > ranks[most].peak ? rank : most;
     }
@@ -150,6 +145,11 @@ static void describe_memory(const spmx_footprint *ranks, int count, FILE *file) 
     }
     if (count > 1)
         describe_footprint("all", &all, file);
+    if (ranks->floor)
+        fputs("These figures are only a floor: they leave out buffers whose sizes depend on data that was "
+              "not at hand,\n"
+              "or too large to try here.\n",
+              file);
 }
 
 void spmx_forecast_describe(const spmx_function *function, const spmx_forecast *forecast, FILE *file) {

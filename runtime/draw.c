@@ -1,6 +1,5 @@
 /* A plan and its forecast in Graphviz's DOT: a box for each op, orange where it exchanges and red where it
  * falls back. */
-#include "plan/step.h"
 #include "runtime/forecast.h"
 
 /* One line of a quoted label. Graphviz expands entities there too. */
@@ -23,20 +22,14 @@ static spmx_label traffic_text(const char *what, int64_t bytes, spmx_basis basis
     return label;
 }
 
-static bool put_exchanges(const spmx_plan *plan, const spmx_forecast *forecast, const spmx_node *node,
-                          FILE *file) {
-    bool any = false;
-    for (int at = 0; at < plan->order_count; at++) {
-        const spmx_step *step = plan->order[at];
+static void put_exchanges(const spmx_forecast *forecast, const spmx_step_list *exchanges, FILE *file) {
+    for (int x = 0; x < exchanges->count; x++) {
+        const spmx_step *step = exchanges->items[x];
         const spmx_traffic *traffic = &forecast->traffic[step->output->id];
         spmx_label round = {""};
-        if (step->source != node || !spmx_step_exchanges(step))
-            continue;
         spmx_label_add(&round, "round %d:", step->level + 1);
         put_line(traffic_text(round.text, traffic->bytes, traffic->basis).text, file);
-        any = true;
     }
-    return any;
 }
 
 static spmx_label heading(const spmx_function *function, const spmx_node *node, const spmx_choice *choice) {
@@ -55,16 +48,17 @@ static spmx_label heading(const spmx_function *function, const spmx_node *node, 
 static void draw_node(const spmx_function *function, const spmx_forecast *forecast, const spmx_node *node,
                       FILE *file) {
     const spmx_plan *plan = &function->plan;
-    const spmx_choice *choice = spmx_plan_choice(plan, node);
+    const spmx_node_work *work = &forecast->nodes[node->index];
+    const spmx_choice *choice = work->choice;
     const spmx_value *value = plan->node_values[node->index];
     fprintf(file, "  n%d [label=\"", node->index);
     put_line(heading(function, node, choice).text, file);
     if (node->kind != SPMX_NODE_NUMBER)
         put_line(spmx_value_text(plan->mesh, value).text, file);
-    bool exchanges = put_exchanges(plan, forecast, node, file);
+    put_exchanges(forecast, &work->exchanges, file);
     fprintf(file, "\", fillcolor=\"%s\"%s];\n",
             choice && choice->densified_bytes >= 0 ? "#f6b8b8"
-            : exchanges                            ? "#fdd9a8"
+            : work->exchanges.count                ? "#fdd9a8"
             : value->constant                      ? "#e8e8e8"
                                                    : "#d6e6f7",
             node->operand_count ? "" : ", style=\"filled,rounded\"");

@@ -22,11 +22,12 @@ static spmx_status write_figures(const spmx_function *function, const spmx_forec
     for (int i = 0; i < function->densified_count; i++)
         failures |= json_array_append_new(densified, json_string(function->densified[i]));
     // clang-format off
-    json_t *all = json_pack("{si sI sb so so}",
+    json_t *all = json_pack("{si sI sb so sb so}",
         "ranks", ranks,
         "bytes_exchanged", (json_int_t)forecast->bytes_exchanged,
         "estimate", forecast->basis != SPMX_FROM_CONSTANTS,
         "peak_bytes", peaks,
+        "peak_is_floor", forecast->ranks->floor,
         "densified", densified);
     // clang-format on
     bool written = all && !failures && json_dumpf(all, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;

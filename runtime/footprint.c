@@ -2,19 +2,23 @@
 
 #include <string.h>
 
-static double dense_bytes(const spmx_value *value) {
-    return (double)value->block.count * (double)spmx_dtype_size(value->type.dtype);
+static int64_t element_bytes(const spmx_value *value, int64_t count) {
+    return (int64_t)((double)count * (double)spmx_dtype_size(value->type.dtype));
 }
 
-/* This rank's bytes of a value that has not been made. */
-static int64_t expected_bytes(const spmx_mesh *mesh, const spmx_value *value) {
-    if (value->maker && value->maker->kind->flags & SPMX_VIEWS)
-        return 0;
-    if (!value->type.sparse)
-        return (int64_t)dense_bytes(value);
-    size_t entry = spmx_dtype_size(value->type.dtype) + (value->pattern == value ? sizeof(int64_t) : 0);
-    int parts = spmx_mesh_span(mesh, spmx_layout_split_axes(&value->layout, 0, value->type.rank));
-    return (int64_t)(value->entries * (double)entry / parts);
+/* The bytes of a value that has not been made, as far as its shape or its pattern tells. */
+static int64_t expected_bytes(const spmx_value *value) {
+    return element_bytes(value, (value->pattern ? value->pattern : value)->block.count);
+}
+
+static void count_unmade_constant(const spmx_value *value, spmx_footprint *mine) {
+    /* What is repacked is about as large as it was. */
+    bool repacks = value->local && value->grows && value->maker->input_count;
+    const spmx_value *like = repacks ? value->maker->inputs[0] : value;
+    if (!(value->maker->kind->flags & SPMX_VIEWS))
+        mine->constants += expected_bytes(like);
+    mine->floor |=
+        value->type.dtype == SPMX_STR || (like->grows && !(like->pattern ? like->pattern : like)->ready);
 }
 
 void spmx_footprint_begin(const spmx_function *function, const spmx_memory_counter *counter,
@@ -27,19 +31,35 @@ void spmx_footprint_begin(const spmx_function *function, const spmx_memory_count
             mine->sources += spmx_block_bytes(&tensor->block);
             mine->constants -= function->slots[s].source ? spmx_block_bytes(&tensor->block) : 0;
         } else if (plan->declared[s]) {
-            const spmx_value *value = plan->declared[s];
-            mine->sources +=
-                value->type.sparse ? expected_bytes(plan->mesh, value) : (int64_t)dense_bytes(value);
+            mine->sources += expected_bytes(plan->declared[s]);
         }
     }
     for (int v = 0; v < plan->value_count; v++) {
         const spmx_value *value = plan->values[v];
-        if (!value->constant || !value->references || value->ready)
-            continue;
-        /* What is repacked is about as large as it was. */
-        bool repacks = value->local && value->grows && value->maker->input_count;
-        mine->constants += expected_bytes(plan->mesh, repacks ? value->maker->inputs[0] : value);
+        if (value->constant && value->references && !value->ready)
+            count_unmade_constant(value, mine);
     }
+}
+
+/* Values that share a storage count as the largest of them. */
+static spmx_status count_rehearsed(spmx_function *function, const spmx_rehearsal *rehearsal,
+                                   spmx_footprint *mine) {
+    const spmx_plan *plan = &function->plan;
+    int64_t *largest = NULL; /* by the storage's first value */
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, largest, plan->value_count));
+    mine->buffers += rehearsal->scratch_bytes;
+    for (int v = 0; v < plan->value_count; v++) {
+        const spmx_value *value = plan->values[v];
+        const spmx_rehearsed *learned = &rehearsal->values[v];
+        if (value->constant || !value->run_reads || !spmx_size_depends_on_data(value))
+            continue;
+        int64_t *storage = &largest[value->storage_of ? value->storage_of->id : v];
+        *(value->maker ? &mine->buffers : &mine->sources) +=
+            learned->added_bytes + spmx_max(learned->bytes - *storage, 0);
+        *storage = spmx_max(*storage, learned->bytes);
+        mine->floor |= !learned->sized;
+    }
+    return SPMX_OK;
 }
 
 static spmx_status collect_footprints(spmx_function *function, const spmx_footprint *mine,
@@ -55,15 +75,9 @@ static spmx_status collect_footprints(spmx_function *function, const spmx_footpr
     return status;
 }
 
-spmx_status spmx_footprint_finish(spmx_function *function, const int64_t *grown, spmx_footprint *mine,
-                                  spmx_footprint **ranks) {
-    const spmx_plan *plan = &function->plan;
-    for (int at = 0; at < plan->order_count; at++) {
-        const spmx_value *value = plan->order[at]->output;
-        if (value->grows)
-            mine->buffers +=
-                value->ready || value->local ? grown[value->id] : expected_bytes(plan->mesh, value);
-    }
+spmx_status spmx_footprint_finish(spmx_function *function, const spmx_rehearsal *rehearsal,
+                                  spmx_footprint *mine, spmx_footprint **ranks) {
+    SPMX_TRY(count_rehearsed(function, rehearsal, mine));
     mine->peak = spmx_max(mine->peak, mine->sources + mine->constants + mine->buffers);
     return collect_footprints(function, mine, ranks);
 }

@@ -3,6 +3,7 @@
 #define SPMX_RUNTIME_FORECAST_H
 
 #include "runtime/footprint.h"
+#include "runtime/node_work.h"
 
 #include <stdio.h>
 
@@ -22,11 +23,12 @@ typedef struct spmx_forecast {
     int64_t control_bytes;   /* of those, the sizes and agreements */
     spmx_traffic *traffic;   /* by the id of an exchange's output */
     spmx_footprint *ranks;   /* on rank 0 only */
+    spmx_node_work *nodes;   /* by index, on rank 0 only */
 } spmx_forecast;
 
 /* Collective. `counter` has been open since before the function was compiled. The arrays are the function's,
  * whose plan is good only for looking at afterwards. */
-spmx_status spmx_forecast_make(spmx_function *function, const spmx_memory_counter *counter,
+spmx_status spmx_forecast_make(spmx_function *function, spmx_memory_counter *counter,
                                spmx_forecast *forecast);
 
 /* The forms of `spmx explain`, for rank 0. */
@@ -34,7 +36,6 @@ void spmx_forecast_describe(const spmx_function *function, const spmx_forecast *
 void spmx_forecast_draw(const spmx_function *function, const spmx_forecast *forecast, FILE *file);
 
 /* What both forms say. */
-spmx_label spmx_value_text(const spmx_mesh *mesh, const spmx_value *value);        /* f32[3, 4] on [x,_] */
-const spmx_choice *spmx_plan_choice(const spmx_plan *plan, const spmx_node *node); /* NULL unless an op */
+spmx_label spmx_value_text(const spmx_mesh *mesh, const spmx_value *value); /* f32[3, 4] on [x,_] */
 
 #endif

@@ -107,20 +107,3 @@ spmx_status spmx_function_variable(const spmx_function *function, int index, spm
     *variable = function->variables[index];
     return SPMX_OK;
 }
-
-spmx_label spmx_line_title(const spmx_graph *graph, int line) {
-    const char *name = "", *verb = "";
-    int start = 0;
-    for (const spmx_statement *s = graph->statements; s < graph->statements + graph->statement_count; s++) {
-        bool updates = s->update && s->update->line <= line;
-        int own = updates ? s->update->line : s->line;
-        if (own > line || own < start)
-            continue;
-        start = own;
-        name = s->name;
-        verb = updates ? "update " : "";
-    }
-    spmx_label title = {""};
-    spmx_label_add(&title, "%s%s", verb, name);
-    return title;
-}

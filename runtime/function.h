@@ -6,6 +6,7 @@
 #include "io/source.h"
 #include "plan/plan.h"
 #include "runtime/context.h"
+#include "runtime/titles.h"
 
 enum { SPMX_PORT_KINDS = SPMX_RESULT + 1 };
 
@@ -33,6 +34,7 @@ struct spmx_function {
     spmx_port *ports[SPMX_PORT_KINDS];
     spmx_variable **variables; /* by port */
     spmx_index variable_names; /* of the vars that the caller bound, by the variable's address */
+    spmx_titles titles;
     spmx_plan plan;
     int densified_count;
     const char **densified;
@@ -46,8 +48,6 @@ struct spmx_function {
 spmx_status spmx_sketch(spmx_context *context, const spmx_graph *graph, const spmx_compile_options *options,
                         spmx_function **function);
 
-/* The name that the statement on `line` gives, or "update NAME". */
-spmx_label spmx_line_title(const spmx_graph *graph, int line);
 /* The declared type of a statement, given the sizes of the dimensions. */
 spmx_type spmx_declared_type(const spmx_statement *statement, const int64_t *sizes);
 /* Puts "FILE:LINE: NAME: " before the message of a failure. */

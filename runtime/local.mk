@@ -12,11 +12,13 @@ libinternal_la_SOURCES += \
   runtime/instance.c runtime/instance.h \
   runtime/late_load.c runtime/late_load.h \
   runtime/listing.c \
+  runtime/node_work.c runtime/node_work.h \
   runtime/planning.c \
   runtime/platform.c runtime/platform.h \
   runtime/plugins.c \
   runtime/profile.c runtime/profile.h \
   runtime/recut.c runtime/recut.h \
+  runtime/rehearsal.c runtime/rehearsal.h \
   runtime/run.c \
   runtime/sizes.c runtime/sizes.h \
   runtime/summary.c \
@@ -24,6 +26,7 @@ libinternal_la_SOURCES += \
   runtime/tensor_arrays.c \
   runtime/tensor_files.c \
   runtime/threads.c runtime/threads.h \
+  runtime/titles.c runtime/titles.h \
   runtime/trace.c \
   runtime/typing.c \
   runtime/variable.c runtime/variable.h \

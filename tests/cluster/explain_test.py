@@ -135,6 +135,24 @@ class ExplainTest(CommandTest):
             self.assertAlmostEqual(peak / (rows * 8 * 4 / 64), 1, places=3)
         self.assertLess(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, 2 << 20)
 
+    def test_the_memory_of_a_sparse_product_is_predicted_or_called_a_floor(self):
+        """An R-MAT graph's square has many times the entries that its mean degree suggests."""
+        program = "input a: sparse f32[n, n]\nsquare = a @ a\ny = square * 2 + a\noutput y"
+        peaks = []
+        for size in 16, 4096:
+            self.spmx("run", program, f"a=rmat: --dim n={size} --threads 1")
+            peaks += self.json()["peak_rss_bytes"]
+        text = self.spmx("explain", program, "a=rmat: --dim n=4096")
+        self.assertNotIn("floor", text)
+        self.assertFalse(self.json()["peak_is_floor"])
+        predicted, measured = self.json()["peak_bytes"][0], peaks[1] - peaks[0]
+        self.assertLess(predicted, 1.5 * measured)
+        if b"__asan_init" not in SPMX.read_bytes():  # The sanitizer holds on to what is freed.
+            self.assertLess(measured, 1.5 * predicted)
+        self.assertIn("only a floor", self.spmx("explain", program, "--dim n=4096"))
+        self.assertTrue(self.json()["peak_is_floor"])
+        self.assertLess(self.json()["peak_bytes"][0], predicted)
+
     def test_a_stencil_has_two_neighbours_on_any_number_of_ranks(self):
         program = "const a: sparse f32[n, n] on [x, _]\ninput b: f32[n, 4] on [x, _]\ny = a @ b\noutput y"
         for ranks in 8, 64:
