@@ -71,6 +71,10 @@ WARNINGS="-Wall -Wextra"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_ARG_ENABLE([assertions],
+  [AS_HELP_STRING([--enable-assertions], [check internal invariants, and abort if one fails; for tests])])
+AS_IF([test "$enable_assertions" = yes], [AC_DEFINE([SPMX_ASSERTIONS], [1], [Defined if SPMX_ASSERT checks.])])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AC_MSG_NOTICE([MPI: ${MPICC:-$MPI_LIBS}])

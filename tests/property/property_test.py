@@ -25,6 +25,7 @@ MESHES = [
     {"x": 2, "y": 3},
     {"x": 2, "y": 1, "z": 2},
     {"x": 5},
+    {"x": 2, "y": 2, "z": 2},
 ]
 EXCHANGES = ["", "gather", "pull", "push", "mixed"]
 NUMPY_TYPES = FLOATS | INTEGERS | {"str": np.bytes_}
@@ -142,7 +143,7 @@ def check(spmx: Path, seed: int, large: bool, only: list[str] | None, tried: set
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
-    parser.add_argument("--count", type=int, default=len(EXCHANGES), help="of programs")
+    parser.add_argument("--count", type=int, default=len(MESHES), help="of programs; one for each mesh")
     parser.add_argument("--large", action="store_true", help="tensors of megabytes, in slower programs")
     parser.add_argument("--only", action="append", metavar="NAME", help="keep this output and what it needs")
     parser.add_argument("--spmx", type=Path, default=Path(os.environ.get("SPMX_BUILD", "build")) / "spmx")
