@@ -1,29 +1,9 @@
 #include "registry/check.h"
 
-#include "core/options.h"
+#include "registry/descriptor.h"
 #include "registry/signature.h"
 
 #include <string.h>
-
-/* The sizes of the first release. Once a struct grows, the registry must copy shorter ones into full ones. */
-static spmx_status check_size(const spmx_registration *r) {
-    static const size_t sizes[] = {[SPMX_REGISTERS_OP] = sizeof(spmx_op),
-                                   [SPMX_REGISTERS_SPARSE] = sizeof(spmx_sparse_expander),
-                                   [SPMX_REGISTERS_OPAQUE] = sizeof(spmx_opaque)};
-    union {
-        spmx_op op;
-        spmx_sparse_expander expander;
-        spmx_opaque opaque;
-    } known;
-    if (r->abi != SPMX_PLUGIN_ABI)
-        return spmx_fail(SPMX_UNSUPPORTED, "it was built for plugin ABI %d, and this spmx has ABI %d", r->abi,
-                         SPMX_PLUGIN_ABI);
-    if (r->kind < 0 || r->kind > SPMX_REGISTERS_OPAQUE)
-        return spmx_fail(SPMX_UNSUPPORTED, "it registers a kind of thing that this spmx does not know");
-    if (!r->descriptor || *(const size_t *)r->descriptor < sizes[r->kind])
-        return spmx_fail(SPMX_UNSUPPORTED, "its structs are too short for plugin ABI %d", SPMX_PLUGIN_ABI);
-    return spmx_read_options(&known, sizes[r->kind], r->descriptor);
-}
 
 static spmx_status check_dotted(const char *name) {
     char word[SPMX_PARAMETER_NAME_SIZE];
@@ -47,7 +27,7 @@ spmx_status spmx_check_form(const spmx_registration *r, bool built_in) {
     const spmx_sparse_expander *expander = r->descriptor;
     const spmx_opaque *opaque = r->descriptor;
     if (!built_in)
-        SPMX_TRY(check_size(r));
+        SPMX_TRY(spmx_check_descriptor(r));
     if (r->kind == SPMX_REGISTERS_SPARSE && (!expander->name || !expander->op || !expander->expand))
         return spmx_fail(SPMX_INVALID, "a sparse expander needs a name, an op and an expand function");
     if (r->kind == SPMX_REGISTERS_OPAQUE && (!opaque->name || !opaque->size))

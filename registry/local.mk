@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
   registry/apply.c \
   registry/check.c registry/check.h \
+  registry/descriptor.c registry/descriptor.h \
   registry/expand.c \
   registry/loader.c registry/loader.h \
   registry/opaque_type.c \

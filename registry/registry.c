@@ -1,6 +1,7 @@
 #include "registry/registry.h"
 
 #include "registry/check.h"
+#include "registry/descriptor.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -114,6 +115,8 @@ static void insert(spmx_registration *r) {
 
 static spmx_status add(spmx_registration **list, bool built_in) {
     SPMX_TRY(check(*list, built_in));
+    for (spmx_registration *r = *list; r && !built_in; r = r->next)
+        SPMX_TRY(spmx_widen_descriptor(r));
     plugins_digest += built_in ? 0 : digest_of(*list);
     while (*list) {
         spmx_registration *r = *list;
