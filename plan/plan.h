@@ -123,11 +123,6 @@ struct spmx_call {
     spmx_round *round; /* under way meanwhile, or NULL */
 };
 
-/* spmx_parallel on the step's threads, letting an exchange advance between tasks. Tasks of some tens of
- * microseconds suit both. */
-void spmx_call_parallel(spmx_call *call, int64_t count, void (*task)(void *context, int64_t task, int thread),
-                        void *context);
-
 /* A change to a variable, made only once the whole step has succeeded: `step` has the variable as its output,
  * and cannot fail. */
 typedef struct spmx_commit {
@@ -158,6 +153,13 @@ typedef struct spmx_stage {
     bool fixed;     /* their sizes are known in advance, so the round needs no agreement */
 } spmx_stage;
 
+/* Hashes of the plan so far, which must be equal on all ranks. */
+typedef struct spmx_digest {
+    uint64_t structure; /* steps, types and layouts; a difference is an error */
+    uint64_t details;   /* SPMX_SHARED parameters and estimates of entries; test builds assert these equal */
+    int step_count;     /* the steps that have been hashed */
+} spmx_digest;
+
 typedef struct spmx_plan {
     spmx_pool pool;
     spmx_mesh *mesh;
@@ -180,6 +182,7 @@ typedef struct spmx_plan {
     spmx_choice *choices;
     spmx_nodes nodes;         /* as rewritten */
     spmx_value **node_values; /* by node */
+    spmx_digest digest;
 
     /* What the builder looks up: steps that are SPMX_SHARED, outlines, and the bounds of layouts. */
     spmx_index shared_steps, outlines, bounds;
@@ -192,8 +195,8 @@ typedef struct spmx_plan {
     int64_t arena_bytes;
 } spmx_plan;
 
-/* Collective: makes the constants that the results and commits need, orders the other steps and lays out the
- * arena. */
+/* Collective: checks that all ranks have built the same plan, makes the constants that the results and
+ * commits need, orders the other steps and lays out the arena. */
 spmx_status spmx_plan_finish(spmx_plan *plan);
 /* Collective: runs a step whose inputs are ready as if it were constant. */
 spmx_status spmx_plan_make(spmx_plan *plan, const spmx_step *step);

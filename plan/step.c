@@ -89,10 +89,12 @@ static void run_and_attend(void *context, int64_t task, int thread) {
         spmx_round_test(work->call->round, work->call->mesh);
 }
 
-void spmx_call_parallel(spmx_call *call, int64_t count, void (*task)(void *context, int64_t task, int thread),
-                        void *context) {
+spmx_status spmx_call_parallel(spmx_call *call, int64_t count, spmx_task_function *task, void *context) {
+    SPMX_REQUIRE(call);
+    SPMX_REQUIRE(task);
     if (call->round && call->round->under_way)
         spmx_parallel(call->threads, count, run_and_attend, &(attended){call, task, context});
     else
         spmx_parallel(call->threads, count, task, context);
+    return SPMX_OK;
 }

@@ -108,6 +108,11 @@ const void *spmx_call_data(const spmx_call *call) {
     return params && params->data_size ? params->bytes : NULL;
 }
 
+int spmx_call_threads(const spmx_call *call) {
+    const spmx_kernel_params *params = call ? call->params : NULL;
+    return params ? (int)params->threads : 1;
+}
+
 const spmx_block *spmx_call_input(const spmx_call *call, int index) {
     return call && index >= 0 && index < call->input_count ? call->in[index] : NULL;
 }

@@ -44,6 +44,7 @@ spmx_status spmx_value_test(spmx_expansion *e, spmx_value *value,
     SPMX_REQUIRE(e);
     SPMX_REQUIRE(holds);
     *holds = false;
+    SPMX_TRY(spmx_refuse_local(value, "the value to test"));
     if (value && !value->constant)
         return SPMX_OK;
     SPMX_REQUIRE(test);
@@ -68,6 +69,7 @@ spmx_status spmx_value_layout(spmx_expansion *e, spmx_value *value, const spmx_l
     SPMX_REQUIRE(e);
     if (!value)
         return spmx_fail(SPMX_INVALID, "a value is null");
+    SPMX_TRY(spmx_refuse_local(value, "a value with a layout"));
     value->open = false;
     spmx_layout completed = completed_layout(value);
     spmx_label label = spmx_layout_text(e->mesh, &completed, value->type.rank);
@@ -114,6 +116,7 @@ spmx_status spmx_emit_relayout(spmx_expansion *e, spmx_value **value, const spmx
     SPMX_REQUIRE(value);
     if (!*value || !layout)
         return spmx_fail(SPMX_INVALID, "a value or a layout is null");
+    SPMX_TRY(spmx_refuse_local(*value, "the value to lay out"));
     if (layout->partial)
         return spmx_fail(SPMX_INVALID, "only a kernel's result can have a partial layout");
     SPMX_TRY(spmx_check_layout(e->mesh, layout, &(*value)->type));
@@ -167,6 +170,15 @@ static spmx_status read_result(const lettering *l, const spmx_type *of_node, spm
     return SPMX_OK;
 }
 
+/* Only the entries of a loaded constant have been counted. Any other value may have as many as its shape
+ * allows. */
+static bool may_be_large_sparse(const spmx_value *value) {
+    enum { SMALL_BYTES = 1 << 20 };
+    bool counted = value->constant && value->ready && !value->maker;
+    return value->type.sparse && (spmx_value_bytes(value) > SMALL_BYTES ||
+                                  (!counted && spmx_type_dense_bytes(&value->type) > SMALL_BYTES));
+}
+
 static spmx_status align(spmx_expansion *e, const char *dimensions, spmx_value **values, int count,
                          spmx_layout *layout) {
     lettering l = {.at = dimensions};
@@ -178,8 +190,10 @@ static spmx_status align(spmx_expansion *e, const char *dimensions, spmx_value *
     for (int i = 0; i < count; i++) {
         if (!values[i] || values[i]->type.dtype == SPMX_OPAQUE)
             return spmx_fail(SPMX_INVALID, "value %d is null or opaque", i);
+        SPMX_TRY(spmx_refuse_local(values[i], "a value to align"));
         SPMX_TRY(spmx_settle(e, &values[i]));
         SPMX_TRY(read_operand(&l, &values[i]->type, &maps[i]));
+        maps[i].stays_cut = may_be_large_sparse(values[i]);
         const char *mark = i + 1 < count ? "," : "->";
         if (strncmp(l.at, mark, strlen(mark)) != 0)
             return spmx_fail(SPMX_INVALID, "expected %s at '%s'", mark, l.at);

@@ -15,6 +15,7 @@ static spmx_status make_params(spmx_expansion *e, const spmx_kernel *kernel, spm
     *size = sizeof **params + kernel->data_size + strlen(names) + 1;
     SPMX_TRY(spmx_pool_take(e->pool, params, 1, *size));
     (*params)->run = kernel->run;
+    (*params)->threads = spmx_max(e->plan->threads, 1);
     for (int i = 0; i < e->node->operand_count; i++)
         (*params)->operand_types = (*params)->operand_types * 31 +
                                    spmx_layout_hash(e->mesh, &e->node->operands[i]->type, &(spmx_layout){0});
@@ -45,6 +46,8 @@ static spmx_status make_result(spmx_expansion *e, const spmx_kernel *kernel, spm
                    : spmx_fail(
                          SPMX_INVALID,
                          "to keep rows, a kernel has gathered rows as input 0, and makes dense numbers");
+    if (!layout && type->dtype != SPMX_OPAQUE)
+        SPMX_TRY(spmx_refuse_local(first, "input 0 of a kernel that sets neither layout nor keeps_rows"));
     if (!layout)
         layout = first && type->dtype != SPMX_OPAQUE ? &first->layout : &whole;
     SPMX_TRY(spmx_fail_at(spmx_check_layout(e->mesh, layout, type), "a kernel's result"));

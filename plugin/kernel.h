@@ -9,6 +9,7 @@ typedef struct spmx_kernel_params {
     spmx_status (*run)(spmx_call *call);
     uint64_t operand_types; /* a digest: the kernel can see them through its node */
     size_t data_size;
+    int64_t threads;
     /* The kernel's data, and then the names of its inputs as a signature. */
     _Alignas(max_align_t) char bytes[];
 } spmx_kernel_params;

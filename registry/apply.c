@@ -219,25 +219,22 @@ spmx_status spmx_apply(spmx_pool *pool, const char *op, const spmx_argument *arg
                  : refuse_unknown(op);
 }
 
-static spmx_status read_attribute(spmx_pool *pool, const char **text, spmx_argument *argument) {
-    char name[SPMX_PARAMETER_NAME_SIZE];
-    if (!spmx_read_word(text, name) || !spmx_read_mark(text, "="))
-        return spmx_fail(SPMX_INVALID, "expected NAME=VALUE at '%s'", *text);
-    SPMX_TRY(spmx_pool_copy(pool, &argument->keyword, name, strlen(name)));
-    SPMX_TRY(spmx_read_literal(text, pool, &argument->literal));
-    spmx_read_mark(text, ",");
-    return SPMX_OK;
-}
-
 spmx_status spmx_make_node(spmx_pool *pool, const char *op, spmx_node *const *operands, int count,
-                           const char *attributes, int line, spmx_node **node) {
+                           const spmx_op_attribute *attributes, int attribute_count, int line,
+                           spmx_node **node) {
     spmx_argument *arguments = NULL, result = {0};
-    SPMX_TRY(SPMX_POOL_NEW(pool, arguments, count + SPMX_MAX_PARAMETERS));
+    int total = count + attribute_count;
+    SPMX_TRY(SPMX_POOL_NEW(pool, arguments, total));
     for (int i = 0; i < count; i++)
         arguments[i].node = operands[i];
-    int total = count;
-    for (const char *at = attributes; at && *at && total < count + SPMX_MAX_PARAMETERS;)
-        SPMX_TRY(read_attribute(pool, &at, &arguments[total++]));
+    for (int a = 0; a < attribute_count; a++) {
+        spmx_argument *argument = &arguments[count + a];
+        argument->keyword = attributes[a].name;
+        if (!argument->keyword)
+            return spmx_fail(SPMX_INVALID, "%s: attribute %d has no name", op, a);
+        SPMX_TRY(spmx_fail_at(spmx_attribute_literal(pool, &attributes[a], &argument->literal), "%s: %s", op,
+                              argument->keyword));
+    }
     const spmx_op *found = spmx_find_op(op);
     if (!found)
         return refuse_unknown(op);

@@ -5,6 +5,15 @@
 
 enum { DEEPEST_EXPANSION = 32 };
 
+spmx_status spmx_refuse_local(const spmx_value *value, const char *what) {
+    if (!value || !value->local)
+        return SPMX_OK;
+    return spmx_fail(SPMX_INVALID,
+                     "%s cannot be gathered rows: their size differs between ranks, so only kernels and "
+                     "spmx_emit_scatter_reduce take them",
+                     what);
+}
+
 /* Each attempt gets operands of its own to change. */
 static spmx_status attempt(const spmx_expansion *e, spmx_expand_function *expand, const void *config,
                            spmx_choice *choice) {
@@ -21,6 +30,7 @@ static spmx_status attempt(const spmx_expansion *e, spmx_expand_function *expand
         e->plan->writer_count = writers; /* Nothing else that it emitted is needed, and so would run. */
         return status;
     }
+    SPMX_TRY(spmx_refuse_local(choice->result, "an expander's result"));
     if (!choice->result || !spmx_same_type(&choice->result->type, &e->node->type))
         return spmx_fail(SPMX_INVALID, "the expander %s gave %s, not %s", choice->expander,
                          choice->result ? spmx_type_text(&choice->result->type).text : "no result",
@@ -77,13 +87,15 @@ static spmx_status fall_back(const spmx_expansion *e, spmx_choice *choice) {
         node->operands[i] = &leaves[i];
         dense.operands[i] = e->operands[i];
         if (e->operands[i]->type.sparse)
-            SPMX_TRY(spmx_emit_op(&dense, "to_dense", &e->operands[i], 1, "", &dense.operands[i]));
+            SPMX_TRY(spmx_emit_op_with(&dense, "to_dense", &e->operands[i], 1, SPMX_NO_ATTRIBUTES,
+                                       &dense.operands[i]));
     }
     dense.node = node;
     SPMX_TRY(attempt(&dense, node->op->expand, node->op->config, choice));
     spmx_value *result = choice->result;
-    return e->node->type.sparse ? spmx_emit_op(&dense, "to_sparse", &result, 1, "", &choice->result)
-                                : SPMX_OK;
+    return e->node->type.sparse
+               ? spmx_emit_op_with(&dense, "to_sparse", &result, 1, SPMX_NO_ATTRIBUTES, &choice->result)
+               : SPMX_OK;
 }
 
 /* An expander that outranks the built-in ones can build on them, by emitting the op that it was asked for. */
@@ -135,8 +147,8 @@ spmx_status spmx_expand(spmx_expansion *e, spmx_value **result) {
     return SPMX_OK;
 }
 
-spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
-                         const char *attributes, spmx_value **result) {
+spmx_status spmx_emit_op_with(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
+                              const spmx_op_attribute *attributes, int attribute_count, spmx_value **result) {
     SPMX_REQUIRE(e);
     SPMX_REQUIRE(op);
     SPMX_REQUIRE(result);
@@ -145,6 +157,10 @@ spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *o
     int depth = 0;
     if (count > 0)
         SPMX_REQUIRE(operands);
+    if (attribute_count > 0)
+        SPMX_REQUIRE(attributes);
+    if (count < 0 || attribute_count < 0)
+        return spmx_fail(SPMX_INVALID, "the count of operands or attributes for %s is negative", op);
     for (const spmx_expansion *outer = e; outer; outer = outer->outer)
         if (++depth > DEEPEST_EXPANSION)
             return spmx_fail(SPMX_INVALID, "expanders go on emitting %s, %d levels deep", op,
@@ -156,12 +172,22 @@ spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *o
     for (int i = 0; i < count; i++) {
         if (!operands[i])
             return spmx_fail(SPMX_INVALID, "operand %d of %s is null", i, op);
+        SPMX_TRY(spmx_fail_at(spmx_refuse_local(operands[i], "an operand"), "%s", op));
         leaves[i] = (spmx_node){
             .kind = SPMX_NODE_DECLARED, .type = operands[i]->type, .constant = operands[i]->constant};
         links[i] = &leaves[i];
         inner.operands[i] = operands[i];
     }
-    SPMX_TRY(spmx_make_node(e->pool, op, links, count, attributes, e->node->line, &node));
+    SPMX_TRY(spmx_make_node(e->pool, op, links, count, attributes, attribute_count, e->node->line, &node));
     inner.node = node;
     return spmx_expand(&inner, result);
+}
+
+spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
+                         const char *attributes, spmx_value **result) {
+    SPMX_REQUIRE(e);
+    spmx_op_attribute *typed = NULL;
+    int attribute_count = 0;
+    SPMX_TRY(spmx_parse_attributes(e->pool, attributes, &typed, &attribute_count));
+    return spmx_emit_op_with(e, op, operands, count, typed, attribute_count, result);
 }

@@ -1,5 +1,6 @@
 libinternal_la_SOURCES += \
   registry/apply.c \
+  registry/attributes.c registry/attributes.h \
   registry/check.c registry/check.h \
   registry/descriptor.c registry/descriptor.h \
   registry/expand.c \

@@ -3,6 +3,7 @@
 #define SPMX_REGISTRY_REGISTRY_H
 
 #include "plan/build.h"
+#include "registry/attributes.h"
 
 /* Built-ins register apart from plugins, and never with another copy of spmx in the process. */
 void spmx_register_builtin(spmx_registration *registration);
@@ -74,12 +75,15 @@ spmx_status spmx_apply(spmx_pool *pool, const char *op, const spmx_argument *arg
 /* A number as a tensor of rank 0. */
 spmx_status spmx_number_node(spmx_pool *pool, const spmx_literal *number, spmx_dtype dtype, int line,
                              spmx_node **node);
-/* A new node, with its attributes as text: "axis=-1, perm=[1, 0], combiner=\"sum\"". */
+/* A new node, typed. Attributes that are left out take their defaults. */
 spmx_status spmx_make_node(spmx_pool *pool, const char *op, spmx_node *const *operands, int count,
-                           const char *attributes, int line, spmx_node **node);
+                           const spmx_op_attribute *attributes, int attribute_count, int line,
+                           spmx_node **node);
 
 /* An error if the node, by making an integer operand dense, would turn absent entries into id 0. */
 spmx_status spmx_refuse_to_fill_in(const spmx_node *node);
+/* An error, which names `what`, if the value is no tensor that all ranks share, as gathered rows are not. */
+spmx_status spmx_refuse_local(const spmx_value *value, const char *what);
 /* Expands e->node: by the first sparse expander that takes it, or by its dense form. */
 spmx_status spmx_expand(spmx_expansion *e, spmx_value **result);
 

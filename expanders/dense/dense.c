@@ -33,7 +33,7 @@ spmx_type spmx_dense_type(const spmx_node *node) {
 }
 
 spmx_factor_map spmx_factors_except(unsigned whole) {
-    spmx_factor_map map;
+    spmx_factor_map map = {0};
     for (int d = 0; d < SPMX_MAX_RANK; d++)
         map.of[d] = (int8_t)(whole >> d & 1 ? SPMX_WHOLE : d);
     return map;

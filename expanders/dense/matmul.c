@@ -122,11 +122,10 @@ static spmx_status absorb_transposes(spmx_nodes *nodes, spmx_node *node) {
     }
     if (!changed)
         return SPMX_OK;
-    spmx_label attributes = {""};
-    spmx_label_add(&attributes, "transpose_a=%s, transpose_b=%s", flags[0] ? "true" : "false",
-                   flags[1] ? "true" : "false");
-    return spmx_make_node(nodes->pool, node->op->name, operands, count, attributes.text, node->line,
-                          &node->replacement);
+    return spmx_make_node(nodes->pool, node->op->name, operands, count,
+                          SPMX_ATTRIBUTES(SPMX_BOOL_ATTRIBUTE("transpose_a", flags[0]),
+                                          SPMX_BOOL_ATTRIBUTE("transpose_b", flags[1])),
+                          node->line, &node->replacement);
 }
 
 SPMX_REGISTER_REWRITE(transpose_into_matmul, "matmul", absorb_transposes, .priority = 50,

@@ -25,21 +25,21 @@ static bool stays_split(const spmx_expansion *e, int axis) {
 
 static spmx_status expand_in_parts(spmx_expansion *e, int axis, bool logarithm, spmx_value **result) {
     spmx_value *x = e->operands[0], *largest = NULL, *shifted = NULL, *powers = NULL, *total = NULL;
-    spmx_label along = {""};
-    spmx_label_add(&along, "axis=%d, keepdims=true", axis);
+    const spmx_op_attribute along[] = {SPMX_INT_ATTRIBUTE("axis", axis),
+                                       SPMX_BOOL_ATTRIBUTE("keepdims", true)};
     spmx_layout layout = x->open && e->wanted ? *e->wanted : x->layout;
     SPMX_TRY(spmx_relayout(e, &x, &layout));
     layout.dim[axis] = (spmx_split){0};
-    SPMX_TRY(spmx_emit_op(e, "reduce_max", SPMX_INPUTS(x), along.text, &largest));
+    SPMX_TRY(spmx_emit_op_with(e, "reduce_max", SPMX_INPUTS(x), along, 2, &largest));
     SPMX_TRY(spmx_relayout(e, &largest, &layout));
-    SPMX_TRY(spmx_emit_op(e, "sub", SPMX_INPUTS(x, largest), "", &shifted));
-    SPMX_TRY(spmx_emit_op(e, "exp", SPMX_INPUTS(shifted), "", &powers));
-    SPMX_TRY(spmx_emit_op(e, "reduce_sum", SPMX_INPUTS(powers), along.text, &total));
+    SPMX_TRY(spmx_emit_op_with(e, "sub", SPMX_INPUTS(x, largest), SPMX_NO_ATTRIBUTES, &shifted));
+    SPMX_TRY(spmx_emit_op_with(e, "exp", SPMX_INPUTS(shifted), SPMX_NO_ATTRIBUTES, &powers));
+    SPMX_TRY(spmx_emit_op_with(e, "reduce_sum", SPMX_INPUTS(powers), along, 2, &total));
     SPMX_TRY(spmx_relayout(e, &total, &layout));
     if (logarithm)
-        SPMX_TRY(spmx_emit_op(e, "log", SPMX_INPUTS(total), "", &total));
-    SPMX_TRY(spmx_emit_op(e, logarithm ? "sub" : "div", SPMX_INPUTS(logarithm ? shifted : powers, total), "",
-                          result));
+        SPMX_TRY(spmx_emit_op_with(e, "log", SPMX_INPUTS(total), SPMX_NO_ATTRIBUTES, &total));
+    SPMX_TRY(spmx_emit_op_with(e, logarithm ? "sub" : "div", SPMX_INPUTS(logarithm ? shifted : powers, total),
+                               SPMX_NO_ATTRIBUTES, result));
     e->reason = (spmx_label){"the axis stays split; only maxima and sums are exchanged"};
     return SPMX_OK;
 }

@@ -101,9 +101,9 @@ bool spmx_within_batch(const spmx_type *matrices, const spmx_type *whole) {
 
 spmx_status spmx_emit_swap(spmx_expansion *e, spmx_value **value) {
     int rank = (*value)->type.rank;
-    spmx_label perm = {"perm=["};
-    for (int d = 0; d < rank - 2; d++)
-        spmx_label_add(&perm, "%d, ", d);
-    spmx_label_add(&perm, "%d, %d]", rank - 1, rank - 2);
-    return spmx_emit_op(e, "transpose", SPMX_INPUTS(*value), perm.text, value);
+    int64_t perm[SPMX_MAX_RANK];
+    for (int d = 0; d < rank; d++)
+        perm[d] = d < rank - 2 ? d : 2 * rank - 3 - d;
+    return spmx_emit_op_with(e, "transpose", SPMX_INPUTS(*value),
+                             SPMX_ATTRIBUTES({"perm", SPMX_ATTRIBUTE_INTS, rank, .integers = perm}), value);
 }

@@ -3,19 +3,17 @@
 
 SPMX_BUILTIN(gather_sddmm);
 
-static spmx_label transposes_of(const spmx_node *node) {
-    spmx_label text = {""};
-    spmx_label_add(&text, "transpose_a=%s, transpose_b=%s",
-                   spmx_node_attribute(node, "transpose_a")->integer ? "true" : "false",
-                   spmx_node_attribute(node, "transpose_b")->integer ? "true" : "false");
-    return text;
+#define TRANSPOSES_OF(node) SPMX_ATTRIBUTES(flag_of(node, "transpose_a"), flag_of(node, "transpose_b"))
+
+static spmx_op_attribute flag_of(const spmx_node *node, const char *name) {
+    return (spmx_op_attribute)SPMX_BOOL_ATTRIBUTE(name, spmx_node_attribute(node, name)->integer);
 }
 
 static spmx_status type_in(spmx_pool *pool, const spmx_node *node, spmx_type *result) {
     spmx_node *factors[2] = {node->operands[0]}, *masked = NULL;
-    SPMX_TRY(spmx_make_node(pool, "matmul", node->operands + 1, 2, transposes_of(node).text, node->line,
-                            &factors[1]));
-    SPMX_TRY(spmx_make_node(pool, "mul", factors, 2, "", node->line, &masked));
+    SPMX_TRY(
+        spmx_make_node(pool, "matmul", node->operands + 1, 2, TRANSPOSES_OF(node), node->line, &factors[1]));
+    SPMX_TRY(spmx_make_node(pool, "mul", factors, 2, SPMX_NO_ATTRIBUTES, node->line, &masked));
     *result = masked->type;
     return SPMX_OK;
 }
@@ -29,8 +27,8 @@ static spmx_status type_sampled(const spmx_node *node, spmx_type *result) {
 
 static spmx_status expand_whole_product(spmx_expansion *e, spmx_value **result) {
     spmx_value *product = NULL;
-    SPMX_TRY(spmx_emit_op(e, "matmul", e->operands + 1, 2, transposes_of(e->node).text, &product));
-    return spmx_emit_op(e, "mul", SPMX_INPUTS(e->operands[0], product), "", result);
+    SPMX_TRY(spmx_emit_op_with(e, "matmul", e->operands + 1, 2, TRANSPOSES_OF(e->node), &product));
+    return spmx_emit_op_with(e, "mul", SPMX_INPUTS(e->operands[0], product), SPMX_NO_ATTRIBUTES, result);
 }
 
 /* Inputs: the mask's pattern, and the outline of the left operand. */
@@ -137,7 +135,7 @@ static spmx_status sample_product(spmx_nodes *nodes, spmx_node *mul) {
         if (spmx_node_is(product, "matmul") && samples(product, &mask->type))
             return spmx_make_node(nodes->pool, "sampled_matmul",
                                   (spmx_node *[]){mask, product->operands[0], product->operands[1]}, 3,
-                                  transposes_of(product).text, mul->line, &mul->replacement);
+                                  TRANSPOSES_OF(product), mul->line, &mul->replacement);
     }
     return SPMX_OK;
 }

@@ -13,6 +13,10 @@ static const double WORK_WEIGHT = 1e-3;
 /* Work of fewer operations than this is not worth splitting, since the exchange would take longer. */
 static const double LEAST_SHARED_WORK = 1 << 15;
 
+/* One byte in a new copy of an operand that should stay cut, against one byte moved. It is finite, so that a
+ * vast table is not copied to spare a far smaller operand. */
+static const double COPY_WEIGHT = 128;
+
 /* Costs that differ by less than this share are equal. */
 static const double ROUNDING = 1e-12;
 
@@ -98,6 +102,16 @@ static double operand_cost(const search *s, const sharding *c, int i) {
     return cost + WORK_WEIGHT * (1 + 2 * spmx_value_bytes(value) * replicas);
 }
 
+static double copying_cost(const search *s, const sharding *c, int i) {
+    const spmx_value *value = s->operands[i];
+    if (!s->maps[i].stays_cut)
+        return 0;
+    spmx_layout layout = layout_of(c, &s->maps[i], value->type.rank);
+    int before = value->open ? 1 : spmx_mesh_span(s->e->mesh, ~spmx_layout_axes(&value->layout));
+    int after = spmx_mesh_span(s->e->mesh, ~spmx_layout_axes(&layout));
+    return COPY_WEIGHT * spmx_value_bytes(value) * (double)spmx_max(after - before, 0);
+}
+
 /* The traffic that brings the result to its wanted layout or all-reduces its partial sums, plus any memory
  * that it takes beyond its allowance. */
 static double result_cost(const search *s, const sharding *c) {
@@ -120,7 +134,7 @@ static double cost_of(const search *s, const sharding *c) {
         repeats /= busy_parts(s->e->mesh, &c->of[s->order[i]], s->sizes[s->order[i]]);
     double cost = WORK_WEIGHT * s->work * (repeats - 1) + result_cost(s, c);
     for (int i = 0; i < s->count; i++)
-        cost += operand_cost(s, c, i);
+        cost += operand_cost(s, c, i) + copying_cost(s, c, i);
     return cost;
 }
 

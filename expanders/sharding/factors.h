@@ -11,6 +11,7 @@ enum { SPMX_MAX_FACTORS = 2 * SPMX_MAX_RANK + 1, SPMX_WHOLE = -1 };
  * whole. */
 typedef struct spmx_factor_map {
     int8_t of[SPMX_MAX_RANK];
+    bool stays_cut; /* of an operand: copies of it are a last resort */
 } spmx_factor_map;
 
 /* Gives mesh axes to factors by the fewest bytes moved, and brings each operand, dense or sparse, to match. A

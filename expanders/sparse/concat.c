@@ -139,12 +139,11 @@ static spmx_status expand_mixed(spmx_expansion *e, spmx_value **result) {
             SPMX_TRY(spmx_relayout(e, operand, &layout));
             SPMX_TRY(spmx_emit_dense_form(e, operand));
         } else {
-            SPMX_TRY(spmx_emit_op(e, "to_dense", SPMX_INPUTS(*operand), "", operand));
+            SPMX_TRY(spmx_emit_op_with(e, "to_dense", SPMX_INPUTS(*operand), SPMX_NO_ATTRIBUTES, operand));
         }
     }
-    spmx_label attributes = {0};
-    spmx_label_add(&attributes, "axis=%d", axis);
-    return spmx_emit_op(e, "concat", e->operands, count, attributes.text, result);
+    return spmx_emit_op_with(e, "concat", e->operands, count,
+                             SPMX_ATTRIBUTES(SPMX_INT_ATTRIBUTE("axis", axis)), result);
 }
 
 SPMX_REGISTER_SPARSE(concat_entries, "concat", expand_sparse, .priority = 0);

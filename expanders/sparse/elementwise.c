@@ -121,7 +121,8 @@ static spmx_status expand_dense_sum(spmx_expansion *e, spmx_value **result) {
     for (int i = 0; i < e->node->operand_count; i++)
         if (e->operands[i]->type.sparse)
             SPMX_TRY(spmx_emit_dense_form(e, &e->operands[i]));
-    return spmx_emit_op(e, e->node->op->name, e->operands, e->node->operand_count, "", result);
+    return spmx_emit_op_with(e, e->node->op->name, e->operands, e->node->operand_count, SPMX_NO_ATTRIBUTES,
+                             result);
 }
 
 static const spmx_merge either = SPMX_UNION, both = SPMX_INTERSECTION;

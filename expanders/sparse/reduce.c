@@ -139,7 +139,7 @@ static spmx_status expand_softmax(spmx_expansion *e, spmx_value **result) {
 }
 
 static spmx_status expand_dense_softmax(spmx_expansion *e, spmx_value **result) {
-    return spmx_emit_op(e, "softmax", e->operands, 1, "", result);
+    return spmx_emit_op_with(e, "softmax", e->operands, 1, SPMX_NO_ATTRIBUTES, result);
 }
 
 SPMX_REGISTER_OP(

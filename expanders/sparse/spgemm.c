@@ -30,7 +30,8 @@ static spmx_status expand_spgemm(spmx_expansion *e, spmx_value **result) {
         return SPMX_DECLINED;
     for (int i = 0; i < 2; i++)
         if (spmx_node_attribute(e->node, transposes[i])->integer)
-            SPMX_TRY(spmx_emit_op(e, "transpose", SPMX_INPUTS(e->operands[i]), "", &e->operands[i]));
+            SPMX_TRY(spmx_emit_op_with(e, "transpose", SPMX_INPUTS(e->operands[i]), SPMX_NO_ATTRIBUTES,
+                                       &e->operands[i]));
     spmx_value *a = e->operands[0], *b = e->operands[1];
     SPMX_TRY(lay_out(e, &a, &b));
     spmx_layout layout = {.dim = {a->layout.dim[0], b->layout.dim[1]}};

@@ -1,8 +1,8 @@
 /* New ops, and sparse expanders for existing ones. The built-in ops register through the same macros.
  *
  * An op has a type rule, and expanders that turn a call of it into existing ops and local kernels. Type rules
- * and expanders run on every rank and must act alike on all: nothing that they are shown differs between
- * ranks. Kernels see one rank's blocks, do not communicate, and may run on several threads at once for
+ * and expanders run on every rank and must act alike on all; compiling fails if the ranks' plans
+ * differ. Kernels see one rank's blocks, do not communicate, and may run on several threads at once for
  * different instances. Any of them fails by returning spmx_fail(...), whose message reaches every rank.
  *
  * spmx owns all that it hands out here, which lasts until the function that received it returns. Structs with
@@ -147,11 +147,45 @@ SPMX_API spmx_status spmx_emit_relayout(spmx_expansion *expansion, spmx_value **
 /* Replaces the values by the same tensors in layouts that match and move the fewest bytes, and gives the
  * layout of the result. `dimensions` is written as an einsum is: "ij,j_->i_". Dimensions with the same letter
  * are cut alike, and those marked `_` are whole. The layout is partial where a letter that the result lacks
- * is cut. */
+ * is cut. A sparse value that may be large is cut over all ranks rather than copied, unless it has no letter,
+ * or that would copy a dense value some 50 times its size. */
 SPMX_API spmx_status spmx_emit_align(spmx_expansion *expansion, const char *dimensions, spmx_value **values,
                                      int count, const spmx_layout **layout);
-/* Any op, with its attributes as in a program: "axis=-1, keepdims=true". A sparse expander whose priority is
- * above 0 is not asked about the ops that it emits, so it can build on those that it outranks. */
+
+/* The types of a signature's attributes. */
+typedef enum spmx_attribute_type {
+    SPMX_ATTRIBUTE_INT = 0,
+    SPMX_ATTRIBUTE_REAL = 1,
+    SPMX_ATTRIBUTE_BOOL = 2,
+    SPMX_ATTRIBUTE_STR = 3,
+    SPMX_ATTRIBUTE_INTS = 4,
+    SPMX_ATTRIBUTE_REALS = 5,
+    SPMX_ATTRIBUTE_STRS = 6
+} spmx_attribute_type;
+
+/* One attribute to give an op: {.name = "axis", .type = SPMX_ATTRIBUTE_INT, .integer = -1}. As in a program,
+ * an int will do for a real, and one item for a list. This struct never changes. */
+typedef struct spmx_op_attribute {
+    const char *name;
+    spmx_attribute_type type;
+    int count; /* of the items of a list */
+    union {
+        int64_t integer;
+        double real;
+        bool boolean;
+        spmx_string string;
+        const int64_t *integers;
+        const double *reals;
+        const spmx_string *strings;
+    };
+} spmx_op_attribute;
+
+/* Any op. The attributes are copied, and those left out take their defaults. A sparse expander whose priority
+ * is above 0 is not asked about the ops that it emits, so it can build on those that it outranks. */
+SPMX_API spmx_status spmx_emit_op_with(spmx_expansion *expansion, const char *op, spmx_value *const *operands,
+                                       int count, const spmx_op_attribute *attributes, int attribute_count,
+                                       spmx_value **result);
+/* The same, with the attributes as in a program: "axis=-1, keepdims=true". */
 SPMX_API spmx_status spmx_emit_op(spmx_expansion *expansion, const char *op, spmx_value *const *operands,
                                   int count, const char *attributes, spmx_value **result);
 
@@ -221,6 +255,17 @@ SPMX_API spmx_status spmx_call_reserve(spmx_call *call, int64_t rows, int64_t co
 /* Makes the output an input of the same dtype, without a copy. A dense one needs as many elements, and a
  * sparse one the same box. The kernel must not write to it afterwards. */
 SPMX_API spmx_status spmx_call_forward(spmx_call *call, int index);
+
+/* `thread` is below spmx_call_threads, and no two tasks of a call have the same one at once. */
+typedef void spmx_task_function(void *context, int64_t task, int thread);
+
+/* Runs tasks 0 to `count` - 1 in any order on the rank's threads, and returns when all are done. A task calls
+ * nothing of spmx. Exchanges advance between tasks, for which some tens of microseconds each is best. Cut the
+ * work without regard to the threads, so that the result has the same bits on any number of them. */
+SPMX_API spmx_status spmx_call_parallel(spmx_call *call, int64_t count, spmx_task_function *task,
+                                        void *context);
+/* The most threads that spmx_call_parallel uses; the same in every run. */
+SPMX_API int spmx_call_threads(const spmx_call *call);
 
 /* Takes, at once, all the variables that a kernel of a stateful op will write, by their indices among its
  * inputs. They may come in any order and repeat: spmx gives out variables in one order that all threads and
