@@ -131,8 +131,9 @@ static int stated_by(const spmx_node *node) {
 }
 
 uint64_t spmx_node_hash(const spmx_node *node) {
-    int64_t head[] = {node->kind, (intptr_t)node->op, stated_by(node), node->type.dtype};
-    uint64_t hash = hash_literal(&node->number, XXH3_64bits(head, sizeof head));
+    int64_t head[] = {node->kind, stated_by(node), node->type.dtype};
+    uint64_t op = node->op ? XXH3_64bits(node->op->name, strlen(node->op->name)) : 0;
+    uint64_t hash = hash_literal(&node->number, XXH3_64bits_withSeed(head, sizeof head, op));
     for (int a = 0; a < node->attribute_count; a++)
         hash = hash_literal(&node->attributes[a].value, hash);
     return hash;

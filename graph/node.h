@@ -81,7 +81,8 @@ bool spmx_node_is(const spmx_node *node, const char *op);
 const char *spmx_node_name(const spmx_node *node);
 bool spmx_node_is_stateful(const spmx_node *node);
 bool spmx_node_has_sparse_operand(const spmx_node *node);
-/* These two look at the op and its attributes, or at the number, and not at the operands. */
+/* These two look at the op and its attributes, or at the number, and not at the operands. The hash is the
+ * same in every process. */
 uint64_t spmx_node_hash(const spmx_node *node);
 bool spmx_node_alike(const spmx_node *a, const spmx_node *b);
 

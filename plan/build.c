@@ -182,7 +182,7 @@ static const spmx_step *find_equal_step(const spmx_expansion *e, const spmx_step
 
 static uint64_t step_key(const spmx_expansion *e, const spmx_step *step) {
     uint64_t head[] = {(uintptr_t)step->kind->run, step->kind->flags, outline_key(e, step->output),
-                       step->kind->flags & SPMX_SHARED ? 0 : spmx_node_hash(step->node)};
+                       step->kind->flags & SPMX_SHARED || !step->node ? 0 : spmx_node_hash(step->node)};
     uint64_t key = XXH3_64bits_withSeed(step->params, step->params_size, XXH3_64bits(head, sizeof head));
     for (int i = 0; i < step->need_count; i++)
         key = XXH3_64bits_withSeed(&step->inputs[i]->key, sizeof key, key);

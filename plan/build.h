@@ -86,7 +86,8 @@ double spmx_relayout_cost(const spmx_expansion *e, const spmx_value *value, cons
 /* Bytes in the whole tensor, indices included; an estimate if it is sparse. */
 double spmx_value_bytes(const spmx_value *value);
 
-/* Collective: makes a constant now, so that the expander can look at its block. */
+/* Collective: makes a constant now, so that the expander can look at its block. It first checks that the
+ * ranks' plans are the same so far, so any other collective in an expander must come right after it. */
 spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant);
 
 /* Has the steps that made `piece` write it straight into `whole`, from `column` of its last dimension, if

@@ -135,12 +135,14 @@ static spmx_status make_stacked(spmx_expansion *e, value_stack *stack) {
 }
 
 spmx_status spmx_evaluate(spmx_expansion *e, spmx_value *constant) {
+    SPMX_TRY(spmx_plan_compare_so_far(e->plan, constant));
     value_stack stack = {0};
     spmx_status status = constant->ready ? SPMX_OK : push(&stack, constant);
     if (status == SPMX_OK)
         status = make_stacked(e, &stack);
     spmx_buffer_release(&stack.memory);
-    return status;
+    /* A plugin's expander may ignore the failure and go on, so the other ranks must hear of it now. */
+    return status == SPMX_OK ? status : spmx_agree(e->plan->mesh, status);
 }
 
 /* Collective. A constant has one reference if runs read it, one for each constant that has yet to be made

@@ -4,6 +4,8 @@ libinternal_la_SOURCES += \
   plan/constants.c \
   plan/decoy.c plan/decoy.h \
   plan/lifetime.c plan/lifetime.h \
+  plan/digest.c \
+  plan/invariants.c \
   plan/order.c \
   plan/passes.h \
   plan/plan.c plan/plan.h \

@@ -59,7 +59,7 @@ static spmx_status load_late(spmx_call *call) {
     return spmx_load_late(late->function, (int)late->statement, call->step->output, call->out);
 }
 
-static const spmx_step_kind load_step = {"load", load_late, SPMX_VIEWS | SPMX_SHARED};
+static const spmx_step_kind load_step = {"load", load_late, SPMX_VIEWS};
 
 static spmx_status declare(planning *p, int index, const spmx_type *type, const spmx_tensor *given) {
     const spmx_slot *slot = &p->function->slots[index];

@@ -27,6 +27,7 @@ int main(void) {
         test_with_context(large_sparse_operands_stay_cut),
         test_with_context(gathered_rows_are_no_tensor),
         test_with_context(kernels_use_the_threads),
+        test_with_context(plans_that_differ_are_refused),
         test_with_context(constant_kernels_run_once),
         test_with_context(writes_follow_the_program),
         test_with_context(writes_wait_for_success),

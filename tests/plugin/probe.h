@@ -67,6 +67,7 @@ void attributes_are_typed_or_text(void **state);
 void large_sparse_operands_stay_cut(void **state);
 void gathered_rows_are_no_tensor(void **state);
 void kernels_use_the_threads(void **state);
+void plans_that_differ_are_refused(void **state);
 void constant_kernels_run_once(void **state);
 void writes_follow_the_program(void **state);
 void writes_wait_for_success(void **state);
