@@ -40,3 +40,4 @@ include tests/runtime/local.mk
 include tests/cli/local.mk
 include tests/plugin/local.mk
 include tests/embedding/local.mk
+include tests/released/local.mk

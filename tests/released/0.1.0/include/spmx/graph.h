@@ -1,0 +1,61 @@
+/* Programs, from text or from C calls. Included by spmx.h. Nothing here is collective or needs MPI. */
+#ifndef SPMX_GRAPH_H
+#define SPMX_GRAPH_H
+
+#include "spmx/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct spmx_graph spmx_graph;
+typedef struct spmx_expr spmx_expr;
+
+typedef enum spmx_role { SPMX_CONST = 0, SPMX_INPUT = 1, SPMX_VAR = 2 } spmx_role;
+
+/* Each makes a graph that the caller owns, or sets `*graph` to NULL. `file` is the name that messages give
+ * the program; NULL for "<program>". */
+SPMX_API spmx_status spmx_graph_create(const char *file, spmx_graph **graph);
+SPMX_API spmx_status spmx_graph_parse(const char *text, size_t size, const char *file, spmx_graph **graph);
+SPMX_API spmx_status spmx_graph_read(const char *path, spmx_graph **graph);
+SPMX_API void spmx_graph_destroy(spmx_graph *graph);
+
+/* Statements. Each adds one to the end of the program and counts as one line in messages; a failure leaves
+ * the program as it was. Texts are copied. A mesh is written as "x=*, y=2", a type as "sparse f32[n, 3]", and
+ * a layout as "x.y, _", or NULL to let spmx choose. */
+SPMX_API spmx_status spmx_graph_set_mesh(spmx_graph *graph, const char *mesh);
+SPMX_API spmx_status spmx_graph_declare(spmx_graph *graph, spmx_role role, const char *name, const char *type,
+                                        const char *layout);
+SPMX_API spmx_status spmx_graph_assign(spmx_graph *graph, const char *name, const spmx_expr *value,
+                                       const char *layout);
+SPMX_API spmx_status spmx_graph_update(spmx_graph *graph, const char *name, const spmx_expr *value);
+SPMX_API spmx_status spmx_graph_output(spmx_graph *graph, const char *name);
+
+/* Expressions, which the graph owns. Each gives NULL on failure or if given NULL, and the statement that
+ * receives the NULL reports the first such failure, so calls can be nested with no checks between them. An
+ * expression used twice is as if written twice. */
+SPMX_API const spmx_expr *spmx_expr_name(spmx_graph *graph, const char *name);
+SPMX_API const spmx_expr *spmx_expr_integer(spmx_graph *graph, int64_t value);
+SPMX_API const spmx_expr *spmx_expr_real(spmx_graph *graph, double value);
+SPMX_API const spmx_expr *spmx_expr_bool(spmx_graph *graph, bool value);
+SPMX_API const spmx_expr *spmx_expr_string(spmx_graph *graph, const char *bytes, size_t size);
+SPMX_API const spmx_expr *spmx_expr_list(spmx_graph *graph, int count, const spmx_expr *const *items);
+/* `keywords` is NULL, or has one for each argument, NULL for a positional one. The operators are the ops
+ * matmul, add, sub, mul, div, floormod and neg. */
+SPMX_API const spmx_expr *spmx_expr_call(spmx_graph *graph, const char *op, int count,
+                                         const spmx_expr *const *arguments, const char *const *keywords);
+
+/* The mesh that the program states, as "x=*,y=2", or NULL. The graph owns the text. */
+SPMX_API const char *spmx_graph_mesh(const spmx_graph *graph);
+/* The name of output `index`, from 0, or NULL past the last. The graph owns the text. */
+SPMX_API const char *spmx_graph_output_name(const spmx_graph *graph, int index);
+
+/* Writes text that parses to the same graph. As with snprintf, `text` gets what fits in `capacity` bytes,
+ * with a NUL, and `*size` the length of the whole; `text` may be NULL if `capacity` is 0, and `size` may be
+ * NULL. */
+SPMX_API spmx_status spmx_graph_print(const spmx_graph *graph, char *text, size_t capacity, size_t *size);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
