@@ -45,8 +45,7 @@ done:
     return spmx_tensor_conclude(mesh, status, tensor);
 }
 
-/* When targets are only checked, each gets a tensor with no values if its type is known, and otherwise NULL.
- */
+/* When targets are only checked, each gets a tensor with no values, or NULL if its type is not known. */
 static spmx_status take_target(spmx_mesh *mesh, const spmx_target *target, bool rehearsing,
                                const spmx_type *type, spmx_output *output) {
     *output = (spmx_output){.target = target->file, .name = target->name};

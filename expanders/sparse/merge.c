@@ -13,8 +13,7 @@ typedef struct span {
     int64_t next, end;
 } span;
 
-/* Which side has the lower column is unpredictable, so neither the intersection nor the union branches on it.
- */
+/* Which side has the lower column is unpredictable, so neither of these two loops branches on it. */
 static void intersect(span a, span b, spmx_block *out) {
     origin *origins = out->values;
     int64_t *columns = out->columns, count = out->count;
