@@ -97,7 +97,7 @@ static bool write_figures(FILE *file, const void *content) {
     for (int rank = 0; rank < ranks; rank++)
         failures |= json_array_append_new(peaks, json_integer(stats->peak_rss_bytes[rank]));
     // clang-format off
-    json_t *all = json_pack("{ss ss si si so ss sf sf sI sI sI so so}",
+    json_t *all = json_pack("{ss ss si si so ss sf sf sI sI sI sI so so}",
         "version", spmx_version(),
         "mpi", stats->mpi,
         "ranks", ranks,
@@ -108,6 +108,7 @@ static bool write_figures(FILE *file, const void *content) {
         "compile_seconds", stats->compile_seconds,
         "first_step", (json_int_t)run->first_step,
         "bytes_exchanged", (json_int_t)stats->bytes_exchanged,
+        "most_messages", (json_int_t)stats->most_messages,
         "arena_bytes", (json_int_t)stats->arena_bytes,
         "peak_rss_bytes", peaks,
         "densified", list_texts(stats->densified, stats->densified_count));

@@ -4,7 +4,6 @@
 #define SPMX_EMBEDDING_BATCH_H
 
 #include "embedding/table.h"
-#include "mesh/all_to_all.h"
 #include "mesh/halo/halo.h"
 
 /* What one thread needs for a while. Starts as all zeros. */
@@ -57,6 +56,14 @@ void spmx_table_batch_release(spmx_table_batch *part);
 /* Sets `to` to `count` of the weights, as spmx_take_weights does; or to all 1 if `weights` is NULL. */
 spmx_status spmx_factors_take(spmx_factors *to, const void *weights, spmx_dtype dtype, const int64_t *places,
                               int64_t count);
+
+/* What has become of a batch's requests. All ranks come to the same end. */
+typedef enum spmx_delivery {
+    SPMX_UNDER_WAY,
+    SPMX_DELIVERED,
+    SPMX_CANCELLED, /* some rank has failed */
+    SPMX_DISPUTED   /* the batch is for inference on some ranks only */
+} spmx_delivery;
 
 typedef struct spmx_held_batch {
     enum { SPMX_BATCH_FREE, SPMX_BATCH_ENQUEUED, SPMX_BATCH_AWAITS_GRADIENTS } state;

@@ -13,17 +13,49 @@ void spmx_batch_note(spmx_held_batch *batch, spmx_status status) {
         snprintf(batch->message, sizeof batch->message, "%s", spmx_error_message());
 }
 
+static spmx_status plan_round(spmx_queue *queue, const spmx_held_batch *batch, int count) {
+    SPMX_TRY(queue->discovery.status);
+    return spmx_round_plan(&queue->round, queue->mesh, batch->requests, count);
+}
+
+/* Takes the batch's requests as far as they can go. The phases are those of a round in the executor, with a
+ * vote for the agreement, so that no rank waits unless it asks to. */
+static spmx_delivery deliver(spmx_queue *queue, spmx_held_batch *batch, bool wait) {
+    spmx_mesh *mesh = queue->mesh;
+    int count = SPMX_TRANSFERS_PER_TABLE * queue->table_count, failures = 0, inferring = 0;
+    if (queue->phase == SPMX_QUEUE_IDLE) {
+        spmx_discovery_start(&queue->discovery, mesh, batch->status == SPMX_OK ? batch->requests : NULL,
+                             count, count);
+        queue->phase = SPMX_QUEUE_DISCOVERS;
+    }
+    if (queue->phase == SPMX_QUEUE_DISCOVERS) {
+        bool over = spmx_discovery_advance(&queue->discovery, mesh, wait);
+        /* A failure is noted at once, while this thread still has its message. */
+        if (batch->status == SPMX_OK)
+            spmx_batch_note(batch, over ? plan_round(queue, batch, count) : queue->discovery.status);
+        if (!over)
+            return SPMX_UNDER_WAY;
+        spmx_vote_start(&queue->vote, mesh, batch->status != SPMX_OK, batch->inference);
+        queue->phase = SPMX_QUEUE_VOTES;
+    }
+    if (queue->phase == SPMX_QUEUE_VOTES) {
+        if (!spmx_vote_advance(&queue->vote, mesh, wait, &failures, &inferring))
+            return SPMX_UNDER_WAY;
+        if (failures || (inferring > 0 && inferring < mesh->size))
+            return failures ? SPMX_CANCELLED : SPMX_DISPUTED;
+        spmx_round_start(&queue->round, mesh, batch->requests);
+        queue->phase = SPMX_QUEUE_EXCHANGES;
+    }
+    if (wait)
+        spmx_round_finish(&queue->round, mesh);
+    return spmx_round_test(&queue->round, mesh) ? SPMX_DELIVERED : SPMX_UNDER_WAY;
+}
+
 /* With the lock held. Waits for the batches numbered below `awaited`. */
 static bool advance(spmx_queue *queue, int64_t awaited) {
-    for (; queue->delivered < queue->enqueued; queue->delivered++, queue->under_way = false) {
+    for (; queue->delivered < queue->enqueued; queue->delivered++, queue->phase = SPMX_QUEUE_IDLE) {
         spmx_held_batch *batch = queue->in_order[queue->delivered % queue->length];
-        if (!queue->under_way)
-            spmx_all_to_all_start(&queue->all_to_all, batch->status == SPMX_OK ? batch->requests : NULL,
-                                  batch->inference);
-        queue->under_way = true;
-        batch->delivery = spmx_all_to_all_advance(&queue->all_to_all, batch->number < awaited);
-        if (queue->all_to_all.status != SPMX_OK && batch->status == SPMX_OK)
-            spmx_batch_note(batch, queue->all_to_all.status);
+        batch->delivery = deliver(queue, batch, batch->number < awaited);
         if (batch->delivery == SPMX_UNDER_WAY)
             return false;
     }
@@ -52,8 +84,9 @@ spmx_status spmx_queue_open(spmx_queue *queue, spmx_mesh *mesh, int length, int 
                             spmx_pool *pool) {
     *queue = (spmx_queue){
         .table_count = table_count, .lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER};
-    SPMX_TRY(spmx_all_to_all_open(&queue->all_to_all, mesh, SPMX_TRANSFERS_PER_TABLE * table_count));
-    queue->all_to_all.mesh->activity = "exchanging a batch's ids";
+    SPMX_TRY(spmx_mesh_duplicate(mesh, &queue->mesh));
+    SPMX_TRY(spmx_discovery_reserve(&queue->discovery, mesh, SPMX_TRANSFERS_PER_TABLE * table_count));
+    queue->mesh->activity = "exchanging a batch's ids";
     SPMX_TRY(SPMX_POOL_NEW(pool, queue->batches, length));
     SPMX_TRY(SPMX_POOL_NEW(pool, queue->in_order, length));
     for (; queue->length < length; queue->length++) {
@@ -83,15 +116,15 @@ void spmx_queue_drain(spmx_queue *queue, spmx_mesh *mesh) {
     end_thread(queue);
     spmx_conclude(mesh, spmx_reduce(mesh, &most, 1, SPMX_REDUCE_MAX));
     advance(queue, INT64_MAX);
-    for (; queue->enqueued < most; queue->enqueued++) {
-        spmx_all_to_all_start(&queue->all_to_all, NULL, 0);
-        spmx_all_to_all_advance(&queue->all_to_all, true);
-    }
+    for (; queue->enqueued < most; queue->enqueued++, queue->phase = SPMX_QUEUE_IDLE)
+        deliver(queue, &(spmx_held_batch){.status = SPMX_INVALID}, true);
 }
 
 void spmx_queue_close(spmx_queue *queue) {
     end_thread(queue);
-    spmx_all_to_all_close(&queue->all_to_all);
+    spmx_mesh_close(queue->mesh);
+    spmx_discovery_release(&queue->discovery);
+    spmx_round_release(&queue->round);
     for (int b = 0; b < queue->length; b++)
         for (int t = 0; t < queue->table_count; t++)
             spmx_table_batch_release(&queue->batches[b].tables[t]);

@@ -4,6 +4,7 @@
 #define SPMX_EMBEDDING_QUEUE_H
 
 #include "embedding/batch.h"
+#include "mesh/discovery.h"
 
 /* Starts as all zeros. */
 typedef struct spmx_queue {
@@ -14,8 +15,12 @@ typedef struct spmx_queue {
     pthread_cond_t woken;
     spmx_held_batch **in_order; /* by number modulo `length`, until they are received */
     int64_t enqueued, delivered;
-    spmx_all_to_all all_to_all;
-    bool under_way, has_thread, closing;
+    spmx_mesh *mesh; /* the queue's own */
+    enum { SPMX_QUEUE_IDLE, SPMX_QUEUE_DISCOVERS, SPMX_QUEUE_VOTES, SPMX_QUEUE_EXCHANGES } phase;
+    spmx_discovery discovery;
+    spmx_vote vote;
+    spmx_round round;
+    bool has_thread, closing;
     pthread_t thread;
 } spmx_queue;
 

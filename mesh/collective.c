@@ -6,11 +6,20 @@
 #include <stdio.h>
 #include <string.h>
 
+int spmx_collective_messages(const spmx_mesh *mesh) {
+    return mesh->size > 1 ? 32 - __builtin_clz((unsigned)mesh->size - 1) : 0;
+}
+
+void spmx_count_collective(spmx_mesh *mesh, int64_t bytes) {
+    mesh->bytes_sent += bytes;
+    mesh->messages_sent += spmx_collective_messages(mesh);
+}
+
 static void reduce(spmx_mesh *mesh, int64_t *values, int count, spmx_reduction how) {
     if (mesh->size == 1)
         return;
     mesh->transport->ops->reduce(mesh->transport, values, count, how);
-    mesh->bytes_sent += count * (int64_t)sizeof *values;
+    spmx_count_collective(mesh, count * (int64_t)sizeof *values);
 }
 
 static spmx_status hear_culprit(spmx_mesh *mesh, spmx_status status) {
@@ -23,7 +32,7 @@ static spmx_status hear_culprit(spmx_mesh *mesh, spmx_status status) {
     return spmx_fail(report.status, "%s", report.message);
 }
 
-/* One number says it all: the least of these wins, and any failure is less than both. */
+/* An agreement is the minimum of one number from each rank. That of a failure is less than both of these. */
 static const int64_t all_well = INT64_MAX, flag_raised = INT64_MAX - 1;
 
 spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t order, bool *flag) {
@@ -53,6 +62,24 @@ spmx_status spmx_conclude(spmx_mesh *mesh, spmx_status status) {
     return status == SPMX_OK ? status : hear_culprit(mesh, status);
 }
 
+void spmx_vote_start(spmx_vote *vote, spmx_mesh *mesh, bool failed, bool flag) {
+    vote->tally = (int64_t)failed << 32 | flag;
+    if (mesh->size == 1)
+        return;
+    mesh->transport->ops->start_sum(mesh->transport, &vote->tally, vote->request);
+    spmx_count_collective(mesh, sizeof vote->tally);
+}
+
+bool spmx_vote_advance(spmx_vote *vote, spmx_mesh *mesh, bool wait, int *failures, int *flags) {
+    if (mesh->size > 1 && wait)
+        mesh->transport->ops->wait(mesh->transport, vote->request, 1);
+    else if (mesh->size > 1 && !mesh->transport->ops->test(mesh->transport, vote->request, 1))
+        return false;
+    *failures = (int)(vote->tally >> 32);
+    *flags = (int)(vote->tally & INT32_MAX);
+    return true;
+}
+
 spmx_status spmx_reduce(spmx_mesh *mesh, int64_t *values, int count, spmx_reduction how) {
     SPMX_TRY(spmx_agree(mesh, SPMX_OK));
     reduce(mesh, values, count, how);
@@ -62,14 +89,14 @@ spmx_status spmx_reduce(spmx_mesh *mesh, int64_t *values, int count, spmx_reduct
 spmx_status spmx_broadcast(spmx_mesh *mesh, void *data, size_t bytes, int root) {
     SPMX_TRY(spmx_agree(mesh, SPMX_OK));
     mesh->transport->ops->broadcast(mesh->transport, data, (int)bytes, root);
-    mesh->bytes_sent += mesh->rank == root ? (int64_t)bytes * (mesh->size - 1) : 0;
+    spmx_count_collective(mesh, mesh->rank == root ? (int64_t)bytes * (mesh->size - 1) : 0);
     return SPMX_OK;
 }
 
 spmx_status spmx_gather_all(spmx_mesh *mesh, const void *mine, void *all, size_t bytes_each) {
     SPMX_TRY(spmx_agree(mesh, SPMX_OK));
     mesh->transport->ops->gather_all(mesh->transport, mine, all, (int)bytes_each);
-    mesh->bytes_sent += (int64_t)bytes_each * (mesh->size - 1);
+    spmx_count_collective(mesh, (int64_t)bytes_each * (mesh->size - 1));
     return SPMX_OK;
 }
 
@@ -86,10 +113,15 @@ spmx_status spmx_prefix_sum(spmx_mesh *mesh, int64_t value, int64_t *before, int
     return status;
 }
 
-spmx_status spmx_check_same(spmx_mesh *mesh, uint64_t digest, const char *what) {
+spmx_status spmx_compare_digests(spmx_mesh *mesh, uint64_t digest, const char *what) {
     int64_t extremes[2] = {(int64_t)digest, (int64_t)~digest};
-    SPMX_TRY(spmx_reduce(mesh, extremes, 2, SPMX_REDUCE_MAX));
+    reduce(mesh, extremes, 2, SPMX_REDUCE_MAX);
     return extremes[0] == ~extremes[1] ? SPMX_OK : spmx_fail(SPMX_INVALID, "%s differs between ranks", what);
+}
+
+spmx_status spmx_check_same(spmx_mesh *mesh, uint64_t digest, const char *what) {
+    SPMX_TRY(spmx_agree(mesh, SPMX_OK));
+    return spmx_compare_digests(mesh, digest, what);
 }
 
 spmx_status spmx_memory_share(spmx_mesh *mesh, int64_t *bytes) {

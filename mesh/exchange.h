@@ -24,6 +24,11 @@ void spmx_manifest_clear(spmx_manifest *manifest);
 spmx_status spmx_manifest_add(spmx_manifest *manifest, int peer, int64_t first, int64_t count);
 /* Adds a parcel after all the others. */
 spmx_status spmx_manifest_append(spmx_manifest *manifest, int peer, int64_t count);
+/* Puts parcels that were added in any order by ascending peer. */
+void spmx_manifest_sort(spmx_manifest *manifest);
+/* The number of parcels whose peers are below `peer`; and the parcel of `peer`, or NULL. */
+int spmx_parcels_before(const spmx_manifest *manifest, int peer);
+const spmx_parcel *spmx_manifest_find(const spmx_manifest *manifest, int peer);
 void spmx_manifest_release(spmx_manifest *manifest);
 
 /* Who exchanges how many units with this rank, where both sides know. */
@@ -50,26 +55,18 @@ typedef struct spmx_transfer {
     const void *from;
     void *to;
     size_t unit;            /* bytes */
-    spmx_peer_bytes *inbox; /* if not NULL, announcing sets `receives` and `to` to this */
+    spmx_peer_bytes *inbox; /* if not NULL, a discovery (discovery.h) sets `receives` and `to` to this */
 } spmx_transfer;
 
 /* Starts as all zeros; its memory only grows. One round at a time may be under way on a mesh. */
 typedef struct spmx_round {
-    spmx_buffer sizes, pieces, spans, lengths, messages, requests;
+    spmx_buffer pieces, spans, lengths, messages, requests;
     int64_t piece_count, bytes_sent;
-    int message_count, transfer_count;
+    int message_count, messages_sent, transfer_count;
     int first_peer, end_peer; /* if they differ, the round leaves out all other peers */
     bool under_way;
 } spmx_round;
 
-/* Local: makes room to announce `inboxes` transfers, so that a rank can take part whatever befalls it. */
-spmx_status spmx_round_reserve(spmx_round *round, const spmx_mesh *mesh, int inboxes);
-/* Collective, with no agreement before or after: sizes every inbox. NULL `sends` announces nothing. */
-spmx_status spmx_round_announce(spmx_round *round, spmx_mesh *mesh, spmx_transfer *transfers, int count);
-/* Its two local halves, around an exchange of `sizes`, which is [ranks][inboxes]. */
-void spmx_inbox_sizes_write(int64_t *sizes, const spmx_mesh *mesh, const spmx_transfer *transfers, int count);
-spmx_status spmx_inbox_sizes_read(const int64_t *sizes, const spmx_mesh *mesh, spmx_transfer *transfers,
-                                  int count);
 /* Local: lays out the messages. The result holds for as long as the manifests stay the same. */
 spmx_status spmx_round_plan(spmx_round *round, const spmx_mesh *mesh, const spmx_transfer *transfers,
                             int count);

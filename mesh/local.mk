@@ -1,15 +1,17 @@
 libinternal_la_SOURCES += \
-  mesh/all_to_all.c mesh/all_to_all.h \
   mesh/assemble.c mesh/assemble.h \
   mesh/balance.c mesh/balance.h \
   mesh/collective.c \
+  mesh/discovery.c mesh/discovery.h \
   mesh/exchange.c mesh/exchange.h \
   mesh/fibers.c mesh/fibers.h \
   mesh/launcher.c mesh/launcher.h \
   mesh/layout.c mesh/layout.h \
+  mesh/manifest.c \
   mesh/mesh.c mesh/mesh.h \
   mesh/move.c mesh/move.h \
   mesh/mpi.c mesh/mpi.h \
+  mesh/round.c \
   mesh/scatter.c mesh/scatter.h \
   mesh/simulated.c mesh/simulated.h \
   mesh/tensor.c mesh/tensor.h \

@@ -24,7 +24,7 @@ spmx_status spmx_mesh_duplicate(spmx_mesh *mesh, spmx_mesh **copy) {
     mesh->transport->ops->duplicate(mesh->transport, transport);
     **copy = *mesh;
     (*copy)->transport = transport;
-    (*copy)->bytes_sent = 0;
+    (*copy)->bytes_sent = (*copy)->messages_sent = 0;
     transport->mesh = *copy;
     return SPMX_OK;
 }

@@ -28,6 +28,7 @@ typedef struct spmx_mesh {
     spmx_axis axes[SPMX_MAX_AXES];
     int64_t largest_message; /* in bytes; longer ones are split */
     int64_t bytes_sent;      /* to other ranks, so far; a reduction counts its operand once */
+    int64_t messages_sent;   /* likewise; a collective counts as spmx_collective_messages */
     spmx_status verdict;     /* the failure agreed on and not yet concluded */
     int culprit;
     struct spmx_context *context; /* that the mesh serves, or NULL; only runtime/ looks at it */
@@ -61,6 +62,23 @@ spmx_status spmx_agree_in_order(spmx_mesh *mesh, spmx_status status, int64_t ord
 spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t order, bool *flag);
 spmx_status spmx_conclude(spmx_mesh *mesh, spmx_status status);
 
+/* An agreement that no rank has to wait for, and that passes on no error message: it counts the ranks that
+ * have failed, and those that raise a flag. */
+typedef struct spmx_vote {
+    int64_t tally;
+    _Alignas(void *) char request[SPMX_MOST_REQUEST_BYTES];
+} spmx_vote;
+
+/* Every rank must start the vote, which stays where it is until it is over. */
+void spmx_vote_start(spmx_vote *vote, spmx_mesh *mesh, bool failed, bool flag);
+/* Says whether the vote is over, as it always is with `wait`; and if so, sets the two counts. */
+bool spmx_vote_advance(spmx_vote *vote, spmx_mesh *mesh, bool wait, int *failures, int *flags);
+
+/* The messages that a rank is taken to send in a collective: log2 of the ranks, rounded up. */
+int spmx_collective_messages(const spmx_mesh *mesh);
+/* Adds a collective in which this rank sends `bytes` to the mesh's counts. */
+void spmx_count_collective(spmx_mesh *mesh, int64_t bytes);
+
 /* Collective, each for less than 2^31 bytes a rank. */
 spmx_status spmx_reduce(spmx_mesh *mesh, int64_t *values, int count, spmx_reduction how);
 spmx_status spmx_broadcast(spmx_mesh *mesh, void *data, size_t bytes, int root);
@@ -69,6 +87,8 @@ spmx_status spmx_gather_all(spmx_mesh *mesh, const void *mine, void *all, size_t
 spmx_status spmx_prefix_sum(spmx_mesh *mesh, int64_t value, int64_t *before, int64_t *total);
 /* Collective: fails with "WHAT differs between ranks" unless all bring the same `digest`. */
 spmx_status spmx_check_same(spmx_mesh *mesh, uint64_t digest, const char *what);
+/* The same without its opening agreement, for a caller that has just come from one. */
+spmx_status spmx_compare_digests(spmx_mesh *mesh, uint64_t digest, const char *what);
 /* Collective: an even share of the node's memory, for each of its ranks. */
 spmx_status spmx_memory_share(spmx_mesh *mesh, int64_t *bytes);
 /* Collective: refuses unless every node has room for what its ranks hold and the `bytes` each is about to

@@ -16,6 +16,10 @@ typedef struct mpi_transport {
 
 _Static_assert(sizeof(MPI_Aint) == sizeof(void *), "spans serve as displacements from MPI_BOTTOM");
 
+_Static_assert(sizeof(MPI_Request) <= SPMX_MOST_REQUEST_BYTES, "a vote has room for a request");
+
+enum { TAG_PAYLOAD, TAG_NOTICE };
+
 static MPI_Comm comm_of(spmx_transport *transport) {
     return ((mpi_transport *)transport)->comm;
 }
@@ -23,7 +27,7 @@ static MPI_Comm comm_of(spmx_transport *transport) {
 static void wait_for(spmx_transport *transport, void *requests, int count) {
     spmx_watch *watch = ((mpi_transport *)transport)->watch;
     if (watch)
-        spmx_watch_wait(watch, transport->mesh, requests, count);
+        spmx_watch_wait(watch, transport->mesh, requests, count, NULL);
     else
         MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
 }
@@ -54,11 +58,6 @@ static void gather_all(spmx_transport *transport, const void *mine, void *all, i
                MPI_BYTE, comm_of(transport));
 }
 
-static void all_to_all(spmx_transport *transport, const int64_t *out, int64_t *in, int count_each) {
-    COLLECTIVE(transport, MPI_Alltoall, MPI_Ialltoall, out, count_each, MPI_INT64_T, in, count_each,
-               MPI_INT64_T, comm_of(transport));
-}
-
 static void sum_on_node(spmx_transport *transport, int64_t *values, int count) {
     mpi_transport *mpi = (mpi_transport *)transport;
     if (mpi->node == MPI_COMM_NULL)
@@ -79,9 +78,9 @@ static void post(spmx_transport *transport, const spmx_message *message, void *r
         count = 1;
     }
     if (message->outgoing)
-        MPI_Isend(data, count, type, message->peer, 0, comm_of(transport), request);
+        MPI_Isend(data, count, type, message->peer, TAG_PAYLOAD, comm_of(transport), request);
     else
-        MPI_Irecv(data, count, type, message->peer, 0, comm_of(transport), request);
+        MPI_Irecv(data, count, type, message->peer, TAG_PAYLOAD, comm_of(transport), request);
     if (message->count > 1)
         MPI_Type_free(&type);
 }
@@ -91,6 +90,48 @@ static bool test(spmx_transport *transport, void *requests, int count) {
     int done = 0;
     MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
     return done;
+}
+
+static void start_barrier(spmx_transport *transport, void *request) {
+    MPI_Ibarrier(comm_of(transport), request);
+}
+
+static void start_sum(spmx_transport *transport, int64_t *value, void *request) {
+    MPI_Iallreduce(MPI_IN_PLACE, value, 1, MPI_INT64_T, MPI_SUM, comm_of(transport), request);
+}
+
+static void send_notice(spmx_transport *transport, int peer, int64_t *words, int count, void *request) {
+    MPI_Issend(words, count, MPI_INT64_T, peer, TAG_NOTICE, comm_of(transport), request);
+}
+
+static bool has_notice(spmx_transport *transport) {
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, TAG_NOTICE, comm_of(transport), &found, MPI_STATUS_IGNORE);
+    return found;
+}
+
+static bool take_notice(spmx_transport *transport, int *peer, int64_t *words, int count) {
+    MPI_Status status;
+    MPI_Request request;
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, TAG_NOTICE, comm_of(transport), &found, &status);
+    if (!found)
+        return false;
+    /* A long notice may still need its sender, so this wait too is under the timeout. */
+    *peer = status.MPI_SOURCE;
+    MPI_Irecv(words, count, MPI_INT64_T, *peer, TAG_NOTICE, comm_of(transport), &request);
+    wait_for(transport, &request, 1);
+    return true;
+}
+
+static bool wait_unless_notice(spmx_transport *transport, void *requests, int count) {
+    spmx_watch *watch = ((mpi_transport *)transport)->watch;
+    if (watch)
+        return spmx_watch_wait(watch, transport->mesh, requests, count, has_notice);
+    while (!test(transport, requests, count))
+        if (has_notice(transport))
+            return false;
+    return true;
 }
 
 static void duplicate(spmx_transport *transport, spmx_transport *copy) {
@@ -122,12 +163,16 @@ static const spmx_transport_ops mpi_ops = {
     .reduce = reduce,
     .broadcast = broadcast,
     .gather_all = gather_all,
-    .all_to_all = all_to_all,
     .sum_on_node = sum_on_node,
     .request_size = sizeof(MPI_Request),
     .post = post,
     .test = test,
     .wait = wait_for,
+    .start_barrier = start_barrier,
+    .start_sum = start_sum,
+    .send_notice = send_notice,
+    .take_notice = take_notice,
+    .wait_unless_notice = wait_unless_notice,
     .size = sizeof(mpi_transport),
     .duplicate = duplicate,
     .close = close_transport,

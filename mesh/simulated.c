@@ -1,5 +1,5 @@
 /* Each rank is a fiber. The last to come to a collective does it for all, and the later of two matching
- * messages copies the bytes. */
+ * messages copies the bytes. Collectives and discoveries happen one at a time, whichever mesh they are on. */
 #include "mesh/simulated.h"
 
 #include "core/memory.h"
@@ -19,10 +19,20 @@ typedef struct guest {
 
 typedef struct request {
     struct request *next;
-    const spmx_message *message; /* NULL once it is complete */
-    int *pending;                /* of the rank that waits for it, if one does */
+    const spmx_message *message;
+    int64_t *words; /* of a notice, or of a sum */
+    int *pending;   /* of the rank that waits for it, if one does */
     int channel, rank;
+    bool complete;
 } request;
+
+_Static_assert(sizeof(request) <= SPMX_MOST_REQUEST_BYTES, "a vote has room for a request");
+
+/* The notices that a rank has yet to take, oldest first. */
+typedef struct notices {
+    request *first, *last;
+    int asleep; /* 1 while the rank waits for a notice or for any of its requests */
+} notices;
 
 typedef struct world {
     spmx_rank_body *body;
@@ -30,6 +40,9 @@ typedef struct world {
     int size, arrived;
     guest *guests;
     request **unmatched; /* [size][SPMX_PEERS_AT_ONCE]: chains, oldest first, by receiver and sender */
+    notices *notices;    /* by receiver */
+    request *started;    /* a chain of those in the nonblocking collective */
+    int started_count;
 } world;
 
 typedef struct simulation {
@@ -94,15 +107,6 @@ static void gather_all(spmx_transport *transport, const void *mine, void *all, i
     copy_to_all(guests, transport->size, transport->rank, (size_t)transport->size * each);
 }
 
-static void all_to_all(spmx_transport *transport, const int64_t *out, int64_t *in, int count_each) {
-    const guest *guests = meet(transport, out, in);
-    for (int64_t to = 0; guests && to < transport->size; to++)
-        for (int64_t from = 0; from < transport->size; from++)
-            for (int i = 0; i < count_each; i++)
-                ((int64_t *)guests[to].taken)[from * count_each + i] =
-                    ((const int64_t *)guests[from].brought)[to * count_each + i];
-}
-
 static void carry(const spmx_message *sent, const spmx_message *received) {
     for (int s = 0, r = 0, read = 0, written = 0; s < sent->count && r < received->count;) {
         int bytes = (int)spmx_min(sent->lengths[s] - read, received->lengths[r] - written);
@@ -125,6 +129,13 @@ static bool match(const request *a, const request *b) {
            a->message->outgoing != b->message->outgoing;
 }
 
+static void complete(const world *w, request *done) {
+    done->complete = true;
+    w->notices[done->rank].asleep = 0;
+    if (done->pending)
+        --*done->pending;
+}
+
 static void post(spmx_transport *transport, const spmx_message *message, void *memory) {
     simulation *self = (simulation *)transport;
     request *mine = memory;
@@ -141,16 +152,15 @@ static void post(spmx_transport *transport, const spmx_message *message, void *m
     }
     *link = theirs->next;
     carry(message->outgoing ? message : theirs->message, message->outgoing ? theirs->message : message);
-    mine->message = theirs->message = NULL;
-    if (theirs->pending)
-        --*theirs->pending;
+    complete(self->world, mine);
+    complete(self->world, theirs);
 }
 
 static int count_pending(request *requests, int count, int *counter) {
     int pending = 0;
     for (int i = 0; i < count; i++) {
         requests[i].pending = counter;
-        pending += requests[i].message != NULL;
+        pending += !requests[i].complete;
     }
     return pending;
 }
@@ -167,6 +177,60 @@ static void wait_for(spmx_transport *transport, void *requests, int count) {
     spmx_fibers_wait(self->fibers, pending);
 }
 
+/* A barrier is a sum with no value. */
+static void start_sum(spmx_transport *transport, int64_t *value, void *memory) {
+    world *w = ((simulation *)transport)->world;
+    int64_t sum = 0;
+    *(request *)memory = (request){.next = w->started, .words = value, .rank = transport->rank};
+    w->started = memory;
+    if (++w->started_count < w->size)
+        return;
+    for (const request *each = w->started; each && value; each = each->next)
+        sum += *each->words;
+    for (w->started_count = 0; w->started; w->started = w->started->next) {
+        if (value)
+            *w->started->words = sum;
+        complete(w, w->started);
+    }
+}
+
+static void start_barrier(spmx_transport *transport, void *memory) {
+    start_sum(transport, NULL, memory);
+}
+
+static void send_notice(spmx_transport *transport, int peer, int64_t *words, int count, void *memory) {
+    notices *theirs = &((simulation *)transport)->world->notices[peer];
+    (void)count;
+    *(request *)memory = (request){.words = words, .rank = transport->rank};
+    *(theirs->first ? &theirs->last->next : &theirs->first) = memory;
+    theirs->last = memory;
+    theirs->asleep = 0;
+}
+
+static bool take_notice(spmx_transport *transport, int *peer, int64_t *words, int count) {
+    const world *w = ((simulation *)transport)->world;
+    request *notice = w->notices[transport->rank].first;
+    if (!notice)
+        return false;
+    w->notices[transport->rank].first = notice->next;
+    *peer = notice->rank;
+    memcpy(words, notice->words, (size_t)count * sizeof *words);
+    complete(w, notice);
+    return true;
+}
+
+static bool wait_unless_notice(spmx_transport *transport, void *requests, int count) {
+    simulation *self = (simulation *)transport;
+    notices *mine = &self->world->notices[transport->rank];
+    while (count_pending(requests, count, NULL)) {
+        if (mine->first)
+            return false;
+        mine->asleep = 1;
+        spmx_fibers_wait(self->fibers, &mine->asleep);
+    }
+    return true;
+}
+
 static void duplicate(spmx_transport *transport, spmx_transport *copy) {
     simulation *made = (simulation *)copy;
     *made = *(simulation *)transport;
@@ -181,12 +245,16 @@ static const spmx_transport_ops simulation_ops = {
     .reduce = reduce,
     .broadcast = broadcast,
     .gather_all = gather_all,
-    .all_to_all = all_to_all,
     .sum_on_node = sum_on_node,
     .request_size = sizeof(request),
     .post = post,
     .test = test,
     .wait = wait_for,
+    .start_barrier = start_barrier,
+    .start_sum = start_sum,
+    .send_notice = send_notice,
+    .take_notice = take_notice,
+    .wait_unless_notice = wait_unless_notice,
     .size = sizeof(simulation),
     .duplicate = duplicate,
     .close = close_transport,
@@ -215,10 +283,12 @@ spmx_status spmx_mesh_simulate(int ranks, spmx_rank_body *body, void *context) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     SPMX_TRY_DONE(spmx_allocate_zeros(&w.unmatched, (int64_t)ranks * SPMX_PEERS_AT_ONCE, sizeof(request *)));
     SPMX_TRY_DONE(SPMX_NEW(w.guests, ranks));
+    SPMX_TRY_DONE(SPMX_NEW(w.notices, ranks));
     status = spmx_fibers_run(ranks, be_rank, &w);
 done:
     setrlimit(RLIMIT_NOFILE, &files);
     spmx_free(w.guests);
+    spmx_free(w.notices);
     spmx_free((void *)w.unmatched);
     return status;
 }

@@ -81,10 +81,13 @@ static bool is_complete(MPI_Request *request) {
     return done;
 }
 
-void spmx_watch_wait(spmx_watch *watch, const spmx_mesh *mesh, MPI_Request *requests, int count) {
+bool spmx_watch_wait(spmx_watch *watch, const spmx_mesh *mesh, MPI_Request *requests, int count,
+                     bool (*interrupted)(spmx_transport *)) {
     for (int i = 0; i < count; i++) {
         double waited = 0, then = MPI_Wtime();
         while (!is_complete(&requests[i])) {
+            if (interrupted && interrupted(mesh->transport))
+                return false;
             double now = MPI_Wtime();
             waited += fmin(now - then, longest_tick);
             then = now;
@@ -95,4 +98,5 @@ void spmx_watch_wait(spmx_watch *watch, const spmx_mesh *mesh, MPI_Request *requ
                 end_job(watch, mesh, !alarmed);
         }
     }
+    return true;
 }

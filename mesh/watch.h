@@ -21,7 +21,10 @@ typedef struct spmx_watch {
     atomic_bool ending;
 } spmx_watch;
 
-/* Does not return if this rank, or another, waits too long with none of its requests completing. */
-void spmx_watch_wait(spmx_watch *watch, const spmx_mesh *mesh, MPI_Request *requests, int count);
+/* True once the requests are complete; false as soon as `interrupted`, unless it is NULL, says so of the
+ * mesh's transport. Does not return if this rank, or another, waits too long with none of its requests
+ * completing. */
+bool spmx_watch_wait(spmx_watch *watch, const spmx_mesh *mesh, MPI_Request *requests, int count,
+                     bool (*interrupted)(spmx_transport *));
 
 #endif

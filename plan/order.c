@@ -65,11 +65,13 @@ static bool is_fixed(const spmx_step *step) {
 }
 
 static spmx_status add_stage(spmx_plan *plan, const int *ends) {
-    spmx_stage stage = {ends[FEEDS_ROUND], ends[EXCHANGES], ends[OVERLAPS], true};
+    spmx_stage stage = {ends[FEEDS_ROUND], ends[EXCHANGES], ends[OVERLAPS], .fixed = true};
     if (stage.first == stage.end)
         return SPMX_OK;
-    for (int at = stage.first; at < stage.end; at++)
+    for (int at = stage.first; at < stage.end; at++) {
         stage.fixed &= is_fixed(plan->order[at]);
+        stage.inboxes += plan->order[at]->kind == &spmx_all_to_all_step;
+    }
     SPMX_TRY(SPMX_POOL_EXTEND(&plan->pool, plan->stages, plan->stage_count));
     plan->stages[plan->stage_count++] = stage;
     return SPMX_OK;

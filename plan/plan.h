@@ -150,6 +150,7 @@ typedef struct spmx_choice {
 typedef struct spmx_stage {
     int first, end; /* the exchanges, which start at `first` */
     int finish;     /* the first step that must wait for them */
+    int inboxes;    /* how many of the exchanges are sparse all-to-alls */
     bool fixed;     /* their sizes are known in advance, so the round needs no agreement */
 } spmx_stage;
 

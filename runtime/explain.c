@@ -22,9 +22,10 @@ static spmx_status write_figures(const spmx_function *function, const spmx_forec
     for (int i = 0; i < function->densified_count; i++)
         failures |= json_array_append_new(densified, json_string(function->densified[i]));
     // clang-format off
-    json_t *all = json_pack("{si sI sb so sb so}",
+    json_t *all = json_pack("{si sI sI sb so sb so}",
         "ranks", ranks,
         "bytes_exchanged", (json_int_t)forecast->bytes_exchanged,
+        "most_messages", (json_int_t)forecast->most_messages,
         "estimate", forecast->basis != SPMX_FROM_CONSTANTS,
         "peak_bytes", peaks,
         "peak_is_floor", forecast->ranks->floor,

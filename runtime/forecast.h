@@ -21,6 +21,7 @@ typedef struct spmx_forecast {
     spmx_basis basis;
     int64_t bytes_exchanged; /* as in spmx_stats */
     int64_t control_bytes;   /* of those, the sizes and agreements */
+    int64_t most_messages;   /* as in spmx_stats */
     spmx_traffic *traffic;   /* by the id of an exchange's output */
     spmx_footprint *ranks;   /* on rank 0 only */
     spmx_node_work *nodes;   /* by index, on rank 0 only */

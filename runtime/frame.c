@@ -30,18 +30,11 @@ static spmx_status describe_transfers(spmx_frame *frame, const spmx_stage *stage
 
 /* Takes now all the memory that a rank needs to play its part in a round after it has failed. */
 static spmx_status prepare_round(spmx_frame *frame, const spmx_stage *stage, spmx_round *round) {
-    int inboxes = 0;
-    if (stage->fixed) {
-        SPMX_TRY(describe_transfers(frame, stage));
-        return spmx_round_plan(round, frame->mesh, frame->transfers + stage->first,
-                               stage->end - stage->first);
-    }
-    for (int at = stage->first; at < stage->end; at++)
-        if (frame->plan->order[at]->kind == &spmx_all_to_all_step) {
-            SPMX_TRY(spmx_reserve_peer_bytes(output_at(frame, at), &frame->transfers[at].inbox));
-            inboxes++;
-        }
-    return spmx_round_reserve(round, frame->mesh, inboxes);
+    if (!stage->fixed)
+        return stage->inboxes ? spmx_discovery_reserve(&frame->discovery, frame->mesh, stage->inboxes)
+                              : SPMX_OK;
+    SPMX_TRY(describe_transfers(frame, stage));
+    return spmx_round_plan(round, frame->mesh, frame->transfers + stage->first, stage->end - stage->first);
 }
 
 static double guess_cost(const spmx_step *step) {
@@ -100,8 +93,6 @@ void spmx_frame_shrink(spmx_frame *frame) {
     frame->arena = NULL;
     for (int at = frame->plan ? frame->plan->order_count : 0; at > 0; at--) {
         const spmx_step *step = frame->plan->order[at - 1];
-        if (step->kind == &spmx_all_to_all_step) /* A round needs its inbox whatever happens. */
-            continue;
         spmx_block *block = output_at(frame, at - 1), outline = step->output->block;
         spmx_block_empty_storage(block);
         outline.storage = block->storage;
@@ -114,6 +105,7 @@ void spmx_frame_release(spmx_frame *frame) {
         spmx_block_release(&frame->blocks[v - 1]);
     for (int s = 0; frame->rounds && s < frame->plan->stage_count; s++)
         spmx_round_release(&frame->rounds[s]);
+    spmx_discovery_release(&frame->discovery);
     spmx_workspace_release(&frame->workspace);
     spmx_pool_release(&frame->pool);
     *frame = (spmx_frame){0};
@@ -218,7 +210,7 @@ static spmx_status run_steps(spmx_frame *frame, int first, int end, spmx_round *
     return status;
 }
 
-/* Learns sizes, allocates and agrees. A rank that has failed announces nothing. */
+/* Learns sizes, allocates and agrees, once for all the exchanges of the round. */
 static spmx_status open_round(spmx_frame *frame, const spmx_stage *stage, spmx_round *round,
                               spmx_status status) {
     spmx_transfer *transfers = frame->transfers + stage->first;
@@ -226,10 +218,12 @@ static spmx_status open_round(spmx_frame *frame, const spmx_stage *stage, spmx_r
     bool failed_before = status != SPMX_OK;
     if (status == SPMX_OK)
         status = describe_transfers(frame, stage);
-    for (int t = 0; t < count && status != SPMX_OK; t++)
-        transfers[t].sends = NULL;
-    spmx_status announced = spmx_round_announce(round, frame->mesh, transfers, count);
-    status = status == SPMX_OK ? announced : status;
+    if (stage->inboxes) {
+        spmx_discovery_start(&frame->discovery, frame->mesh, status == SPMX_OK ? transfers : NULL, count,
+                             stage->inboxes);
+        spmx_discovery_advance(&frame->discovery, frame->mesh, true);
+        status = status == SPMX_OK ? frame->discovery.status : status;
+    }
     if (status == SPMX_OK)
         status = spmx_round_plan(round, frame->mesh, transfers, count);
     if (status != SPMX_OK && !failed_before) {

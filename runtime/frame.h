@@ -2,6 +2,7 @@
 #ifndef SPMX_RUNTIME_FRAME_H
 #define SPMX_RUNTIME_FRAME_H
 
+#include "mesh/discovery.h"
 #include "plan/workspace.h"
 #include "runtime/context.h"
 #include "runtime/profile.h"
@@ -17,6 +18,7 @@ typedef struct spmx_frame {
     const spmx_block ***inputs; /* by position in the order, and after that by commit */
     spmx_transfer *transfers;   /* by position */
     spmx_round *rounds;         /* by stage */
+    spmx_discovery discovery;   /* for each round that has a sparse all-to-all */
     double *costs;              /* by position: seconds on one thread; NULL if every step runs inline */
     int threads;
     spmx_profile *profile;  /* or NULL */

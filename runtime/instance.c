@@ -281,12 +281,13 @@ static spmx_status gather_stats(spmx_instance *instance) {
     const spmx_function *function = instance->function;
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    int64_t rss = usage.ru_maxrss * 1024, bytes = instance->step_bytes;
+    int64_t rss = usage.ru_maxrss * 1024, bytes = instance->step_bytes, messages = instance->step_messages;
     int64_t nanoseconds[] = {(int64_t)(1e9 * (function->load_seconds + instance->load_seconds)),
                              (int64_t)(1e9 * (function->compile_seconds + instance->compile_seconds)),
                              (int64_t)(1e9 * instance->step_seconds)};
     SPMX_TRY(spmx_gather_all(instance->mesh, &rss, instance->peak_rss, sizeof rss));
     SPMX_TRY(spmx_reduce(instance->mesh, &bytes, 1, SPMX_REDUCE_SUM));
+    SPMX_TRY(spmx_reduce(instance->mesh, &messages, 1, SPMX_REDUCE_MAX));
     SPMX_TRY(spmx_reduce(instance->mesh, nanoseconds, 3, SPMX_REDUCE_MAX));
     if (!instance->platform.nodes)
         SPMX_TRY(spmx_platform_survey(instance->mesh, &instance->pool, &instance->platform));
@@ -297,6 +298,7 @@ static spmx_status gather_stats(spmx_instance *instance) {
                                    .compile_seconds = (double)nanoseconds[1] / 1e9,
                                    .step_seconds = (double)nanoseconds[2] / 1e9,
                                    .bytes_exchanged = bytes,
+                                   .most_messages = messages,
                                    .arena_bytes = (int64_t)instance->arena.capacity,
                                    .peak_rss_bytes = instance->peak_rss,
                                    .densified_count = function->densified_count,

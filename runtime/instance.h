@@ -46,7 +46,7 @@ struct spmx_instance {
     spmx_tensor **snapshots; /* by result, for vars */
 
     double load_seconds, compile_seconds, step_seconds;
-    int64_t step_bytes, *peak_rss;
+    int64_t step_bytes, step_messages, *peak_rss;
     spmx_platform platform;
     spmx_stats stats;
     spmx_profile *profile; /* NULL unless an option asks for it */

@@ -7,7 +7,7 @@
 /* Arguments that stay for more runs than this are worth a plan of their own. */
 enum { MOST_RECUT_RUNS = 8 };
 
-static spmx_status collect_given(spmx_instance *instance) {
+static spmx_status collect_arguments(spmx_instance *instance) {
     const spmx_function *function = instance->function;
     for (int a = 0; a < function->port_counts[SPMX_ARGUMENT]; a++) {
         int s = function->port_statements[SPMX_ARGUMENT][a];
@@ -15,18 +15,25 @@ static spmx_status collect_given(spmx_instance *instance) {
         if (!instance->given[s])
             return spmx_refuse_unbound(function, s);
     }
-    for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++)
-        instance->given[function->port_statements[SPMX_VARIABLE][v]] =
-            spmx_variable_tensor(function->variables[v]);
     return SPMX_OK;
 }
 
+static void collect_variables(spmx_instance *instance) {
+    const spmx_function *function = instance->function;
+    for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++)
+        instance->given[function->port_statements[SPMX_VARIABLE][v]] =
+            spmx_variable_tensor(function->variables[v]);
+}
+
 /* Ranks that chose different plans would wait for one another for ever. Only the rank whose argument has
- * changed knows of it, so all have to ask. */
-static spmx_status check_arguments(spmx_instance *instance) {
+ * changed knows of it, so all have to ask. The same agreement comes before the variables' turn. */
+static spmx_status agree_to_start(spmx_instance *instance) {
+    const spmx_function *function = instance->function;
     uint64_t digest = 0;
     bool changed = instance->unchecked;
-    if (!instance->options.never_set && instance->function->port_counts[SPMX_ARGUMENT] > 0)
+    SPMX_TRY(collect_arguments(instance));
+    if (changed || (!instance->options.never_set && function->port_counts[SPMX_ARGUMENT] > 0) ||
+        spmx_variables_contended(instance->mesh, function->variables, function->port_counts[SPMX_VARIABLE]))
         SPMX_TRY(spmx_agree_with_flag(instance->mesh, SPMX_OK, 0, &changed));
     if (!changed)
         return SPMX_OK;
@@ -35,7 +42,7 @@ static spmx_status check_arguments(spmx_instance *instance) {
         digest =
             31 * digest + spmx_layout_hash(instance->mesh, &tensor->type, &tensor->layout) + tensor->free_cut;
     }
-    SPMX_TRY(spmx_check_same(instance->mesh, digest, "the shape or layout of an argument"));
+    SPMX_TRY(spmx_compare_digests(instance->mesh, digest, "the shape or layout of an argument"));
     instance->unchecked = false;
     instance->recut_runs = 0;
     return SPMX_OK;
@@ -83,11 +90,12 @@ static void forget(spmx_variant *variant) {
 /* What planning sends does not count as the step's traffic. */
 static spmx_status replace_variant(spmx_instance *instance, spmx_variant *variant) {
     double start = spmx_now();
-    int64_t bytes_sent = instance->mesh->bytes_sent;
+    int64_t bytes_sent = instance->mesh->bytes_sent, messages_sent = instance->mesh->messages_sent;
     instance->frame = &instance->variants[0].frame;
     forget(variant);
     spmx_status status = spmx_agree(instance->mesh, make_variant(instance, variant));
     instance->mesh->bytes_sent = bytes_sent;
+    instance->mesh->messages_sent = messages_sent;
     instance->compile_seconds += spmx_now() - start;
     spmx_profile_record(instance->profile, (spmx_stretch){SPMX_ENCLOSING, .step = "plan", .start = start});
     if (status != SPMX_OK)
@@ -171,8 +179,7 @@ static void snapshot_results(spmx_instance *instance) {
 
 static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_mesh *mesh = instance->mesh;
-    SPMX_TRY(collect_given(instance));
-    SPMX_TRY(check_arguments(instance));
+    collect_variables(instance);
     SPMX_TRY(choose_variant(instance));
     point_at_given(instance);
     spmx_status status = spmx_frame_run(instance->frame);
@@ -207,12 +214,11 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
     SPMX_TRY(spmx_context_enter(mesh, "the start of the step"));
     double start = spmx_now() - instance->compile_seconds;
     spmx_stretch whole = {SPMX_ENCLOSING, .step = "step", .start = spmx_profile_start_run(instance->profile)};
-    mesh->bytes_sent = 0;
+    mesh->bytes_sent = mesh->messages_sent = 0;
     spmx_instance_drop_results(instance);
-    spmx_status status =
-        variable_count ? spmx_variables_acquire(mesh, function->variables, variable_count, instance->tickets)
-                       : SPMX_OK;
+    spmx_status status = agree_to_start(instance);
     if (status == SPMX_OK) {
+        spmx_variables_take_turn(mesh, function->variables, variable_count, instance->tickets);
         status = run_in_turn(instance);
         spmx_variables_yield(function->variables, variable_count);
     }
@@ -221,6 +227,7 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
     instance->has_results = status == SPMX_OK;
     instance->should_stop &= status == SPMX_OK;
     whole.bytes = instance->step_bytes = mesh->bytes_sent;
+    instance->step_messages = mesh->messages_sent;
     spmx_profile_record(instance->profile, whole);
     instance->step_seconds = spmx_now() - instance->compile_seconds - start;
 

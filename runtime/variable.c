@@ -52,21 +52,30 @@ static void draw_tickets(spmx_variable *const *variables, int count, int64_t *ti
     pthread_mutex_unlock(&variables[0]->context->turn_lock);
 }
 
+bool spmx_variables_contended(const spmx_mesh *mesh, spmx_variable *const *variables, int count) {
+    return count > 0 && variables[0]->context->concurrent && mesh->size > 1;
+}
+
 spmx_status spmx_variables_acquire(spmx_mesh *mesh, spmx_variable *const *variables, int count,
                                    int64_t *tickets) {
-    if (count == 0)
-        return SPMX_OK;
-    spmx_context *context = variables[0]->context;
-    bool shared = context->concurrent && mesh->size > 1;
-    /* A ticket once drawn has to be served on every rank, so nothing may fail after it. */
-    if (shared)
+    if (spmx_variables_contended(mesh, variables, count))
         SPMX_TRY(spmx_agree(mesh, SPMX_OK));
+    spmx_variables_take_turn(mesh, variables, count, tickets);
+    return SPMX_OK;
+}
+
+/* A ticket once drawn has to be served on every rank, so nothing here may fail. */
+void spmx_variables_take_turn(spmx_mesh *mesh, spmx_variable *const *variables, int count, int64_t *tickets) {
+    if (count == 0)
+        return;
+    spmx_context *context = variables[0]->context;
+    bool shared = spmx_variables_contended(mesh, variables, count);
     if (!shared || mesh->rank == 0)
         draw_tickets(variables, count, tickets);
     if (shared) {
         int bytes = count * (int)sizeof *tickets;
         mesh->transport->ops->broadcast(mesh->transport, tickets, bytes, 0);
-        mesh->bytes_sent += mesh->rank == 0 ? (int64_t)bytes * (mesh->size - 1) : 0;
+        spmx_count_collective(mesh, mesh->rank == 0 ? (int64_t)bytes * (mesh->size - 1) : 0);
     }
     pthread_mutex_lock(&context->turn_lock);
     for (int i = 0; i < count; i++)
@@ -75,7 +84,6 @@ spmx_status spmx_variables_acquire(spmx_mesh *mesh, spmx_variable *const *variab
     for (int i = 0; i < count; i++)
         variables[i]->held = true;
     pthread_mutex_unlock(&context->turn_lock);
-    return SPMX_OK;
 }
 
 void spmx_variables_yield(spmx_variable *const *variables, int count) {

@@ -20,6 +20,10 @@ spmx_status spmx_variable_check_same(spmx_mesh *mesh, const spmx_variable *varia
  * failure the caller holds no turn. Allocates nothing. */
 spmx_status spmx_variables_acquire(spmx_mesh *mesh, spmx_variable *const *variables, int count,
                                    int64_t *tickets);
+/* Whether ranks have to communicate for a turn. spmx_variables_acquire then begins with an agreement. */
+bool spmx_variables_contended(const spmx_mesh *mesh, spmx_variable *const *variables, int count);
+/* The rest of spmx_variables_acquire, for a caller that has just come from that agreement. */
+void spmx_variables_take_turn(spmx_mesh *mesh, spmx_variable *const *variables, int count, int64_t *tickets);
 void spmx_variables_yield(spmx_variable *const *variables, int count);
 
 /* These two are for the caller whose turn it is. The tensor is borrowed; replacing takes over the caller's

@@ -362,6 +362,9 @@ typedef struct spmx_stats {
     const char *mpi;               /* the library's name and version, on this rank */
     const char *const *processors; /* the model, by rank */
     int nodes;                     /* groups of ranks that share memory */
+    /* The most that one rank sent in the last run, sizes and agreements included. A collective of P ranks
+     * counts as log2 P, rounded up. */
+    int64_t most_messages;
 } spmx_stats;
 
 /* Collective. The figures last until the next call on the instance. */

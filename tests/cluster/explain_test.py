@@ -68,6 +68,7 @@ class ExplainTest(CommandTest):
         measured = self.json()
         text = self.spmx("explain", program, f"{arguments} --ranks {ranks}")
         self.assertEqual(self.json()["bytes_exchanged"], measured["bytes_exchanged"])
+        self.assertEqual(self.json()["most_messages"], measured["most_messages"])
         listed = re.findall(r"^  exchange .*?: (\d+) bytes|^  (\d+) of them", text, re.MULTILINE)
         self.assertEqual(sum(int(a or b) for a, b in listed), measured["bytes_exchanged"])
         self.assertEqual(len(self.json()["peak_bytes"]), ranks)
@@ -158,6 +159,23 @@ class ExplainTest(CommandTest):
         for ranks in 8, 64:
             text = self.spmx("explain", program, f"a=stencil:points=7 --dim n={64**3} --ranks {ranks}")
             self.assertIn(f"{2 * (ranks - 1) * 64 * 64 * 16} bytes in {2 * (ranks - 1)} messages", text)
+
+    def test_messages_do_not_grow_with_the_ranks(self):
+        stencil = """const a: sparse f32[n, n] on [x, _]
+            input b: f32[n, 4] on [x, _]
+            y = a @ b
+            total = reduce_sum(y)
+            output y, total"""
+        lookup = """const table: f32[1000000, 16] on [x, _]
+            input ids: i64[2048] on [x]
+            rows = embedding_lookup(table, ids)
+            output rows"""
+        for program, sources, most in (
+            (stencil, f"a=stencil:points=5 b=random: --dim n={256**2}", 36),
+            (lookup, "table=random: ids=random:high=1000000", 72),
+        ):
+            self.spmx("explain", program, f"{sources} --ranks 256")
+            self.assertLessEqual(self.json()["most_messages"], most)
 
     def test_a_fallback_is_shown_and_names_stay_text(self):
         program = "const a: sparse f32[30, 20]\ny = exp(a)\noutput y"

@@ -234,14 +234,14 @@ static int64_t bytes_of_step(int64_t repeats) {
         d.samples[t] = numbers(3 * repeats, first_sample);
         d.ids[t] = numbers(3 * repeats, ids);
     }
-    int64_t before = engine->mesh->bytes_sent + engine->queue.all_to_all.mesh->bytes_sent;
+    int64_t before = engine->mesh->bytes_sent + engine->queue.mesh->bytes_sent;
     assert_ok(spmx_embedding_enqueue(engine, &d.batch));
     assert_ok(receive());
     assert_true(messages_of(&engine->lookup) <= 2 * (world->size - 1));
     assert_ok(send_back(NULL));
     assert_true(messages_of(&engine->training) <= 2 * (world->size - 1));
-    assert_true(engine->queue.all_to_all.payload.message_count <= 2 * (world->size - 1));
-    return engine->mesh->bytes_sent + engine->queue.all_to_all.mesh->bytes_sent - before;
+    assert_true(engine->queue.round.message_count <= 2 * (world->size - 1));
+    return engine->mesh->bytes_sent + engine->queue.mesh->bytes_sent - before;
 }
 
 static void test_ids_travel_once_and_tables_share_messages(void **state) {

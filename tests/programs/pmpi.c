@@ -8,6 +8,8 @@
 
 /* A round is a collective, or all that is posted until it has been waited for. */
 static long long bytes, messages, message_bytes, rounds;
+/* Notices, and log2 of the ranks, rounded up, for each collective; an all-to-all sends to all others. */
+static long long control_messages;
 static bool in_round;
 
 static long long size_of(int count, MPI_Datatype type) {
@@ -27,9 +29,23 @@ static void count_post(void) {
     in_round = true;
 }
 
-static void count_collective(long long sent) {
+static void count_collective(long long sent, MPI_Comm comm) {
     rounds++;
     bytes += sent;
+    for (int others = others_in(comm); others; others /= 2)
+        control_messages++;
+}
+
+int MPI_Issend(const void *data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+               MPI_Request *request) {
+    control_messages++;
+    bytes += size_of(count, type);
+    return PMPI_Issend(data, count, type, peer, tag, comm, request);
+}
+
+int MPI_Ibarrier(MPI_Comm comm, MPI_Request *request) {
+    count_collective(0, comm);
+    return PMPI_Ibarrier(comm, request);
 }
 
 int MPI_Isend(const void *data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
@@ -43,7 +59,8 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int peer, int tag,
 
 int MPI_Irecv(void *data, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
               MPI_Request *request) {
-    count_post();
+    if (tag == 0) /* Notices have another, and come one by one. */
+        count_post();
     return PMPI_Irecv(data, count, type, peer, tag, comm, request);
 }
 
@@ -59,26 +76,28 @@ int MPI_Testall(int count, MPI_Request requests[], int *done, MPI_Status statuse
 }
 
 int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-    count_collective(size_of(count, type));
+    count_collective(size_of(count, type), comm);
     return PMPI_Allreduce(from, to, count, type, op, comm);
 }
 
 int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
     int rank = 0;
     PMPI_Comm_rank(comm, &rank);
-    count_collective(rank == root ? size_of(count, type) * others_in(comm) : 0);
+    count_collective(rank == root ? size_of(count, type) * others_in(comm) : 0, comm);
     return PMPI_Bcast(data, count, type, root, comm);
 }
 
 int MPI_Allgather(const void *from, int count, MPI_Datatype type, void *to, int to_count,
                   MPI_Datatype to_type, MPI_Comm comm) {
-    count_collective(size_of(to_count, to_type) * others_in(comm));
+    count_collective(size_of(to_count, to_type) * others_in(comm), comm);
     return PMPI_Allgather(from, count, type, to, to_count, to_type, comm);
 }
 
 int MPI_Alltoall(const void *from, int count, MPI_Datatype type, void *to, int to_count, MPI_Datatype to_type,
                  MPI_Comm comm) {
-    count_collective(size_of(to_count, to_type) * others_in(comm));
+    rounds++;
+    bytes += size_of(to_count, to_type) * others_in(comm);
+    control_messages += others_in(comm);
     return PMPI_Alltoall(from, count, type, to, to_count, to_type, comm);
 }
 
@@ -89,8 +108,10 @@ int MPI_Finalize(void) {
     snprintf(name, sizeof name, "traffic-%d.json", rank);
     FILE *file = fopen(name, "w");
     if (file) {
-        fprintf(file, "{\"bytes\": %lld, \"messages\": %lld, \"message_bytes\": %lld, \"rounds\": %lld}\n",
-                bytes, messages, message_bytes, rounds);
+        fprintf(file,
+                "{\"bytes\": %lld, \"messages\": %lld, \"message_bytes\": %lld, \"rounds\": %lld, "
+                "\"all_messages\": %lld}\n",
+                bytes, messages, message_bytes, rounds, messages + control_messages);
         fclose(file);
     }
     return PMPI_Finalize();

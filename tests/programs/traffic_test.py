@@ -3,6 +3,7 @@
 
 import unittest
 
+import numpy as np
 from job import BUILD, JobTest
 
 WRAPPED = ["env", f"LD_PRELOAD={BUILD}/tests/programs/.libs/pmpi.so"]
@@ -30,10 +31,27 @@ class TrafficTest(JobTest):
             update table = scatter_add(table, reduce_max(ids, axis=1), bags + reduce_sum(product, axis=0))
             output product, square"""
         sources = "fixed=rmat: changing=random:density=0.01 b=random: ids=zipf:high=512 --dim n=512"
-        counted = sum(rank["bytes"] for rank in self.step(4, program, sources))
-        self.spmx(4, program, f"{sources} --steps 2 --stats stats.json")
-        self.assertGreater(counted, 50_000)
-        self.assertEqual(self.json("stats.json")["bytes_exchanged"], counted)
+        self.assertGreater(self.check_stats(4, program, sources)["bytes_exchanged"], 50_000)
+
+    def check_stats(self, ranks, program, sources):
+        counts = self.step(ranks, program, sources)
+        self.spmx(ranks, program, f"{sources} --steps 2 --stats stats.json")
+        stats = self.json("stats.json")
+        self.assertEqual(stats["bytes_exchanged"], sum(rank["bytes"] for rank in counts))
+        self.assertEqual(stats["most_messages"], max(rank["all_messages"] for rank in counts))
+        return stats
+
+    def test_sums_and_sizes_do_not_go_to_every_rank(self):
+        """Each rank looks up one row that the next has, and the rows are summed."""
+        ranks = 9
+        program = """const table: f32[9, 4] on [x, _]
+            input ids: i64[9] on [x]
+            total = reduce_sum(embedding_lookup(table, ids))
+            output total"""
+        np.save(self.folder / "ids.npy", np.roll(np.arange(ranks), -1))
+        stats = self.check_stats(ranks, program, "table=random: ids=ids.npy")
+        # A notice, a request and a row; a barrier and three agreements; and two hops among three ranks.
+        self.assertLessEqual(stats["most_messages"], 3 + 4 * 4 + 2 * 2)
 
     def lookups(self, tables):
         program, sources = "", ""
