@@ -1,5 +1,6 @@
 #include "core/box.h"
 
+#include <math.h>
 #include <string.h>
 
 spmx_box spmx_whole_box(const spmx_type *type) {
@@ -38,32 +39,46 @@ bool spmx_box_is_run(const spmx_box *part, const spmx_box *whole) {
     return spmx_product(part->extent, run_start(part, whole)) <= 1;
 }
 
-typedef void run_function(spmx_dtype dtype, void *to, const void *from, int64_t count);
+typedef void run_function(spmx_dtype dtype, spmx_reduction how, void *to, const void *from, int64_t count);
 
-static void copy_run(spmx_dtype dtype, void *to, const void *from, int64_t count) {
+static void copy_run(spmx_dtype dtype, spmx_reduction how, void *to, const void *from, int64_t count) {
+    (void)how;
     memcpy(to, from, (size_t)count * spmx_dtype_size(dtype));
 }
 
-static void add_run(spmx_dtype dtype, void *to, const void *from, int64_t count) {
-#define ADD(T) _Pragma("omp simd") for (int64_t i = 0; i < count; i++)((T *)to)[i] += ((const T *)from)[i]
-    switch (dtype) {
-    case SPMX_F32:
-        ADD(float);
-        break;
-    case SPMX_F64:
-        ADD(double);
-        break;
-    case SPMX_I32:
-        ADD(uint32_t);
-        break;
-    default:
-        ADD(uint64_t);
+/* Sets each `a` of `to` to an expression of it and of the `b` of `from`. */
+#define EACH(T, expression)                                                                                  \
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                                \
+        T a = ((T *)to)[i], b = ((const T *)from)[i];                                                        \
+        ((T *)to)[i] = (expression);                                                                         \
     }
-#undef ADD
+
+/* Integers are added as the unsigned `Sum`, so that they wrap. */
+#define DEFINE_COMBINE(name, T, Sum, b_is_nan)                                                               \
+    static void name(spmx_reduction how, void *to, const void *from, int64_t count) {                        \
+        if (how == SPMX_REDUCE_SUM) {                                                                        \
+            EACH(Sum, a + b)                                                                                 \
+        } else if (how == SPMX_REDUCE_MIN) {                                                                 \
+            EACH(T, b < a || (b_is_nan) ? b : a)                                                             \
+        } else {                                                                                             \
+            EACH(T, b > a || (b_is_nan) ? b : a)                                                             \
+        }                                                                                                    \
+    }
+
+DEFINE_COMBINE(combine_f32, float, float, isnan(b))
+DEFINE_COMBINE(combine_f64, double, double, isnan(b))
+DEFINE_COMBINE(combine_i32, int32_t, uint32_t, false)
+DEFINE_COMBINE(combine_i64, int64_t, uint64_t, false)
+
+void spmx_combine(spmx_dtype dtype, spmx_reduction how, void *to, const void *from, int64_t count) {
+    (dtype == SPMX_F32   ? combine_f32
+     : dtype == SPMX_F64 ? combine_f64
+     : dtype == SPMX_I32 ? combine_i32
+                         : combine_i64)(how, to, from, count);
 }
 
-static void for_each_run(run_function *run, spmx_dtype dtype, const spmx_box *part, char *to,
-                         const spmx_box *to_box, const char *from, const spmx_box *from_box) {
+static void for_each_run(run_function *run, spmx_dtype dtype, spmx_reduction how, const spmx_box *part,
+                         char *to, const spmx_box *to_box, const char *from, const spmx_box *from_box) {
     if (spmx_box_count(part) == 0)
         return;
     spmx_box outer = *part;
@@ -72,17 +87,17 @@ static void for_each_run(run_function *run, spmx_dtype dtype, const spmx_box *pa
     int64_t size = (int64_t)spmx_dtype_size(dtype), coords[SPMX_MAX_RANK];
     memcpy(coords, part->offset, sizeof coords);
     do
-        run(dtype, to + spmx_box_index(to_box, coords) * size, from + spmx_box_index(from_box, coords) * size,
-            length);
+        run(dtype, how, to + spmx_box_index(to_box, coords) * size,
+            from + spmx_box_index(from_box, coords) * size, length);
     while (spmx_box_next(&outer, coords));
 }
 
 void spmx_box_copy(spmx_dtype dtype, const spmx_box *part, void *to, const spmx_box *to_box, const void *from,
                    const spmx_box *from_box) {
-    for_each_run(copy_run, dtype, part, to, to_box, from, from_box);
+    for_each_run(copy_run, dtype, SPMX_REDUCE_SUM, part, to, to_box, from, from_box);
 }
 
-void spmx_box_add(spmx_dtype dtype, const spmx_box *part, void *to, const spmx_box *to_box, const void *from,
-                  const spmx_box *from_box) {
-    for_each_run(add_run, dtype, part, to, to_box, from, from_box);
+void spmx_box_combine(spmx_dtype dtype, spmx_reduction how, const spmx_box *part, void *to,
+                      const spmx_box *to_box, const void *from, const spmx_box *from_box) {
+    for_each_run(spmx_combine, dtype, how, part, to, to_box, from, from_box);
 }

@@ -39,10 +39,13 @@ static inline bool spmx_box_next(const spmx_box *box, int64_t *coords) {
 /* Whether `part` is one unbroken run in a row-major array of `whole`. */
 bool spmx_box_is_run(const spmx_box *part, const spmx_box *whole);
 
-/* Copy or add the elements of `part`, which lies in both boxes. Adding needs a dtype that computes. */
+/* to[i] = the reduction of to[i] and from[i], for a dtype that computes. */
+void spmx_combine(spmx_dtype dtype, spmx_reduction how, void *to, const void *from, int64_t count);
+
+/* Copy or combine the elements of `part`, which lies in both boxes. */
 void spmx_box_copy(spmx_dtype dtype, const spmx_box *part, void *to, const spmx_box *to_box, const void *from,
                    const spmx_box *from_box);
-void spmx_box_add(spmx_dtype dtype, const spmx_box *part, void *to, const spmx_box *to_box, const void *from,
-                  const spmx_box *from_box);
+void spmx_box_combine(spmx_dtype dtype, spmx_reduction how, const spmx_box *part, void *to,
+                      const spmx_box *to_box, const void *from, const spmx_box *from_box);
 
 #endif

@@ -119,16 +119,33 @@ spmx_box spmx_layout_box(const spmx_mesh *mesh, const spmx_type *type, const spm
     return box;
 }
 
+int spmx_layout_owner(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                      const int64_t *coords) {
+    int rank = 0;
+    for (int d = 0; d < type->rank; d++) {
+        int part = 0;
+        for (int end = spmx_split_parts(mesh, &layout->dim[d]); end - part > 1;) {
+            int middle = part + (end - part) / 2;
+            if (spmx_split_bound(mesh, &layout->dim[d], type->shape[d], middle) <= coords[d])
+                part = middle;
+            else
+                end = middle;
+        }
+        rank += spmx_split_rank(mesh, &layout->dim[d], part);
+    }
+    return rank;
+}
+
 bool spmx_layout_equal(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *a,
                        const spmx_layout *b) {
     for (int d = 0; d < type->rank; d++)
         if (!spmx_split_equal(mesh, &a->dim[d], &b->dim[d], type->shape[d]))
             return false;
-    return a->partial == b->partial;
+    return a->partial == b->partial && a->reduction == b->reduction;
 }
 
 uint64_t spmx_layout_hash(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout) {
-    int64_t kind[] = {type->dtype, type->sparse, (int64_t)layout->partial};
+    int64_t kind[] = {type->dtype, type->sparse, (int64_t)layout->partial, layout->reduction};
     uint64_t hash = XXH3_64bits(kind, sizeof kind);
     for (int d = 0; d < type->rank; d++) {
         const spmx_split *split = &layout->dim[d];
@@ -139,6 +156,13 @@ uint64_t spmx_layout_hash(const spmx_mesh *mesh, const spmx_type *type, const sp
                                         (size_t)spmx_split_parts(mesh, split) * sizeof(int64_t), hash);
     }
     return hash;
+}
+
+spmx_layout spmx_layout_reduced(const spmx_layout *layout) {
+    spmx_layout reduced = *layout;
+    reduced.partial = 0;
+    reduced.reduction = SPMX_REDUCE_SUM;
+    return reduced;
 }
 
 bool spmx_layout_is_first_replica(const spmx_mesh *mesh, const spmx_layout *layout) {

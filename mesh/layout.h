@@ -41,9 +41,14 @@ spmx_status spmx_split_coarsen(const spmx_mesh *mesh, spmx_split *split, spmx_ax
 spmx_axes spmx_layout_split_axes(const spmx_layout *layout, int first, int end);
 spmx_axes spmx_layout_axes(const spmx_layout *layout);
 spmx_box spmx_layout_box(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout, int rank);
+/* The lowest rank that holds the element at `coords`. For many elements, a locator is faster. */
+int spmx_layout_owner(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                      const int64_t *coords);
 bool spmx_layout_equal(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *a,
                        const spmx_layout *b);
 uint64_t spmx_layout_hash(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout);
+/* The same cuts, once the pending reduction has been taken. */
+spmx_layout spmx_layout_reduced(const spmx_layout *layout);
 /* Whether this rank is the first of those that hold its block. */
 bool spmx_layout_is_first_replica(const spmx_mesh *mesh, const spmx_layout *layout);
 /* Moves the bounds into `pool`. */

@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
   mesh/assemble.c mesh/assemble.h \
   mesh/balance.c mesh/balance.h \
+  mesh/axis_collective.c mesh/axis_collective.h \
   mesh/collective.c \
   mesh/discovery.c mesh/discovery.h \
   mesh/exchange.c mesh/exchange.h \

@@ -3,7 +3,7 @@
 struct spmx_move_part {
     spmx_box box;
     int64_t first; /* in the buffer; KEPT for the part that stays on this rank */
-    bool adds;
+    bool combines; /* with the parts before it, rather than being copied */
 };
 
 enum { KEPT = -1 };
@@ -85,6 +85,7 @@ spmx_status spmx_move_plan(spmx_move *move, const spmx_mesh *mesh, const spmx_ch
     spmx_box old = spmx_layout_box(mesh, type, &change->from, mesh->rank);
     spmx_box new = spmx_layout_box(mesh, type, &change->to, mesh->rank);
     bool sent_in_place = spmx_change_sends_in_place(mesh, change);
+    move->reduction = change->from.reduction;
     move->received_in_place = spmx_change_receives_in_place(mesh, change);
     for (int peer = 0, place = spmx_mesh_project(mesh, mesh->rank, pinned); peer < mesh->size; peer++) {
         if (spmx_mesh_project(mesh, peer, pinned) != place)
@@ -129,8 +130,11 @@ void spmx_move_unpack(const spmx_move *move, const spmx_block *from, const void 
         const char *values =
             kept ? from->values
                  : (const char *)receive_buffer + (size_t)part->first * spmx_dtype_size(to->dtype);
-        (part->adds ? spmx_box_add : spmx_box_copy)(to->dtype, &part->box, to->values, &new, values,
-                                                    kept ? &old : &part->box);
+        const spmx_box *box = kept ? &old : &part->box;
+        if (part->combines)
+            spmx_box_combine(to->dtype, move->reduction, &part->box, to->values, &new, values, box);
+        else
+            spmx_box_copy(to->dtype, &part->box, to->values, &new, values, box);
     }
 }
 

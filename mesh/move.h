@@ -6,7 +6,10 @@
 #include "mesh/exchange.h"
 #include "mesh/layout.h"
 
-/* A change of layout. The partial axes of `to` are among those of `from`; the others are summed. */
+/* A message takes about as long to start as to carry this much. */
+enum { SPMX_LATENCY_BYTES = 16 << 10 };
+
+/* A change of layout. The partial axes of `to` are among those of `from`; the others are reduced. */
 typedef struct spmx_change {
     spmx_type type;
     spmx_layout from, to;
@@ -27,12 +30,14 @@ typedef struct spmx_move {
     struct spmx_move_part *sent, *received; /* `received` includes what the rank keeps */
     int sent_count, received_count;
     bool received_in_place;
+    spmx_reduction reduction;
     spmx_buffer sent_memory, received_memory;
 } spmx_move;
 
 spmx_status spmx_move_plan(spmx_move *move, const spmx_mesh *mesh, const spmx_change *change);
 void spmx_move_pack(const spmx_move *move, const spmx_block *from, void *send_buffer);
-/* Completes `to` from what was received and what the rank keeps. Sums are taken in the order of the ranks. */
+/* Completes `to` from what was received and what the rank keeps. Terms are combined in the order of the
+ * ranks. */
 void spmx_move_unpack(const spmx_move *move, const spmx_block *from, const void *receive_buffer,
                       spmx_block *to);
 void spmx_move_release(spmx_move *move);

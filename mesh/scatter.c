@@ -71,47 +71,85 @@ static const char *read_record(const record_form *form, const char *record, spmx
     return record + form->fixed_size + size;
 }
 
-/* From the bytes for each lowest owner, works out where those start; -1 if they are not ours to send.
- * Replicas get the same bytes, which are packed once. */
-static spmx_status address(const spmx_mesh *mesh, spmx_axes cutting, spmx_axes alike, const int64_t *sizes,
-                           int64_t *starts, spmx_manifest *manifest) {
-    int place = spmx_mesh_project(mesh, mesh->rank, alike);
-    spmx_manifest_clear(manifest);
-    for (int peer = 0; peer < mesh->size; peer++)
-        starts[peer] = -1;
-    for (int peer = 0; peer < mesh->size; peer++) {
-        int owner = spmx_mesh_project(mesh, peer, cutting);
-        if (!sizes[owner] || spmx_mesh_project(mesh, peer, alike) != place)
-            continue;
-        if (starts[owner] < 0)
-            starts[owner] = manifest->end;
-        SPMX_TRY(spmx_manifest_add(manifest, peer, starts[owner], sizes[owner]));
+/* The lowest owners of the entries, each with a slot. With at least as many entries as ranks, every rank has
+ * the slot of its own number, and tables find it. With fewer, only owners have one, so that nothing is as
+ * long as the mesh. */
+typedef struct slots {
+    int count;
+    spmx_locator locator;
+    int *owners, *of_entry; /* by slot, and by entry; both NULL if every rank has a slot */
+} slots;
+
+static spmx_status make_slots(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                              const spmx_entries *entries, spmx_scratch *scratch, slots *made) {
+    spmx_pair *by_owner = NULL;
+    *made = (slots){.count = entries->count < mesh->size ? 0 : mesh->size};
+    if (made->count)
+        return spmx_locator_init(&made->locator, mesh, type->rank, type->shape, layout, scratch);
+    SPMX_TRY(SPMX_TAKE(scratch, by_owner, entries->count));
+    SPMX_TRY(SPMX_TAKE(scratch, made->owners, entries->count));
+    SPMX_TRY(SPMX_TAKE(scratch, made->of_entry, entries->count));
+    for (int64_t e = 0; e < entries->count; e++)
+        by_owner[e] =
+            (spmx_pair){(uint64_t)spmx_layout_owner(mesh, type, layout, entries->coords + e * type->rank), e};
+    SPMX_TRY(spmx_sort_pairs(by_owner, entries->count, scratch));
+    for (int64_t i = 0; i < entries->count; i++) {
+        if (i == 0 || by_owner[i].key != by_owner[i - 1].key)
+            made->owners[made->count++] = (int)by_owner[i].key;
+        made->of_entry[by_owner[i].value] = made->count - 1;
     }
     return SPMX_OK;
 }
 
-static void find_owners(const spmx_locator *locator, const spmx_entries *entries, int64_t first, int count,
-                        int *restrict owners) {
-    memset(owners, 0, (size_t)count * sizeof *owners);
+/* Turns the bytes of each slot into where they start, or into -1 if this rank does not send them. Replicas
+ * get the same bytes, which are packed once. */
+static spmx_status address(const spmx_mesh *mesh, spmx_axes cutting, spmx_axes alike, bool to_self,
+                           const slots *all, int64_t *starts, spmx_manifest *manifest) {
+    spmx_split replicas = {0};
+    SPMX_TRY(spmx_split_refine(mesh, &replicas, ~(cutting | alike), NULL));
+    int shared = spmx_mesh_project(mesh, mesh->rank, alike & cutting);
+    int place = spmx_mesh_project(mesh, mesh->rank, alike & ~cutting);
+    spmx_manifest_clear(manifest);
+    for (int slot = 0; slot < all->count; slot++) {
+        int owner = all->owners ? all->owners[slot] : slot;
+        int64_t bytes = starts[slot];
+        bool sent =
+            bytes && (to_self || owner != mesh->rank) && spmx_mesh_project(mesh, owner, alike) == shared;
+        starts[slot] = sent ? manifest->end : -1;
+        for (int r = 0; sent && r < spmx_split_parts(mesh, &replicas); r++)
+            SPMX_TRY(spmx_manifest_add(manifest, owner + place + spmx_split_rank(mesh, &replicas, r),
+                                       starts[slot], bytes));
+    }
+    spmx_manifest_sort(manifest);
+    return SPMX_OK;
+}
+
+static void find_slots(const slots *all, const spmx_entries *entries, int64_t first, int count,
+                       int *restrict found) {
+    if (all->of_entry) {
+        memcpy(found, all->of_entry + first, (size_t)count * sizeof *found);
+        return;
+    }
+    memset(found, 0, (size_t)count * sizeof *found);
     for (int d = 0; d < entries->rank; d++) {
-        struct spmx_cut cut = locator->dim[d];
+        struct spmx_cut cut = all->locator.dim[d];
         const int64_t *coords = entries->coords + first * entries->rank + d;
         for (int i = 0; cut.parts > 1 && i < count; i++)
-            owners[i] += cut.ranks[spmx_cut_find(&cut, coords[(int64_t)i * entries->rank])];
+            found[i] += cut.ranks[spmx_cut_find(&cut, coords[(int64_t)i * entries->rank])];
     }
 }
 
-/* Packs the batch from `first`. Whether an entry goes is a toss-up, so they are picked without a branch. */
+/* Packs the batch from `first`. A branch on whether an entry is sent would often be mispredicted. */
 static inline void write_batch(record_form form, spmx_entries entries, int64_t first, int count,
-                               const int *owners, int64_t *next, char *bytes) {
+                               const int *slot, int64_t *next, char *bytes) {
     int picked[BATCH], going = 0;
     for (int i = 0; i < count; i++) {
         picked[going] = i;
-        going += next[owners[i]] >= 0;
+        going += next[slot[i]] >= 0;
     }
     for (int k = 0; k < going; k++) {
-        int64_t e = first + picked[k], start = next[owners[picked[k]]];
-        next[owners[picked[k]]] = start + record_size(&form, &entries, e);
+        int64_t e = first + picked[k], start = next[slot[picked[k]]];
+        next[slot[picked[k]]] = start + record_size(&form, &entries, e);
         write_record(&form, &entries, e, bytes + start);
     }
 }
@@ -120,29 +158,26 @@ static spmx_status post(const spmx_mesh *mesh, const spmx_type *type, const spmx
                         spmx_axes alike, bool to_self, const spmx_entries *entries, spmx_peer_bytes *outbox,
                         spmx_scratch *scratch) {
     record_form form = form_of(type);
-    spmx_locator locator;
-    int64_t *sizes = NULL, *next = NULL;
-    int owners[BATCH];
+    slots all;
+    int64_t *next = NULL; /* by slot: first its bytes, then where its next record goes */
+    int slot[BATCH];
     char *bytes = NULL;
-    SPMX_TRY(spmx_locator_init(&locator, mesh, type->rank, type->shape, layout, scratch));
-    SPMX_TRY(SPMX_TAKE(scratch, sizes, mesh->size));
-    SPMX_TRY(SPMX_TAKE(scratch, next, mesh->size));
-    memset(sizes, 0, (size_t)mesh->size * sizeof *sizes);
+    SPMX_TRY(make_slots(mesh, type, layout, entries, scratch, &all));
+    SPMX_TRY(SPMX_TAKE(scratch, next, all.count));
+    memset(next, 0, (size_t)all.count * sizeof *next);
     for (int64_t first = 0; first < entries->count; first += BATCH) {
         int count = (int)spmx_min(BATCH, entries->count - first);
-        find_owners(&locator, entries, first, count, owners);
+        find_slots(&all, entries, first, count, slot);
         for (int i = 0; i < count; i++)
-            sizes[owners[i]] += record_size(&form, entries, first + i);
+            next[slot[i]] += record_size(&form, entries, first + i);
     }
-    if (!to_self)
-        sizes[mesh->rank] = 0;
-    SPMX_TRY(
-        address(mesh, spmx_layout_split_axes(layout, 0, type->rank), alike, sizes, next, &outbox->manifest));
+    SPMX_TRY(address(mesh, spmx_layout_split_axes(layout, 0, type->rank), alike, to_self, &all, next,
+                     &outbox->manifest));
     SPMX_TRY(SPMX_RESERVE(&outbox->bytes, bytes, outbox->manifest.end));
     for (int64_t first = 0; first < entries->count && outbox->manifest.count; first += BATCH) {
         int count = (int)spmx_min(BATCH, entries->count - first);
-        find_owners(&locator, entries, first, count, owners);
-        write_batch(form, *entries, first, count, owners, next, bytes);
+        find_slots(&all, entries, first, count, slot);
+        write_batch(form, *entries, first, count, slot, next, bytes);
     }
     return SPMX_OK;
 }
@@ -188,6 +223,7 @@ spmx_status spmx_entries_collect(const spmx_type *type, const spmx_peer_bytes *i
 spmx_status spmx_block_post(const spmx_mesh *mesh, const spmx_change *change, const spmx_block *block,
                             spmx_peer_bytes *outbox, spmx_scratch *scratch) {
     spmx_entries entries;
+    SPMX_ASSERT(change->from.reduction == SPMX_REDUCE_SUM); /* only dense numbers take another */
     SPMX_TRY(spmx_block_entries(block, scratch, &entries));
     spmx_axes alike = ~spmx_layout_axes(&change->from) | change->to.partial;
     return spmx_entries_post(mesh, &change->type, &change->to, alike, &entries, outbox, scratch);

@@ -6,6 +6,7 @@ libinternal_la_SOURCES += \
   plan/lifetime.c plan/lifetime.h \
   plan/digest.c \
   plan/invariants.c \
+  plan/hops.c plan/hops.h \
   plan/order.c \
   plan/passes.h \
   plan/plan.c plan/plan.h \

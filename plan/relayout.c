@@ -1,15 +1,13 @@
 /* Changes of layout as steps, and what they cost. */
+#include "mesh/axis_collective.h"
 #include "mesh/scatter.h"
-#include "plan/build.h"
+#include "plan/hops.h"
 #include "plan/step.h"
 #include "plan/values_only.h"
 
 #include <string.h>
 
-enum {
-    LATENCY_BYTES = 16 << 10, /* a round takes about as long as sending this much */
-    SMALL_SPARSE_BYTES = 1 << 20
-};
+enum { SMALL_SPARSE_BYTES = 1 << 20 };
 
 /* Constants move once, so their bytes only break ties. */
 static const double constant_discount = 0.01;
@@ -147,9 +145,12 @@ static spmx_status convert(spmx_expansion *e, spmx_value *from, const spmx_layou
     spmx_change change = {from->type, from->layout, *layout};
     SPMX_TRY(spmx_new_value(e, &from->type, layout, to));
     (*to)->entries = from->entries;
-    if (!spmx_change_is_local(e->mesh, &change))
-        return from->type.sparse || from->type.dtype == SPMX_STR ? emit_entries(e, from, to)
-                                                                 : emit_boxes(e, &change, from, to);
+    if (!spmx_change_is_local(e->mesh, &change)) {
+        if (from->type.sparse || from->type.dtype == SPMX_STR)
+            return emit_entries(e, from, to);
+        int hops = spmx_collective_hops(e->mesh, &change);
+        return hops ? spmx_emit_hops(e, hops, from, to) : emit_boxes(e, &change, from, to);
+    }
     if (from->type.sparse)
         return SPMX_EMIT_PLAIN(e, &own_entries_step, to, from);
     return SPMX_EMIT_PLAIN(e, spmx_change_sends_in_place(e->mesh, &change) ? &view_own_step : &copy_own_step,
@@ -190,10 +191,10 @@ static spmx_value *nearest(const spmx_mesh *mesh, const spmx_value *value, const
     return best;
 }
 
-/* Where a pending sum costs least to take: each rank along the partial axes gets its share of the block. */
+/* Where a pending reduction costs least to take: each rank along the partial axes gets its share of the
+ * block. */
 static spmx_status scattered_layout(spmx_expansion *e, const spmx_value *value, spmx_layout *layout) {
-    *layout = value->layout;
-    layout->partial = 0;
+    *layout = spmx_layout_reduced(&value->layout);
     int chosen = 0, span = spmx_mesh_span(e->mesh, value->layout.partial);
     int64_t longest = -1;
     for (int d = 0; d < value->type.rank && longest < span; d++) {
@@ -219,6 +220,19 @@ static spmx_status convert_values(spmx_expansion *e, spmx_value *from, const spm
     return SPMX_EMIT_PLAIN(e, &spmx_view_step, to, entries);
 }
 
+/* Whether a pending reduction should be scattered first: either that moves fewer bytes, or going straight to
+ * `layout` is no collective, and would take a message from each of many ranks. */
+static bool goes_by_shares(const spmx_mesh *mesh, const spmx_value *value, const spmx_layout *scattered,
+                           const spmx_layout *layout) {
+    spmx_change direct = {value->type, value->layout, *layout};
+    if (spmx_layout_equal(mesh, &value->type, scattered, layout))
+        return false;
+    double bytes = traffic(mesh, value, &value->layout, scattered) + traffic(mesh, value, scattered, layout);
+    return bytes + SPMX_LATENCY_BYTES < traffic(mesh, value, &value->layout, layout) ||
+           (!value->type.sparse && !spmx_collective_hops(mesh, &direct) &&
+            spmx_has_many_small_messages(mesh, &direct, value->layout.partial));
+}
+
 spmx_status spmx_relayout(spmx_expansion *e, spmx_value **value, const spmx_layout *layout) {
     spmx_value *from = *value;
     if (from->open) {
@@ -228,16 +242,13 @@ spmx_status spmx_relayout(spmx_expansion *e, spmx_value **value, const spmx_layo
         from->block = spmx_block_outline(&from->type, &box);
         return spmx_layout_keep(e->mesh, &from->layout, e->pool);
     }
-    double direct = 0;
-    *value = from = nearest(e->mesh, from, layout, &direct);
+    *value = from = nearest(e->mesh, from, layout, &(double){0});
     if (spmx_layout_equal(e->mesh, &from->type, &from->layout, layout))
         return SPMX_OK;
     if (from->layout.partial) {
         spmx_layout scattered;
         SPMX_TRY(scattered_layout(e, from, &scattered));
-        double by_shares =
-            traffic(e->mesh, from, &from->layout, &scattered) + traffic(e->mesh, from, &scattered, layout);
-        if (by_shares + LATENCY_BYTES < direct)
+        if (goes_by_shares(e->mesh, from, &scattered, layout))
             SPMX_TRY(spmx_relayout(e, &from, &scattered));
     }
     SPMX_TRY((changes_values_only(from) ? convert_values : convert)(e, from, layout, value));
@@ -254,9 +265,8 @@ spmx_status spmx_settle(spmx_expansion *e, spmx_value **value) {
         *value = (*value)->next_conversion;
         return SPMX_OK;
     }
-    spmx_layout layout = (*value)->layout;
-    layout.partial = 0;
-    if (traffic(e->mesh, *value, &(*value)->layout, &layout) > LATENCY_BYTES)
+    spmx_layout layout = spmx_layout_reduced(&(*value)->layout);
+    if (traffic(e->mesh, *value, &(*value)->layout, &layout) > SPMX_LATENCY_BYTES)
         SPMX_TRY(scattered_layout(e, *value, &layout));
     return spmx_relayout(e, value, &layout);
 }

@@ -227,7 +227,7 @@ static void copy_values(const spmx_block *variable, const spmx_block *value, con
 static void add_values(const spmx_block *variable, const spmx_block *value, const void *data) {
     (void)data;
     spmx_box box = spmx_block_box(variable);
-    spmx_box_add(variable->dtype, &box, variable->values, &box, value->values, &box);
+    spmx_box_combine(variable->dtype, SPMX_REDUCE_SUM, &box, variable->values, &box, value->values, &box);
 }
 
 static spmx_status write_later(spmx_call *call, int index, const spmx_block *value,

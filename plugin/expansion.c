@@ -25,16 +25,10 @@ const spmx_type *spmx_value_type(const spmx_value *value) {
     return value ? &value->type : NULL;
 }
 
-static spmx_layout completed_layout(const spmx_value *value) {
-    spmx_layout layout = value->layout;
-    layout.partial = 0;
-    return layout;
-}
-
 spmx_status spmx_complete(spmx_expansion *e, spmx_value **value) {
     if (!*value)
         return spmx_fail(SPMX_INVALID, "a value is null");
-    spmx_layout layout = completed_layout(*value);
+    spmx_layout layout = spmx_layout_reduced(&(*value)->layout);
     return (*value)->layout.partial ? spmx_relayout(e, value, &layout) : SPMX_OK;
 }
 
@@ -71,7 +65,7 @@ spmx_status spmx_value_layout(spmx_expansion *e, spmx_value *value, const spmx_l
         return spmx_fail(SPMX_INVALID, "a value is null");
     SPMX_TRY(spmx_refuse_local(value, "a value with a layout"));
     value->open = false;
-    spmx_layout completed = completed_layout(value);
+    spmx_layout completed = spmx_layout_reduced(&value->layout);
     spmx_label label = spmx_layout_text(e->mesh, &completed, value->type.rank);
     if (text)
         SPMX_TRY(spmx_pool_copy(e->pool, text, label.text, strlen(label.text)));
@@ -96,6 +90,18 @@ spmx_status spmx_expansion_layout(spmx_expansion *e, const char *text, const cha
     return hand_out(e, &parsed, layout);
 }
 
+spmx_status spmx_layout_with_reduction(spmx_expansion *e, const spmx_layout **layout,
+                                       spmx_reduction reduction) {
+    SPMX_REQUIRE(e);
+    SPMX_REQUIRE(layout);
+    SPMX_REQUIRE(*layout);
+    if ((unsigned)reduction > SPMX_REDUCE_MAX)
+        return spmx_fail(SPMX_INVALID, "there is no reduction %d", (int)reduction);
+    spmx_layout changed = **layout;
+    changed.reduction = changed.partial ? reduction : SPMX_REDUCE_SUM;
+    return hand_out(e, &changed, layout);
+}
+
 spmx_status spmx_check_layout(const spmx_mesh *mesh, const spmx_layout *layout, const spmx_type *type) {
     for (int d = 0; d < SPMX_MAX_RANK; d++) {
         const spmx_split *split = &layout->dim[d];
@@ -107,7 +113,8 @@ spmx_status spmx_check_layout(const spmx_mesh *mesh, const spmx_layout *layout, 
                              spmx_type_text(type).text);
     }
     if (layout->partial && (type->sparse || !spmx_dtype_computes(type->dtype)))
-        return spmx_fail(SPMX_INVALID, "%s cannot be a partial sum", spmx_type_text(type).text);
+        return spmx_fail(SPMX_INVALID, "%s cannot be a partial %s", spmx_type_text(type).text,
+                         layout->reduction == SPMX_REDUCE_SUM ? "sum" : "minimum or maximum");
     return SPMX_OK;
 }
 

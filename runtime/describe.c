@@ -15,6 +15,9 @@ static const char *const basis_notes[] = {
 
 static spmx_label layout_text(const spmx_mesh *mesh, const spmx_value *value) {
     spmx_label label = {""};
+    static const char *const pending[] = {[SPMX_REDUCE_SUM] = ", to be summed over ",
+                                          [SPMX_REDUCE_MIN] = ", with a minimum to take over ",
+                                          [SPMX_REDUCE_MAX] = ", with a maximum to take over "};
     bool uneven = false;
     for (int d = 0; d < value->type.rank; d++)
         uneven |= value->layout.dim[d].bounds != NULL;
@@ -22,7 +25,8 @@ static spmx_label layout_text(const spmx_mesh *mesh, const spmx_value *value) {
                    uneven ? " cut unevenly" : "");
     for (int a = 0, named = 0; a < mesh->axis_count; a++)
         if (value->layout.partial >> a & 1)
-            spmx_label_add(&label, "%s%s", named++ ? "." : ", to be summed over ", mesh->axes[a].name);
+            spmx_label_add(&label, "%s%s", named++ ? "." : pending[value->layout.reduction],
+                           mesh->axes[a].name);
     return label;
 }
 

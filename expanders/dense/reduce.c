@@ -97,23 +97,20 @@ static spmx_status run_pick(spmx_call *call) {
     return SPMX_OK;
 }
 
-static spmx_status finish_maximum(spmx_expansion *e, spmx_axis_work work, unsigned axes,
-                                  const spmx_factor_map *result_map, spmx_value **result) {
+static spmx_status finish_argmax(spmx_expansion *e, unsigned axes, const spmx_factor_map *result_map,
+                                 spmx_value **result) {
     static const spmx_step_kind pick = {"pick", run_pick, 0};
     spmx_value *parts[2] = {NULL}, *winners = NULL;
     spmx_factor_map maps[] = {spmx_factors_except(axes), spmx_factors_except(axes)};
     spmx_layout layout;
     SPMX_TRY(reduce_parts(e, SPMX_MAX, axes, &parts[0]));
-    if (work == SPMX_ARGMAX)
-        SPMX_TRY(reduce_parts(e, SPMX_ARGMAX, axes, &parts[1]));
+    SPMX_TRY(reduce_parts(e, SPMX_ARGMAX, axes, &parts[1]));
     e->reason = (spmx_label){"only the maxima of the blocks are exchanged"};
-    SPMX_TRY(spmx_align(e, parts, maps, parts[1] ? 2 : 1, &e->node->type, result_map, &layout));
+    SPMX_TRY(spmx_align(e, parts, maps, 2, &e->node->type, result_map, &layout));
     SPMX_TRY(spmx_new_value(e, &e->node->type, &layout, result));
-    if (!parts[1])
-        return reduce_block(e, (reduction){.work = SPMX_MAX}, axes, parts[0], result);
     int axis = __builtin_ctz(axes);
     spmx_axis_step along =
-        spmx_axis_step_of(work, spmx_extents(parts[0]), parts[0]->type.rank, axis, axis + 1);
+        spmx_axis_step_of(SPMX_ARGMAX, spmx_extents(parts[0]), parts[0]->type.rank, axis, axis + 1);
     SPMX_TRY(spmx_new_like(e, *result, SPMX_I64, &winners));
     SPMX_TRY(spmx_emit_along(e, &along, parts[0], &winners));
     return SPMX_EMIT(e, &pick, &along, result, winners, parts[1]);
@@ -129,8 +126,10 @@ static spmx_status expand_reduction(spmx_expansion *e, spmx_value **result) {
     spmx_factor_map map = spmx_factors_except(0), result_map = result_factors(e->node, axes);
     spmx_layout layout;
     SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &result_map, &layout));
-    if (layout.partial && how->work != SPMX_SUM)
-        return finish_maximum(e, how->work, axes, &result_map, result);
+    if (layout.partial && how->work == SPMX_ARGMAX)
+        return finish_argmax(e, axes, &result_map, result);
+    if (layout.partial && how->work == SPMX_MAX)
+        layout.reduction = SPMX_REDUCE_MAX;
     SPMX_TRY(spmx_new_value(e, &e->node->type, &layout, result));
     return reduce_block(e, *how, axes, e->operands[0], result);
 }

@@ -59,7 +59,7 @@ static spmx_status broadcast_batch(spmx_expansion *e, spmx_gathering *g) {
                                   g->ids->entries * (double)spmx_product(g->type.shape, last - 1) /
                                   (double)spmx_max(spmx_product(g->ids->type.shape, g->leading - 1), 1)};
     how.layout.dim[last] = g->ids->layout.dim[g->leading];
-    how.layout.partial = 0;
+    how.layout = spmx_layout_reduced(&how.layout);
     spmx_expansion inner = *e;
     inner.node = node;
     SPMX_TRY(spmx_emit_rearrangement(&inner, &how, SPMX_INPUTS(g->ids), &g->ids));
@@ -80,7 +80,7 @@ static spmx_status list_stored_rows(spmx_call *call) {
 static spmx_status choose_owners(spmx_expansion *e, const spmx_gathering *g, spmx_axes among,
                                  spmx_layout *layout) {
     *layout = g->layout;
-    layout->partial = 0;
+    *layout = spmx_layout_reduced(layout);
     spmx_axes wanted = g->wanted ? spmx_split_axes(&g->wanted->dim[0]) : 0, copied = among & ~wanted;
     if (!g->wanted || wanted & spmx_split_axes(&layout->dim[1]) || spmx_mesh_span(e->mesh, copied) > 2 ||
         copied & (~g->layout.partial | spmx_split_axes(&g->wanted->dim[1])))

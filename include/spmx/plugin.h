@@ -140,6 +140,10 @@ SPMX_API spmx_status spmx_value_layout(spmx_expansion *expansion, spmx_value *va
  * that layout is then the sum of the blocks along those axes, which spmx takes when it is needed. */
 SPMX_API spmx_status spmx_expansion_layout(spmx_expansion *expansion, const char *text, const char *partial,
                                            const spmx_layout **layout);
+/* Replaces `*layout` by one whose blocks along the partial axes, if it has any, are combined by `reduction`.
+ * A kernel's output still starts as zeros: where a rank has no terms, it has to write the identity. */
+SPMX_API spmx_status spmx_layout_with_reduction(spmx_expansion *expansion, const spmx_layout **layout,
+                                                spmx_reduction reduction);
 
 /* Replaces `*value` by the same tensor in `layout`, which is not partial. */
 SPMX_API spmx_status spmx_emit_relayout(spmx_expansion *expansion, spmx_value **value,

@@ -171,7 +171,7 @@ class ExplainTest(CommandTest):
             rows = embedding_lookup(table, ids)
             output rows"""
         for program, sources, most in (
-            (stencil, f"a=stencil:points=5 b=random: --dim n={256**2}", 36),
+            (stencil, f"a=stencil:points=7 b=random: --dim n={32**3}", 36),
             (lookup, "table=random: ids=random:high=1000000", 72),
         ):
             self.spmx("explain", program, f"{sources} --ranks 256")

@@ -92,7 +92,7 @@ static void boxes_copy_and_add_their_overlap(void **state) {
         }
         spmx_box part = spmx_box_intersect(&boxes[0], &boxes[1]);
         spmx_box_copy(SPMX_I32, &part, arrays[0], &boxes[0], arrays[1], &boxes[1]);
-        spmx_box_add(SPMX_I32, &part, arrays[0], &boxes[0], arrays[1], &boxes[1]);
+        spmx_box_combine(SPMX_I32, SPMX_REDUCE_SUM, &part, arrays[0], &boxes[0], arrays[1], &boxes[1]);
         for (int cell = 0, i = 0; cell < CELLS; cell++)
             if (holds(&boxes[0], cell))
                 assert_int_equal(arrays[0][i++], holds(&boxes[1], cell) ? 2 * cell : -1);

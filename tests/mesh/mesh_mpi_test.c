@@ -1,5 +1,6 @@
 /* Layouts, moves and assembly, against tensors whose every element is a known function of its place. */
 #include "mesh/assemble.h"
+#include "mesh/scatter.h"
 #include "tests/support/ranks.h"
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
@@ -90,6 +91,32 @@ static void any_layout_turns_into_any_other(void **state) {
     }
 }
 
+static void few_entries_need_no_array_as_long_as_the_mesh(void **state) {
+    (void)state;
+    spmx_mesh mesh = {.size = 1 << 20};
+    spmx_type type = {SPMX_F32, true, 2, {1 << 20, 9}};
+    int64_t coords[] = {1 << 19, 1, 2, 8, 3, 0};
+    spmx_entries entries = {SPMX_F32, 2, 3, coords, (float[]){1, 2, 3}};
+    spmx_layout layout;
+    spmx_peer_bytes outbox = {0};
+    spmx_scratch scratch = {0};
+    assert_ok(spmx_mesh_shape(&mesh, "y=2,x=*"));
+    assert_ok(spmx_layout_parse(&mesh, "x,_", 2, &layout));
+    int64_t before = spmx_memory_in_use();
+    assert_ok(spmx_entries_post(&mesh, &type, &layout, 0, &entries, &outbox, &scratch));
+    assert_in_range(spmx_memory_in_use() - before, 0, 1 << 16);
+    static const spmx_parcel wanted[] = {
+        {1, 0, 24}, {1 << 18, 24, 12}, {1 + (1 << 19), 0, 24}, {3 << 18, 24, 12}};
+    assert_int_equal(outbox.manifest.count, 4);
+    for (int p = 0; p < 4; p++) {
+        assert_int_equal(outbox.manifest.parcels[p].peer, wanted[p].peer);
+        assert_int_equal(outbox.manifest.parcels[p].first, wanted[p].first);
+        assert_int_equal(outbox.manifest.parcels[p].count, wanted[p].count);
+    }
+    spmx_peer_bytes_release(&outbox);
+    spmx_scratch_release(&scratch);
+}
+
 static void entries_are_balanced_without_a_layout(void **state) {
     (void)state;
     enum { ROWS = 1000, EACH = 6000 };
@@ -148,6 +175,7 @@ static void meshes_and_layouts_are_checked(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_layout_turns_into_any_other),
+        cmocka_unit_test(few_entries_need_no_array_as_long_as_the_mesh),
         cmocka_unit_test(entries_are_balanced_without_a_layout),
         cmocka_unit_test(a_failure_on_one_rank_reaches_all),
         cmocka_unit_test(meshes_and_layouts_are_checked),

@@ -1,6 +1,6 @@
 /* Simulated ranks, more of them than an exchange takes at once. */
 #include "core/memory_counter.h"
-#include "mesh/exchange.h"
+#include "mesh/discovery.h"
 #include "mesh/fibers.h"
 #include "mesh/simulated.h"
 #include "tests/support/test.h"
@@ -72,6 +72,38 @@ static void all_to_all_reaches_every_group_of_peers(void **state) {
     assert_ok(spmx_mesh_simulate(RANKS, exchange_bytes, NULL));
 }
 
+/* Each rank has bytes for the next, but rank 5 has failed. No rank ever waits. */
+static spmx_status discover_neighbours(void *context, spmx_mesh *mesh) {
+    (void)context;
+    spmx_parcel parcel = {(mesh->rank + 1) % mesh->size, 0, 1 + mesh->rank};
+    spmx_peer_bytes inbox = {0};
+    spmx_transfer transfer = {
+        .sends = &(spmx_manifest){.count = 1, .parcels = &parcel}, .unit = 1, .inbox = &inbox};
+    spmx_discovery discovery = {0};
+    spmx_vote vote;
+    int failures = 0, flags = 0, before = (mesh->rank + mesh->size - 1) % mesh->size;
+    SPMX_TRY(spmx_agree(mesh, spmx_discovery_reserve(&discovery, mesh, 1)));
+    mesh->messages_sent = 0;
+    spmx_discovery_start(&discovery, mesh, mesh->rank == 5 ? NULL : &transfer, 1, 1);
+    while (!spmx_discovery_advance(&discovery, mesh, false))
+        continue;
+    spmx_vote_start(&vote, mesh, mesh->rank == 5, mesh->rank < 3);
+    while (!spmx_vote_advance(&vote, mesh, false, &failures, &flags))
+        continue;
+    spmx_parcel found = inbox.manifest.count == 1 ? inbox.manifest.parcels[0] : (spmx_parcel){.peer = -1};
+    spmx_discovery_release(&discovery);
+    spmx_peer_bytes_release(&inbox);
+    EXPECT(failures == 1 && flags == 3 && mesh->messages_sent == (mesh->rank != 5) + 2 * 9);
+    EXPECT(mesh->rank == 5 || before == 5 ? found.peer == -1
+                                          : found.peer == before && found.count == 1 + before);
+    return SPMX_OK;
+}
+
+static void discovery_reaches_only_the_peers(void **state) {
+    (void)state;
+    assert_ok(spmx_mesh_simulate(RANKS, discover_neighbours, NULL));
+}
+
 static spmx_status fail_on_two_ranks(void *context, spmx_mesh *mesh) {
     (void)context;
     if (mesh->rank == 3 || mesh->rank == 5)
@@ -118,6 +150,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(collectives_work),
         cmocka_unit_test(all_to_all_reaches_every_group_of_peers),
+        cmocka_unit_test(discovery_reaches_only_the_peers),
         cmocka_unit_test(each_rank_has_its_own_message),
         cmocka_unit_test(each_rank_has_its_own_memory_counter),
         cmocka_unit_test(a_deadlock_is_an_error),

@@ -1,6 +1,8 @@
 /* What a plugin's expanders can do. */
 #include "tests/plugin/probe.h"
 
+#include <math.h>
+
 static spmx_status copy_input(spmx_call *call) {
     const spmx_block *in = spmx_call_input(call, 0), *out = spmx_call_output(call);
     assert_int_equal(in->count, out->count);
@@ -101,6 +103,51 @@ void results_can_be_partial(void **state) {
             assert_ok(spmx_instance_run(p.instance));
         assert_elements(result_of(p, 0), row_sum(i));
         assert_elements(result_of(p, 1), row_sum(i) * row_sum(i));
+        end_program(p);
+    }
+}
+
+static spmx_reduction extreme;
+
+static double more_extreme(double a, double b) {
+    return extreme == SPMX_REDUCE_MAX ? fmax(a, b) : fmin(a, b);
+}
+
+static spmx_status find_row_extremes(spmx_call *call) {
+    const spmx_block *a = spmx_call_input(call, 0), *out = spmx_call_output(call);
+    for (int64_t r = 0; r < out->count; r++) {
+        double *found = (double *)out->values + r;
+        *found = extreme == SPMX_REDUCE_MAX ? -INFINITY : INFINITY;
+        for (int64_t c = 0; c < a->extent[1]; c++)
+            *found = more_extreme(*found, ((const double *)a->values)[r * a->extent[1] + c]);
+    }
+    return SPMX_OK;
+}
+
+static spmx_status reduce_as_aligned(spmx_expansion *e, spmx_value **result) {
+    spmx_value *a = spmx_expansion_operand(e, 0);
+    spmx_kernel kernel = KERNEL(.run = find_row_extremes);
+    SPMX_TRY(spmx_emit_align(e, "ij->i_", &a, 1, &kernel.layout));
+    assert_fails(spmx_layout_with_reduction(e, &kernel.layout, (spmx_reduction)3), "no reduction 3");
+    SPMX_TRY(spmx_layout_with_reduction(e, &kernel.layout, extreme));
+    return spmx_emit_kernel(e, &kernel, &a, 1, result);
+}
+
+static double row_extreme(int64_t i) {
+    double found = known(MATRIX(6, 4), 0, i, 0);
+    for (int64_t j = 1; j < 4; j++)
+        found = more_extreme(found, DENSE(0));
+    return found;
+}
+
+void partial_results_take_a_reduction(void **state) {
+    (void)state;
+    for (extreme = SPMX_REDUCE_MIN; extreme <= SPMX_REDUCE_MAX; extreme++) {
+        probe = (probe_settings){.type = one_column, .expand = reduce_as_aligned};
+        program p =
+            run_program("input a: f64[6, 4] on [_, x]\ny = test.op(a)\nz = y * y on [x, _]\noutput y, z");
+        assert_elements(result_of(p, 0), row_extreme(i));
+        assert_elements(result_of(p, 1), row_extreme(i) * row_extreme(i));
         end_program(p);
     }
 }

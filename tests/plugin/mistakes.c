@@ -54,6 +54,8 @@ static spmx_status expand_with_nulls(spmx_expansion *e, spmx_value **result) {
     spmx_value *a = spmx_expansion_operand(e, 0);
     assert_null(spmx_value_type(spmx_expansion_operand(e, 1)));
     assert_refuses(spmx_value_test(e, a, NULL, NULL, NULL));
+    assert_refuses(spmx_layout_with_reduction(e, NULL, SPMX_REDUCE_MAX));
+    assert_refuses(spmx_layout_with_reduction(e, &(const spmx_layout *){NULL}, SPMX_REDUCE_MAX));
     assert_refuses(spmx_expansion_layout(e, NULL, NULL, &(const spmx_layout *){NULL}));
     assert_refuses(spmx_emit_relayout(e, NULL, NULL));
     assert_refuses(spmx_emit_align(e, "ij->ij", &a, 1, NULL));

@@ -11,6 +11,7 @@ int main(void) {
         test_with_context(threads_lock_in_opposite_orders),
         test_with_context(expanders_emit_ops_and_ask_for_layouts),
         test_with_context(results_can_be_partial),
+        test_with_context(partial_results_take_a_reduction),
         test_with_context(expanders_are_checked),
         test_with_context(expanders_build_on_those_they_outrank),
         test_with_context(dense_form_takes_what_is_declined),

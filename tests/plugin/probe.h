@@ -51,6 +51,7 @@ void momentum_is_right_on_every_layout(void **state);
 void threads_lock_in_opposite_orders(void **state);
 void expanders_emit_ops_and_ask_for_layouts(void **state);
 void results_can_be_partial(void **state);
+void partial_results_take_a_reduction(void **state);
 void expanders_are_checked(void **state);
 void expanders_build_on_those_they_outrank(void **state);
 void dense_form_takes_what_is_declined(void **state);

@@ -53,6 +53,24 @@ class TrafficTest(JobTest):
         # A notice, a request and a row; a barrier and three agreements; and two hops among three ranks.
         self.assertLessEqual(stats["most_messages"], 3 + 4 * 4 + 2 * 2)
 
+    def test_reductions_and_gathers_go_by_hops(self):
+        program = """input a: f64[40, 30] on [x, _]
+            total = reduce_sum(a)
+            sums = reduce_sum(a, axis=0) on [x]
+            most = reduce_max(a, axis=0) on [_]
+            place = argmax(a, axis=0)
+            whole = relu(a) on [_, _]
+            output total, sums, most, place, whole"""
+        a = self.random.normal(size=(40, 30))
+        a[17, 3] = np.nan
+        np.save(self.folder / "a.npy", a)
+        wanted = {"total": a.sum(), "sums": a.sum(0), "most": a.max(0), "place": a.argmax(0)}
+        wanted["whole"] = np.maximum(a, 0)
+        outputs = " ".join(f"-o {name}={name}.npy" for name in wanted)
+        self.spmx(10, program, f"a=a.npy {outputs}")
+        for name, values in wanted.items():
+            np.testing.assert_allclose(self.array(f"{name}.npy"), values, atol=1e-12, err_msg=name)
+
     def lookups(self, tables):
         program, sources = "", ""
         for t in range(tables):
@@ -92,7 +110,8 @@ class TrafficTest(JobTest):
         )
         self.assertEqual((few[1]["messages"], few[1]["message_bytes"]), (2, 2 * side**2 * 2 * 4))
         for inner in many[1:-1]:
-            self.assertEqual(inner, few[1])
+            # Only the agreement grows, from 2 messages to 4.
+            self.assertEqual(inner, few[1] | {"all_messages": few[1]["all_messages"] + 2})
 
 
 if __name__ == "__main__":
