@@ -97,11 +97,12 @@ static spmx_status append(const bucketing *sort, const spmx_pair *pairs, int64_t
     int64_t at = block->count, first_column = block->offset[leading], *columns = block->columns;
     uint64_t previous = *last, column_mask = (UINT64_C(1) << column_bits) - 1;
     void *values = block->values;
+    spmx_remainder remainder = {0};
     for (const spmx_pair *pair = pairs; pair < pairs + count; previous = pair++->key) {
         if (pair->key == previous) {
             int64_t coords[SPMX_MAX_RANK];
             unpack(sort, pair->key, block->rank, coords);
-            SPMX_TRY(spmx_block_repeat(block, at - 1, coords, &pair->value, repeats));
+            SPMX_TRY(spmx_block_repeat(block, at - 1, coords, &pair->value, repeats, &remainder));
             continue;
         }
         if ((pair->key ^ previous) > column_mask) {

@@ -20,8 +20,15 @@ typedef enum spmx_repeats {
     SPMX_REPEATS_MERGE     /* the first one stays */
 } spmx_repeats;
 
-/* Takes in `value`, which repeats the coordinates of the block's element `at`. */
+/* What rounding to the block's dtype has lost of the sum in element `at`. Starts as all zeros. */
+typedef struct spmx_remainder {
+    int64_t at;
+    double lost;
+} spmx_remainder;
+
+/* Takes in `value`, which repeats the coordinates of the block's element `at`. Repeats of one element that
+ * come one after another, with the same `remainder`, are summed with the precision of f64. */
 spmx_status spmx_block_repeat(spmx_block *block, int64_t at, const int64_t *coords, const void *value,
-                              spmx_repeats repeats);
+                              spmx_repeats repeats, spmx_remainder *remainder);
 
 #endif

@@ -84,9 +84,9 @@ spmx_status spmx_entries_order(const spmx_entries *entries, spmx_scratch *scratc
 }
 
 static spmx_status combine(spmx_block *block, int64_t at, const spmx_entries *entries, int64_t e,
-                           spmx_repeats repeats) {
+                           spmx_repeats repeats, spmx_remainder *remainder) {
     const char *value = (const char *)entries->values + (size_t)e * spmx_dtype_size(entries->dtype);
-    return spmx_block_repeat(block, at, entries->coords + e * entries->rank, value, repeats);
+    return spmx_block_repeat(block, at, entries->coords + e * entries->rank, value, repeats, remainder);
 }
 
 static spmx_status fill_sparse(spmx_block *block, const spmx_entries *entries, spmx_repeats repeats,
@@ -102,6 +102,7 @@ static spmx_status fill_sparse(spmx_block *block, const spmx_entries *entries, s
     int64_t most_rows = spmx_min(entries->count, spmx_product(block->extent, leading));
     SPMX_TRY(spmx_block_reserve_sparse(block, most_rows, entries->count));
     int64_t rows = 0, count = 0;
+    spmx_remainder remainder = {0};
     for (int64_t i = 0; i < entries->count; i++) {
         const int64_t *coords = entries->coords + pairs[i].value * entries->rank;
         bool new_row = rows == 0;
@@ -112,7 +113,7 @@ static spmx_status fill_sparse(spmx_block *block, const spmx_entries *entries, s
                 block->row_coords[rows * leading + d] = coords[d];
             block->row_start[rows++] = count;
         } else if (coords[leading] == block->columns[count - 1]) {
-            SPMX_TRY(combine(block, count - 1, entries, pairs[i].value, repeats));
+            SPMX_TRY(combine(block, count - 1, entries, pairs[i].value, repeats, &remainder));
             continue;
         }
         block->columns[count] = coords[leading];
@@ -120,6 +121,16 @@ static spmx_status fill_sparse(spmx_block *block, const spmx_entries *entries, s
     }
     block->rows = rows;
     block->row_start[rows] = block->count = count;
+    return SPMX_OK;
+}
+
+/* Each pair has an element of the block as its key, and an entry that repeats it as its value. */
+static spmx_status combine_pairs(spmx_block *block, const spmx_entries *entries, spmx_pair *pairs,
+                                 int64_t count, spmx_repeats repeats, spmx_scratch *scratch) {
+    spmx_remainder remainder = {0};
+    SPMX_TRY(spmx_sort_pairs(pairs, count, scratch));
+    for (int64_t i = 0; i < count; i++)
+        SPMX_TRY(combine(block, (int64_t)pairs[i].key, entries, pairs[i].value, repeats, &remainder));
     return SPMX_OK;
 }
 
@@ -133,15 +144,20 @@ static spmx_status fill_dense(spmx_block *block, const spmx_entries *entries, sp
     memset(seen, 0, (size_t)(block->count / 8 + 1));
     memset(block->values, 0, (size_t)block->count * size);
     spmx_box box = spmx_block_box(block);
+    spmx_pair *repeated = NULL;
+    int64_t count = 0;
     for (int64_t e = 0; e < entries->count; e++) {
         int64_t at = spmx_box_index(&box, entries->coords + e * entries->rank);
-        if (seen[at / 8] >> at % 8 & 1)
-            SPMX_TRY(combine(block, at, entries, e, repeats));
-        else
+        if (seen[at / 8] >> at % 8 & 1) {
+            if (!repeated)
+                SPMX_TRY(SPMX_TAKE(scratch, repeated, entries->count - e));
+            repeated[count++] = (spmx_pair){(uint64_t)at, e};
+        } else {
             spmx_copy_element(block->values, at, entries->values, e, size);
+        }
         seen[at / 8] |= (uint8_t)(1U << at % 8);
     }
-    return SPMX_OK;
+    return repeated ? combine_pairs(block, entries, repeated, count, repeats, scratch) : SPMX_OK;
 }
 
 spmx_status spmx_block_from_entries(spmx_block *block, const spmx_entries *entries, spmx_repeats repeats,

@@ -8,6 +8,11 @@
 
 #include "core/type.h"
 
+/* The rounding error of a sum of floats does not grow with its length: no accumulator takes many more terms
+ * than SPMX_PLAIN_TERMS, and the sums of such runs are added with compensation. A dense product has several
+ * accumulators or blocks for each element, so its runs are longer. */
+enum { SPMX_PLAIN_TERMS = 1024, SPMX_MATMUL_RUN = 8 * SPMX_PLAIN_TERMS };
+
 /* to[target[r], :] = the sum, over the entries e of row r, of weights[e] * from[source[e], :].
  *
  * `to` and `weights` have the dtype of `from`, or f32 if that is f16 or bf16. A row's entries are added in an
@@ -23,7 +28,7 @@ typedef struct spmx_gather {
     int64_t from_stride, to_stride, width; /* in elements */
     int64_t from_rows;                     /* tells the kernel whether `from` fits in a cache */
     int64_t to_rows; /* of the whole result, or 0: a large one is written past the caches */
-    bool accumulate; /* start from what `to` holds */
+    bool accumulate; /* combine each row's result with what `to` holds */
 } spmx_gather;
 
 /* values[e] = the dot product of left[target[r], :] and right[source[e], :], for the entries e of row r. */
@@ -130,9 +135,11 @@ typedef struct spmx_matmul {
     bool transpose_a, transpose_b;
     bool accumulate;      /* add to what `c` holds */
     const void *packed_b; /* NULL, or what pack_b made of `b`, which then serves all products */
-    void *workspace;      /* SPMX_MATMUL_WORKSPACE bytes at a multiple of 64, one for each thread */
+    void *workspace;      /* spmx_matmul_workspace_bytes at a multiple of 64, one for each thread */
+    int64_t whole_k;      /* 0, or the k of the product that this is one run of */
 } spmx_matmul;
 
+/* What the kernel itself takes of the workspace. */
 enum { SPMX_MATMUL_WORKSPACE = 512 << 10 };
 
 typedef enum spmx_isa { SPMX_PORTABLE, SPMX_NEON, SPMX_AVX2, SPMX_AVX512, SPMX_ISA_COUNT } spmx_isa;
@@ -159,7 +166,7 @@ typedef struct spmx_kernels {
     /* Returns false if an integer SPMX_FLOORMOD met a zero divisor, which leaves `to` unspecified. */
     bool (*map[SPMX_OPERATOR_COUNT][SPMX_DTYPE_COUNT])(const spmx_map *);
 
-    /* The rounding error of a sum does not grow with its length. An empty sum is 0. */
+    /* An empty sum is 0. */
     void (*sum[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*segment_sum[SPMX_DTYPE_COUNT])(const spmx_segmented *);
     /* NaN wins. With n = 0, -inf or the least integer. */
@@ -182,7 +189,8 @@ typedef struct spmx_kernels {
     void (*concat)(void *to, size_t to_stride, const spmx_concat_piece *pieces, int64_t count, int64_t first,
                    int64_t last);
 
-    /* Our own product, for any shape. spmx_matmul_run chooses between it and the BLAS. */
+    /* Our own product, for any shape. spmx_matmul_run cuts a long k into runs, and chooses between it and the
+     * BLAS. */
     void (*matmul[SPMX_DTYPE_COUNT])(const spmx_matmul *);
     /* Floats only. Repacks one constant `b` into spmx_matmul_packed_bytes bytes at a multiple of 64, for use
      * with this table. Reads only k, n, b, b_stride and transpose_b. */
@@ -199,8 +207,10 @@ spmx_status spmx_kernels_choose(unsigned available, const spmx_kernels **kernels
  * with the BLAS may the bits depend on `first` and `last`, so cut rows without regard to the number of
  * threads. */
 void spmx_matmul_run(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
-/* Whether that would be the BLAS. Reads only the sizes, strides and transposes, and whether `packed_b` is
- * set. */
+/* The workspace for calls that do at most `rows` rows each: a multiple of 64. Reads only k and n. */
+int64_t spmx_matmul_workspace_bytes(spmx_dtype dtype, const spmx_matmul *product, int64_t rows);
+/* Whether spmx_matmul_run would use the BLAS. Reads only the sizes, strides and transposes, and whether
+ * `packed_b` is set. */
 bool spmx_matmul_uses_blas(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);
 /* The size of a packed `b`, or 0 if packing would gain nothing. Reads only k and n. */
 int64_t spmx_matmul_packed_bytes(const spmx_kernels *kernels, spmx_dtype dtype, const spmx_matmul *product);

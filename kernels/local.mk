@@ -7,7 +7,8 @@ libinternal_la_SOURCES += \
   kernels/generic/cast.h \
   kernels/generic/common.h \
   kernels/generic/copy.h \
-  kernels/generic/gather.h kernels/generic/gather_column.h kernels/generic/gather_stored.h \
+  kernels/generic/gather.h kernels/generic/gather_column.h \
+  kernels/generic/gather_long.h kernels/generic/gather_stored.h \
   kernels/generic/lanes.h \
   kernels/generic/optimize.h \
   kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h \

@@ -12,8 +12,9 @@ enum { TASK_WORK = 1 << 21, LEAST_ROWS = 128, LEAST_BLAS_ROWS = 512, CHEAP_ROWS 
 typedef struct product_params {
     spmx_epilogue epilogue;
     spmx_products shape;
-    int64_t row_tasks;     /* for each product */
-    int64_t task_products; /* along the last batch dimension; 1 if there are several row tasks */
+    int64_t row_tasks;       /* for each product */
+    int64_t task_products;   /* along the last batch dimension; 1 if there are several row tasks */
+    int64_t workspace_bytes; /* for each thread */
     int64_t packed, uses_blas;
 } product_params;
 
@@ -55,7 +56,7 @@ static void multiply(void *context, int64_t task, int thread) {
     p.b_next = shape->next[1][rank - 1];
     p.c_next = area;
     p.packed_b = params->packed ? p.b : NULL;
-    p.workspace = job->workspaces + (size_t)thread * SPMX_MATMUL_WORKSPACE;
+    p.workspace = job->workspaces + thread * params->workspace_bytes;
     spmx_matmul_run(call->kernels, call->out->dtype, &p);
     spmx_epilogue_run(call, product * area + p.first * p.n, (product + p.batch - 1) * area + p.last * p.n);
 }
@@ -73,7 +74,7 @@ static spmx_status run_products(spmx_call *call) {
     }
     int last = (int)shape->batch_rank - 1;
     product_job job = {.call = call, .groups = spmx_divide_up(shape->batch[last], params->task_products)};
-    SPMX_TRY(SPMX_TAKE(call->scratch, job.workspaces, (int64_t)call->threads * SPMX_MATMUL_WORKSPACE));
+    SPMX_TRY(SPMX_TAKE(call->scratch, job.workspaces, call->threads * params->workspace_bytes));
     if (params->uses_blas)
         SPMX_TRY(spmx_blas_claim(call->threads, &call->threads));
     spmx_call_parallel(call, spmx_product(shape->batch, last) * job.groups * params->row_tasks, multiply,
@@ -139,6 +140,7 @@ static void cut_into_tasks(const spmx_plan *plan, spmx_dtype dtype, product_para
             spmx_max(spmx_min(for_all_threads, p.m / spmx_max(rows / 2, CHEAP_ROWS)), params->row_tasks);
     }
     params->task_products = params->row_tasks > 1 ? 1 : spmx_max(rows / spmx_max(p.m, CHEAP_ROWS), 1);
+    params->workspace_bytes = spmx_matmul_workspace_bytes(dtype, &p, spmx_divide_up(p.m, params->row_tasks));
 }
 
 spmx_status spmx_emit_products(spmx_expansion *e, spmx_products shape, spmx_value *a, spmx_value *b,

@@ -1,7 +1,6 @@
 /* Sparse @ sparse within one rank, row by row as in Gustavson's method: one step finds the result's pattern
  * and another its values. Both work on the right operand's distinct columns, so nothing is as long as a
- * dimension. A value is summed in the order of the left operand's entries, whatever the threads and the
- * layout. */
+ * dimension. A value is summed in the order of the left operand's entries, whatever the threads. */
 #include "expanders/sparse/column_set.h"
 #include "expanders/sparse/spgemm.h"
 
@@ -9,18 +8,20 @@
 
 enum { PRODUCTS_IN_A_TASK = 1 << 16, MOST_UNCOUNTED_PRODUCTS = 1 << 24, ROWS_AHEAD = 4 };
 
-/* Up to 64 columns of one row of the right operand: bit i stands for column 64 * word + i. */
+/* A bit set of up to 64 columns of one row of the right operand: bit i stands for column 64 * word + i. */
 typedef struct bunch {
     uint64_t bits;
     uint32_t word;
 } __attribute__((packed, aligned(4))) bunch;
 
-/* What both steps know of the patterns. */
+/* Which row of the right operand each entry of the left one multiplies, and how the work is cut into tasks.
+ */
 typedef struct links {
     uint32_t *partner; /* by entry of the left operand: its row in the right one, or an empty last row */
     int64_t *start;    /* [rows + 2]: the right operand's row_start, with that empty row */
     int64_t *cuts;     /* [tasks + 1]: the left operand's rows */
     int64_t tasks, products;
+    bool has_long_rows;
     spmx_buffer partner_memory, start_memory, cuts_memory;
 } links;
 
@@ -33,6 +34,11 @@ static void release_links(void *object) {
 
 /* The inputs of every step here, in this order; each takes those that exist before it. */
 enum { LEFT, RIGHT, LEFT_INDEX, RIGHT_INDEX, LINKS, PATTERN };
+
+/* Whether the sums of a row of the product may be too long for f32, and so run in f64. */
+static inline bool is_long(const spmx_block *a, int64_t row) {
+    return a->row_start[row + 1] - a->row_start[row] > SPMX_PLAIN_TERMS;
+}
 
 static spmx_status link_rows(spmx_call *call) {
     const spmx_block *a = call->in[LEFT], *b = call->in[RIGHT];
@@ -55,12 +61,14 @@ static spmx_status link_rows(spmx_call *call) {
             (uint32_t)(row < b->rows && b->row_coords[row] == index->columns[i] ? row : b->rows);
     }
     l->tasks = l->products = l->cuts[0] = 0;
+    l->has_long_rows = false;
     for (int64_t row = 0, cut_at = 0; row < a->rows; row++) {
         for (int64_t i = a->row_start[row]; i < a->row_start[row + 1]; i++) {
             l->partner[i] = row_of_column[index->of[i]];
             const int64_t *start = l->start + l->partner[i];
             l->products += start[1] - start[0];
         }
+        l->has_long_rows |= is_long(a, row);
         if (l->products - cut_at >= PRODUCTS_IN_A_TASK || row + 1 == a->rows) {
             l->cuts[++l->tasks] = row + 1;
             cut_at = l->products;
@@ -132,7 +140,7 @@ static int64_t list_row(const pattern_work *w, const spmx_column_set *set, int64
     return count;
 }
 
-/* Of the room for all products, only what the entries take is ever touched. */
+/* Reserves room for all products without counting first. Only the pages that entries fill are touched. */
 static spmx_status list_in_order(const pattern_work *w) {
     SPMX_TRY(spmx_begin_rows(w->out, w->a->rows, w->links->products));
     for (int64_t row = 0; row < w->a->rows; row++) {
@@ -206,6 +214,27 @@ add_row(spmx_dtype dtype, void *restrict sums, const void *restrict a, int64_t i
     }
 }
 
+/* Makes row `out_row` of an f32 product from a long `row`, with sums of f64. */
+static __attribute__((noinline)) void multiply_long_row(const spmx_call *call, int64_t row, int64_t out_row,
+                                                        double *sums) {
+    const spmx_block *a = call->in[LEFT], *out = call->out;
+    const uint32_t *slots = ((const spmx_column_index *)call->in[RIGHT_INDEX]->values)->of;
+    const uint32_t *out_slots = call->in[PATTERN]->values;
+    const links *l = call->in[LINKS]->values;
+    const float *b = call->in[RIGHT]->values;
+    for (int64_t i = a->row_start[row], end = a->row_start[row + 1]; i < end; i++) {
+        const int64_t *start = l->start + l->partner[i];
+        const double factor = ((const float *)a->values)[i];
+#pragma GCC unroll 4
+        for (int64_t j = start[0]; j < start[1]; j++)
+            sums[slots[j]] += factor * b[j];
+    }
+    for (int64_t i = out->row_start[out_row], end = out->row_start[out_row + 1]; i < end; i++) {
+        ((float *)out->values)[i] = (float)sums[out_slots[i]];
+        sums[out_slots[i]] = 0;
+    }
+}
+
 static inline __attribute__((always_inline)) void multiply_rows(const spmx_call *call, int64_t task,
                                                                 void *sums, spmx_dtype dtype) {
     const size_t size = dtype == SPMX_F32 || dtype == SPMX_I32 ? 4 : 8;
@@ -218,6 +247,10 @@ static inline __attribute__((always_inline)) void multiply_rows(const spmx_call 
     for (int64_t row = l->cuts[task]; row < l->cuts[task + 1] && out_row < out->rows; row++) {
         if (out->row_coords[out_row] != a->row_coords[row])
             continue;
+        if (dtype == SPMX_F32 && is_long(a, row)) {
+            multiply_long_row(call, row, out_row++, sums);
+            continue;
+        }
         for (int64_t i = a->row_start[row], end = a->row_start[row + 1]; i < end; i++) {
             int64_t ahead = l->start[l->partner[spmx_min(i + ROWS_AHEAD, a->count - 1)]];
             __builtin_prefetch(slots + ahead);
@@ -251,7 +284,8 @@ static void multiply_task(void *context, int64_t task, int thread) {
 static spmx_status find_values(spmx_call *call) {
     const spmx_column_index *columns = call->in[RIGHT_INDEX]->values;
     const links *l = call->in[LINKS]->values;
-    size_t bytes = (size_t)columns->count * spmx_dtype_size(call->out->dtype);
+    size_t bytes =
+        (size_t)columns->count * (l->has_long_rows ? sizeof(double) : spmx_dtype_size(call->out->dtype));
     value_work w = {call, NULL, (bytes / SPMX_ALIGNMENT + 1) * SPMX_ALIGNMENT};
     SPMX_TRY(spmx_scratch_take(call->scratch, &w.sums, call->threads, w.sums_stride));
     memset(w.sums, 0, (size_t)call->threads * w.sums_stride);

@@ -183,23 +183,26 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
         .stride = g.from_stride * size,
         .width = p->width,
     };
+    /* Adding -0 changes nothing, not even the sign of a zero. */
+    const V identity = accumulate && kind.how == SUM ? -(V){0} : F(identity)(kind.how);
     T *const columns = (T *)g.to + p->column;
     for (int64_t r = p->first, last = p->last; r < last; r++) {
         T *to = columns + (g.target ? g.target[r] : r) * g.to_stride;
         V sums[WIDEST_VECTORS];
         UNROLL
         for (int v = 0; v < count; v++)
-            sums[v] = F(identity)(kind.how);
+            sums[v] = identity;
+        if (accumulate && r + TARGETS_AHEAD < g.last)
+            prefetch_bytes(columns +
+                               (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
+                           count * VECTOR_BYTES);
+        F(panel_row)(kind, sums, &at, g.source + (kind.lean || g.start ? g.start[r + 1] : r + 1));
+        /* What `to` holds comes last, so that a row that is made in many calls is summed in blocks. */
         if (accumulate) {
-            if (r + TARGETS_AHEAD < g.last)
-                prefetch_bytes(columns +
-                                   (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
-                               count * VECTOR_BYTES);
             UNROLL
             for (int v = 0; v < count; v++)
-                sums[v] = F(panel_load)(DTYPE, to, v, kind.vectors, at.width);
+                sums[v] = F(combine)(kind.how, sums[v], F(panel_load)(DTYPE, to, v, kind.vectors, at.width));
         }
-        F(panel_row)(kind, sums, &at, g.source + (kind.lean || g.start ? g.start[r + 1] : r + 1));
         F(panel_store)(to, sums, kind.vectors, at.width, streams);
     }
 }
@@ -217,12 +220,20 @@ INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction
 
 #if IS_FLOAT
 #include "kernels/generic/gather_column.h"
+#include "kernels/generic/gather_long.h"
 #endif
 
-OUTLINE void F(sample)(const spmx_sample *work) {
+/* As dot_lanes, with compensation between runs of SPMX_PLAIN_TERMS for each lane. */
+INLINE V F(long_dot_lanes)(const T *a, const T *b, int64_t n) {
+    const int64_t run = SPMX_PLAIN_TERMS * LANES;
+    F(total) total = {{0}, {0}};
+    for (int64_t i = 0; i < n; i += run)
+        F(total_add)(SUM, &total, F(dot_lanes)(a + i, b + i, spmx_min(run, n - i)));
+    return F(total_value)(SUM, total);
+}
+
+INLINE void F(sample_rows)(const spmx_sample *work, bool in_runs) {
     const spmx_sample s = *work;
-    if (s.first >= s.last)
-        return;
     const T *right = s.right;
     const int64_t bytes = s.width * (int64_t)sizeof(T), ahead = rows_ahead(bytes);
     const int64_t prefetch_end = s.right_rows * bytes > CACHED_BYTES ? row_start(s.start, s.last) : 0;
@@ -231,10 +242,20 @@ OUTLINE void F(sample)(const spmx_sample *work) {
         for (int64_t e = row_start(s.start, r), end = row_start(s.start, r + 1); e < end; e++) {
             if (e + ahead < prefetch_end)
                 prefetch_bytes(right + s.source[e + ahead] * s.width, spmx_min(bytes, AHEAD_BYTES));
-            ((T *)s.values)[e] =
-                F(across)(SUM, F(dot_lanes)(left, right + s.source[e] * s.width, s.width))[0];
+            const T *row = right + s.source[e] * s.width;
+            V dot = in_runs ? F(long_dot_lanes)(left, row, s.width) : F(dot_lanes)(left, row, s.width);
+            ((T *)s.values)[e] = F(across)(SUM, dot)[0];
         }
     }
+}
+
+OUTLINE void F(sample)(const spmx_sample *s) {
+    if (s->first >= s->last)
+        return;
+    if (IS_FLOAT && s->width > SPMX_PLAIN_TERMS * LANES)
+        F(sample_rows)(s, true);
+    else
+        F(sample_rows)(s, false);
 }
 
 #define STORED DTYPE

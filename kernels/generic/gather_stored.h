@@ -27,7 +27,7 @@ PANEL(max_0, MAX, 0)
 PANEL(max_1, MAX, 1)
 PANEL(max_2, MAX, 2)
 
-static void G(gather_sum)(const spmx_gather *g) {
+static void G(gather_plain_sum)(const spmx_gather *g) {
     static panel_kernel *const kernels[] = {
         G(sum_0),
         G(sum_1),
@@ -52,6 +52,14 @@ static void G(gather_sum)(const spmx_gather *g) {
 #endif
     gather_panels(g, kernels, sizeof kernels / sizeof *kernels - 1, STORED == DTYPE ? sizeof(T) : 2,
                   sizeof(T));
+}
+
+static void G(gather_sum)(const spmx_gather *g) {
+#if IS_FLOAT
+    F(gather_any_rows)(g, G(gather_plain_sum), STORED == DTYPE ? sizeof(T) : 2);
+#else
+    G(gather_plain_sum)(g);
+#endif
 }
 
 static void G(gather_min)(const spmx_gather *g) {

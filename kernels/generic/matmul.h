@@ -52,10 +52,13 @@ INLINE void prefetch_upcoming(upcoming *next) {
     }
 }
 
-/* Blocks of equal depth, so that none is too shallow to pay for its loads and stores of `c`. */
-INLINE int64_t block_depth(int64_t k) {
-    int64_t blocks = (k + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
-    return (k + blocks - 1) / blocks;
+/* The depth of the block that starts at `row` of `b`. Each run of SPMX_MATMUL_RUN rows is cut on its own, so
+ * a run of a packed `b` is a packed matrix too. Its blocks are about equally deep, so that none is too
+ * shallow to pay for its loads and stores of `c`. */
+INLINE int64_t block_depth(int64_t k, int64_t row) {
+    int64_t left = spmx_min(k - row, SPMX_MATMUL_RUN - row % SPMX_MATMUL_RUN);
+    int64_t blocks = (left + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
+    return (left + blocks - 1) / blocks;
 }
 
 #endif
@@ -175,8 +178,8 @@ static void F(matmul)(const spmx_matmul *work) {
         p.batch = work->batch - i;
 #if IS_FLOAT
         if (p.k > 0 && (p.packed_b || (p.m > 1 && p.n > 1))) {
-            F(multiply_by_tiles)
-            (&p, (p.b_next ? work->batch : 1) * p.k * p.n * (int64_t)sizeof(T) > COLD_BYTES);
+            int64_t rows_of_b = (p.b_next ? work->batch : 1) * spmx_max(p.k, p.whole_k);
+            F(multiply_by_tiles)(&p, rows_of_b * p.n * (int64_t)sizeof(T) > COLD_BYTES);
             continue;
         }
 #endif

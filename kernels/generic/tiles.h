@@ -102,9 +102,10 @@ OUTLINE void F(pack_block)(const spmx_matmul *p, T *to, int64_t row, int64_t col
 }
 
 static void F(pack_b)(const spmx_matmul *p, void *packed) {
-    for (int64_t row = 0; row < p->k && p->n > 0; row += block_depth(p->k))
-        F(pack_block)
-    (p, (T *)packed + row * F(whole_vectors)(p->n), row, 0, spmx_min(block_depth(p->k), p->k - row), p->n);
+    for (int64_t row = 0, depth; row < p->k && p->n > 0; row += depth) {
+        depth = block_depth(p->k, row);
+        F(pack_block)(p, (T *)packed + row * F(whole_vectors)(p->n), row, 0, depth, p->n);
+    }
 }
 
 /* `block` is a tile of any size. Tiles of fewer than 4 rows leave the multipliers idle, so the last rows are
@@ -185,11 +186,12 @@ INLINE void F(prepare_block)(const spmx_matmul *p, tile *block, int64_t row, int
 
 /* `cold` says that `b` is too large to be in a cache. */
 INLINE void F(multiply_by_tiles)(const spmx_matmul *p, bool cold) {
-    const int64_t depth = block_depth(p->k), width = BLOCK_ROW_BYTES / sizeof(T);
+    const int64_t width = BLOCK_ROW_BYTES / sizeof(T);
     for (int64_t column = 0; column < p->n; column += width)
-        for (int64_t row = 0; row < p->k; row += depth) {
+        for (int64_t row = 0, depth; row < p->k; row += depth) {
+            depth = block_depth(p->k, row);
             tile block = {.c_stride = p->c_stride,
-                          .depth = spmx_min(depth, p->k - row),
+                          .depth = depth,
                           .width = spmx_min(width, p->n - column),
                           .accumulate = p->accumulate || row > 0};
             F(prepare_block)(p, &block, row, column);

@@ -2,6 +2,7 @@
  * bits. */
 
 #include "kernels/generic/lanes.h"
+#include "kernels/generic/reduce.h"
 
 #if IS_FLOAT
 #include "kernels/generic/math.h"
@@ -10,7 +11,6 @@
 #include "kernels/generic/gather.h"
 #include "kernels/generic/map.h"
 #include "kernels/generic/matmul.h"
-#include "kernels/generic/reduce.h"
 
 #if IS_FLOAT
 #include "kernels/generic/optimize.h"

@@ -41,6 +41,9 @@ double ulps(spmx_dtype dtype, double got, long double exact);
 /* Equal element by element, with NaN equal to NaN and 0 to -0. */
 void assert_same_numbers(spmx_dtype dtype, const void *got, const void *expected, int64_t count);
 
+/* The reference for a gather-reduce, in f64. It writes `to`, and not what `g` names. */
+void gather_plainly(const spmx_gather *g, spmx_dtype stored, spmx_reduction how, void *to);
+
 void test_gather(void **state);
 void test_gather_cuts(void **state);
 void test_update(void **state);
@@ -56,6 +59,9 @@ void test_zero_divisors(void **state);
 void test_approximations(void **state);
 void test_reductions(void **state);
 void test_long_sums(void **state);
+void test_long_gathers(void **state);
+void test_long_samples(void **state);
+void test_long_products(void **state);
 void test_softmax(void **state);
 void test_segments(void **state);
 void test_matmul(void **state);

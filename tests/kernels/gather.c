@@ -42,7 +42,7 @@ static double identity_of(spmx_reduction how, spmx_dtype dtype) {
     return how == SPMX_REDUCE_SUM ? 0 : how == SPMX_REDUCE_MAX ? least(dtype) : -least(dtype) - 1;
 }
 
-static void gather_plainly(const spmx_gather *g, spmx_dtype stored, spmx_reduction how, void *to) {
+void gather_plainly(const spmx_gather *g, spmx_dtype stored, spmx_reduction how, void *to) {
     spmx_dtype dtype = result_dtype(stored);
     for (int64_t r = g->first; r < g->last; r++)
         for (int64_t c = 0; c < g->width; c++) {

@@ -1,7 +1,7 @@
 check_PROGRAMS += tests/kernels/kernels_test
 tests_kernels_kernels_test_SOURCES = \
   tests/kernels/kernels_test.c tests/kernels/check.c tests/kernels/check.h \
-  tests/kernels/cast.c tests/kernels/copy.c tests/kernels/gather.c \
+  tests/kernels/cast.c tests/kernels/copy.c tests/kernels/gather.c tests/kernels/long_sums.c \
   tests/kernels/map.c tests/kernels/matmul.c tests/kernels/reduce.c tests/kernels/update.c
 tests_kernels_kernels_test_LDADD = $(LDADD)
 EXTRA_DIST += tests/kernels/neon

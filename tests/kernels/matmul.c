@@ -112,4 +112,41 @@ void test_matmul_run(void **state) {
         release_guarded();
     }
 }
+
+/* A product whose k is cut into runs, with a workspace of just the size that it asks for. */
+static spmx_matmul long_product(spmx_dtype dtype, int round, bool exact) {
+    static const int64_t shapes[][2] = {{1, 1}, {7, 1}, {1, 9}, {7, 18}};
+    const int64_t *shape = shapes[round % COUNT(shapes)], k = SPMX_MATMUL_RUN * (1 + pick(2)) + 1 + pick(600);
+    spmx_matmul p = random_product(dtype, shape[0], k, shape[1], exact);
+    int64_t bytes = spmx_matmul_packed_bytes(kernels, dtype, &p);
+    if (bytes > 0 && pick(2))
+        pack(dtype, &p, bytes);
+    p.workspace = guarded(spmx_matmul_workspace_bytes(dtype, &p, p.m), 1);
+    return p;
+}
+
+void test_long_products(void **state) {
+    (void)state;
+    for (int round = 0; round < 16; round++) {
+        spmx_dtype dtype = pick(2) ? SPMX_F32 : SPMX_F64;
+        spmx_matmul p = long_product(dtype, round, true);
+        p.first = pick(p.m);
+        void *expected = multiply_plainly(dtype, &p);
+        spmx_matmul_run(kernels, dtype, &p);
+        assert_same_numbers(dtype, p.c, expected, result_count(&p));
+        release_guarded();
+    }
+    for (int round = 0; round < 8; round++) {
+        spmx_matmul p = long_product(SPMX_F32, round, false), part = p;
+        part.c = guarded_copy(p.c, result_count(&p), sizeof(float));
+        spmx_matmul_run(kernels, SPMX_F32, &p);
+        for (; part.first < p.m; part.first = part.last) {
+            part.last = spmx_min(p.m, part.first + pick(5));
+            spmx_matmul_run(kernels, SPMX_F32, &part);
+        }
+        if (!spmx_matmul_uses_blas(kernels, SPMX_F32, &p))
+            assert_memory_equal(p.c, part.c, result_count(&p) * sizeof(float));
+        release_guarded();
+    }
+}
 #endif
