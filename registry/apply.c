@@ -82,6 +82,22 @@ static spmx_status bind_attribute(spmx_pool *pool, const spmx_parameter *paramet
     return SPMX_OK;
 }
 
+/* A number for a parameter named `ids` is an i64, whatever the dtypes of the other operands. */
+static spmx_status bind_operand(spmx_pool *pool, const spmx_parameter *parameter, const spmx_argument *given,
+                                int line, spmx_argument *operand) {
+    *operand = given->node ? (spmx_argument){.node = given->node} : *given;
+    if (given->node)
+        return SPMX_OK;
+    if (!is_number(&given->literal))
+        return spmx_fail(SPMX_INVALID, "%s must be a tensor or a number, not %s", parameter->name,
+                         describe(given));
+    if (strcmp(parameter->name, "ids") != 0)
+        return SPMX_OK;
+    if (given->literal.real != floor(given->literal.real))
+        return spmx_fail(SPMX_INVALID, "ids must be whole numbers, not %g", given->literal.real);
+    return spmx_number_node(pool, &given->literal, SPMX_I64, line, &operand->node);
+}
+
 /* Fills in the attributes, and lists the arguments that are operands. */
 static spmx_status bind(spmx_pool *pool, const binding *b, spmx_node *node, spmx_argument **operands) {
     SPMX_TRY(SPMX_POOL_NEW(pool, node->attributes, b->signature.count));
@@ -93,13 +109,9 @@ static spmx_status bind(spmx_pool *pool, const binding *b, spmx_node *node, spmx
                 bind_attribute(pool, parameter, b->given[p], &node->attributes[node->attribute_count++]));
             continue;
         }
-        for (int i = 0; b->given[p] && i < (parameter->variadic ? b->repeats : 1); i++) {
-            const spmx_argument *operand = &b->given[p][i];
-            if (!operand->node && !is_number(&operand->literal))
-                return spmx_fail(SPMX_INVALID, "%s must be a tensor or a number, not %s", parameter->name,
-                                 describe(operand));
-            (*operands)[node->operand_count++] = *operand;
-        }
+        for (int i = 0; b->given[p] && i < (parameter->variadic ? b->repeats : 1); i++)
+            SPMX_TRY(bind_operand(pool, parameter, &b->given[p][i], node->line,
+                                  &(*operands)[node->operand_count++]));
     }
     return SPMX_OK;
 }
@@ -157,7 +169,9 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     const spmx_node *tensor = NULL;
     bool any_real = false;
     for (int i = node->operand_count - 1; i >= 0; i--) {
-        tensor = operands[i].node && operands[i].node->type.dtype != SPMX_OPAQUE ? operands[i].node : tensor;
+        const spmx_node *operand = operands[i].node; /* An id has a node too, but lends no dtype. */
+        if (operand && operand->type.dtype != SPMX_OPAQUE && !is_number(&operands[i].literal))
+            tensor = operand;
         any_real |= operands[i].literal.kind == SPMX_REAL;
     }
     SPMX_TRY(meet_opaque_operands(node, operands));
