@@ -11,6 +11,9 @@ enum { SMALL_SPARSE_BYTES = 1 << 20 };
 
 /* Constants move once, so their bytes only break ties. */
 static const double constant_discount = 0.01;
+/* At its peak a rank holds a copy of a sparse tensor about this many times: as a message, as loose entries,
+ * as a block, and as the index lists of the ops that use it. */
+static const double sparse_copy_weight = 4;
 
 static spmx_change change_of(const spmx_step *step, const spmx_value *to) {
     return (spmx_change){to->type, step->inputs[0]->layout, to->layout};
@@ -278,5 +281,6 @@ double spmx_relayout_cost(const spmx_expansion *e, const spmx_value *value, cons
         copies = spmx_mesh_span(e->mesh, ~spmx_layout_axes(&nearest(e->mesh, value, layout, &moved)->layout));
     int64_t new_copies = spmx_max(spmx_mesh_span(e->mesh, ~spmx_layout_axes(layout)) - copies, 0);
     bool small = value->type.sparse ? bytes <= SMALL_SPARSE_BYTES : spmx_is_small(&value->type);
-    return moved * (value->constant ? constant_discount : 1) + (small ? 0 : bytes * (double)new_copies);
+    double memory = small ? 0 : bytes * (double)new_copies * (value->type.sparse ? sparse_copy_weight : 1);
+    return moved * (value->constant ? constant_discount : 1) + memory;
 }

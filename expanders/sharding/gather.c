@@ -6,9 +6,17 @@
 
 #include <math.h>
 
+/* Which axes may cut the columns of the table and of the result. Along those, the ranks all need the same
+ * ids. */
+typedef enum column_cuts {
+    ANY_AXES,     /* where one cuts the ids too, they give way */
+    UNUSED_AXES,  /* those that this proposal does not cut the ids by */
+    REPLICA_AXES, /* those along which a sparse matrix has copies already, so that it gets no new ones */
+} column_cuts;
+
 typedef struct proposal {
-    bool keeps_columns; /* where an axis cuts both the ids and the table's columns, the ids give way */
-    bool takes_wanted;  /* the ids go where the result is wanted */
+    column_cuts column_cuts;
+    bool takes_wanted; /* the ids go where the result is wanted */
     spmx_layout ids, table, result;
     spmx_split inner; /* of the ids, along the bags */
     double cost;
@@ -63,14 +71,23 @@ static void follow_ids(const spmx_expansion *e, const spmx_gathering *g, proposa
         p->result.dim[lead_of(g) - 1] = ids->layout.dim[g->leading];
 }
 
+/* The axes that are kept for cutting the ids. */
+static spmx_axes reserved_axes(const spmx_expansion *e, const spmx_gathering *g, const proposal *p) {
+    if (p->column_cuts != REPLICA_AXES)
+        return 0;
+    return g->ids->open ? spmx_mesh_axes(e->mesh) : axes_of(g->ids);
+}
+
 static spmx_status follow_table(spmx_expansion *e, const spmx_gathering *g, proposal *p) {
     const spmx_value *table = g->table;
     int batch = table->type.rank - 2;
     spmx_split columns = table->open || g->whole_rows ? (spmx_split){0} : table->layout.dim[batch + 1];
-    spmx_axes contested = spmx_split_axes(&columns) & axes_in_use(p);
-    for (int d = 0; p->keeps_columns && d < lead_of(g); d++)
+    const bool keeps_columns = p->column_cuts == ANY_AXES;
+    const spmx_axes reserved = reserved_axes(e, g, p);
+    const spmx_axes contested = spmx_split_axes(&columns) & (axes_in_use(p) | reserved);
+    for (int d = 0; keeps_columns && d < lead_of(g); d++)
         SPMX_TRY(spmx_split_coarsen(e->mesh, &p->result.dim[d], contested, e->pool));
-    SPMX_TRY(spmx_split_coarsen(e->mesh, p->keeps_columns ? &p->inner : &columns, contested, e->pool));
+    SPMX_TRY(spmx_split_coarsen(e->mesh, keeps_columns ? &p->inner : &columns, contested, e->pool));
     p->result.dim[lead_of(g)] = columns;
     for (int d = 0; d < batch && !table->open; d++) {
         int to = batch_kept_as(g, d);
@@ -78,7 +95,7 @@ static spmx_status follow_table(spmx_expansion *e, const spmx_gathering *g, prop
             p->result.dim[to] = table->layout.dim[d];
     }
     const spmx_split *wanted = g->wanted && !g->whole_rows ? &g->wanted->dim[lead_of(g)] : NULL;
-    if (wanted && !columns.count && !(spmx_split_axes(wanted) & (axes_in_use(p) | axes_of(table))))
+    if (wanted && !columns.count && !(spmx_split_axes(wanted) & (axes_in_use(p) | reserved | axes_of(table))))
         p->result.dim[lead_of(g)] = *wanted;
     return SPMX_OK;
 }
@@ -89,7 +106,7 @@ static spmx_status use_idle_axes(spmx_expansion *e, const spmx_gathering *g, pro
     spmx_axes axes = axes_of(g->table) | (p->takes_wanted ? 0 : axes_of(g->ids));
     if (large_table || (!g->wanted && (g->ids->open || !spmx_is_small(&g->type))))
         axes = spmx_mesh_axes(e->mesh);
-    axes &= ~axes_in_use(p);
+    axes = (axes | reserved_axes(e, g, p)) & ~axes_in_use(p);
     if (lead_of(g) == 0) {
         p->result.partial = axes;
         return SPMX_OK;
@@ -162,9 +179,10 @@ static bool may_take_wanted(const spmx_expansion *e, const spmx_gathering *g) {
 
 spmx_status spmx_gathering_lay_out(spmx_expansion *e, spmx_gathering *g) {
     proposal best = {.cost = INFINITY};
+    const column_cuts last = g->by_columns ? REPLICA_AXES : UNUSED_AXES;
     for (int takes_wanted = may_take_wanted(e, g); takes_wanted >= 0; takes_wanted--)
-        for (int keeps_columns = 1; keeps_columns >= 0; keeps_columns--) {
-            proposal p = {.keeps_columns = keeps_columns, .takes_wanted = takes_wanted};
+        for (column_cuts cuts = ANY_AXES; cuts <= last; cuts++) {
+            proposal p = {.column_cuts = cuts, .takes_wanted = takes_wanted};
             SPMX_TRY(propose(e, g, &p));
             if (p.cost < best.cost)
                 best = p;
