@@ -1,6 +1,7 @@
-"""As much of spmx/embedding.h as the benchmark calls, on one rank and one thread."""
+"""As much of spmx/embedding.h as the benchmarks call, in the library of the build folder SPMX_BUILD."""
 
 import ctypes as c
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MPI = c.CDLL("libmpi.so", c.RTLD_GLOBAL)
-SPMX = c.CDLL("build/.libs/libspmx.so")
+SPMX = c.CDLL(os.environ.get("SPMX_BUILD", "build") + "/.libs/libspmx.so")
 SPMX.spmx_error_message.restype = c.c_char_p
 I64, ADAGRAD = 3, 1
 
@@ -61,6 +62,13 @@ def check(status: int) -> None:
         raise RuntimeError(SPMX.spmx_error_message().decode())
 
 
+def create_context(threads: int) -> c.c_void_p:
+    context, options = c.c_void_p(), ContextOptions(c.sizeof(ContextOptions), threads=threads)
+    world = c.byref(c.c_char.in_dll(MPI, "ompi_mpi_comm_world"))
+    check(SPMX.spmx_context_create(world, c.byref(options), c.byref(context)))
+    return context
+
+
 def list_of(arrays: Sequence[NDArray[np.int64]]) -> List:
     return List((Array * len(arrays))(*[Array(I64, a.size, a.ctypes.data) for a in arrays]), len(arrays))
 
@@ -74,16 +82,18 @@ class Engine:
 
     def __init__(self, count: int, rows: int, width: int, rate: float, accumulator: float) -> None:
         self.count, self.shape = count, (rows, width)
-        context, self.engine, self.state = c.c_void_p(), c.c_void_p(), c.c_void_p()
-        world = c.byref(c.c_char.in_dll(MPI, "ompi_mpi_comm_world"))
-        one_thread = ContextOptions(c.sizeof(ContextOptions), threads=1)
-        check(SPMX.spmx_context_create(world, c.byref(one_thread), c.byref(context)))
+        self.context, self.engine, self.state = create_context(threads=1), c.c_void_p(), c.c_void_p()
         training = {"optimizer": ADAGRAD, "learning_rate": rate, "initial_accumulator": accumulator}
         tables = [Table(c.sizeof(Table), b"t%d" % t, rows, width, **training) for t in range(count)]
         options = Options(c.sizeof(Options), (Table * count)(*tables), None, count)
-        check(SPMX.spmx_embedding_create(context, c.byref(options), c.byref(self.engine)))
+        check(SPMX.spmx_embedding_create(self.context, c.byref(options), c.byref(self.engine)))
         check(SPMX.spmx_embedding_initialize(self.engine))
         check(SPMX.spmx_embedding_batch_state_create((c.c_int * count)(), count, c.byref(self.state)))
+
+    def close(self) -> None:
+        SPMX.spmx_embedding_batch_state_destroy(self.state)
+        SPMX.spmx_embedding_destroy(self.engine)
+        SPMX.spmx_context_destroy(self.context)
 
     def weights(self, table: int) -> NDArray[np.float32]:
         values = np.empty(self.shape, np.float32)

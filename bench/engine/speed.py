@@ -1,6 +1,7 @@
 """One training step, on one core: the lookup, the gradients of the table and Adagrad."""
 
 import importlib.util
+import itertools
 import statistics
 import time
 from collections.abc import Callable
@@ -10,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from bench.engine.binding import Engine
+from bench.engine.workload import ACCUMULATOR, BAG, RATE, ROWS, SAMPLES, TABLES, WIDTH, batches
 
-TABLES, ROWS, WIDTH, SAMPLES, BAG, ALPHA = 26, 200_000, 64, 2048, 20, 1.05
-RATE, ACCUMULATOR, WARM_STEPS, STEPS, TARGET = 0.05, 0.1, 2, 7, 2
+WARM_STEPS, STEPS, TARGET = 2, 7, 2
 OFFSETS = np.arange(SAMPLES + 1) * BAG
 
 Floats = NDArray[np.float32]
@@ -73,8 +74,6 @@ def fbgemm(engine: Engine, gradients: Floats) -> Contender:
 
 
 def run() -> bool:
-    random = np.random.default_rng(0)
-    popularity, places = np.cumsum(np.arange(1, ROWS + 1) ** -ALPHA), random.permutation(ROWS)
     gradients = torch.randn(TABLES, SAMPLES, WIDTH, generator=torch.Generator().manual_seed(0)).numpy()
     engine = Engine(TABLES, ROWS, WIDTH, RATE, ACCUMULATOR)
     makers = {"spmx": spmx, "PyTorch": pytorch} | (
@@ -83,8 +82,7 @@ def run() -> bool:
     contenders = {name: make(engine, gradients) for name, make in makers.items()}
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     results = {}
-    for _ in range(WARM_STEPS + STEPS):
-        ids = places[np.searchsorted(popularity, random.random((TABLES, SAMPLES * BAG)) * popularity[-1])]
+    for ids in itertools.islice(batches(), WARM_STEPS + STEPS):
         for name, (step, _) in contenders.items():
             start = time.perf_counter()
             results[name] = step(ids)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from . import report, worker
 from .cases import Case, all_cases
-from .data import PUBLIC, ROOT
+from .operands import PUBLIC, ROOT
 from .measure import CORES, PORTABLE, Bench
 from .native import library, processor
 

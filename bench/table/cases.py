@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .data import PUBLIC, Operand
+from .operands import PUBLIC, Operand
 
 SPARSE_PEERS = ("eigen", "scipy", "graphblas", "pytorch")
 DENSE_PEERS = ("eigen", "scipy", "pytorch", "tensorflow")

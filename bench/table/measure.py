@@ -15,7 +15,8 @@ from typing import Any
 
 from . import worker
 from .cases import ONE_CORE, Case
-from .data import SPMX, disagreement, suffix, view
+from .data import disagreement, view
+from .operands import SPMX, suffix
 from .limits import nearest_limit
 
 CORES = sorted(os.sched_getaffinity(0))

@@ -6,7 +6,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from .data import CACHE, Array
+from .data import Array
+from .operands import CACHE
 
 FLAGS = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC", "-isystem/usr/include/eigen3"]
 

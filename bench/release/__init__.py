@@ -1,0 +1,1 @@
+"""What bench/against_release.py is made of."""

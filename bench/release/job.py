@@ -1,0 +1,55 @@
+"""The running ranks of one build."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from bench.table.operands import ROOT
+
+CORES = sorted(os.sched_getaffinity(0))
+START_SECONDS = 60
+WITH_MPI_SETTINGS = ["bash", "-c", 'source scripts/mpi.sh && exec "$@"', "-"]
+
+
+@dataclass
+class Job:
+    ranks: list[Connection]
+
+    def ask(self, message: object) -> list[float]:
+        """Sends a message of bench/release/worker.py to all ranks, and gives the slowest's time for each step."""
+        for rank in self.ranks:
+            rank.send(message)
+        return [max(seconds) for seconds in zip(*[rank.recv() for rank in self.ranks], strict=True)]
+
+
+@contextmanager
+def start_job(build: Path, ranks: int, threads: int) -> Iterator[Job]:
+    """All jobs of one size get the same cores."""
+    with ExitStack() as stack:
+        address = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket"))
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(address)
+        listener.listen()
+        listener.settimeout(START_SECONDS)
+        command = [*WITH_MPI_SETTINGS, *["mpirun", "-n", str(ranks)] * (ranks > 1)]
+        command += [sys.executable, "-B", "-m", "bench.release.worker", address]
+        environment = os.environ | {"SPMX_BUILD": str(build), "OPENBLAS_NUM_THREADS": "1"}
+        process = stack.enter_context(
+            subprocess.Popen(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL)
+        )
+        stack.callback(process.terminate)
+        job = Job([stack.enter_context(Connection(listener.accept()[0].detach())) for _ in range(ranks)])
+        for place, rank in enumerate(job.ranks):
+            rank.send({CORES[(place * threads + thread) % len(CORES)] for thread in range(threads)})
+            rank.recv()
+        yield job
+        for rank in job.ranks:
+            rank.send(None)
+        process.wait()
