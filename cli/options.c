@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,12 +127,17 @@ static spmx_status add_pair(spmx_cli_pairs *pairs, const char *text) {
     return SPMX_OK;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
 static spmx_status add_distinct_pair(spmx_cli_pairs *pairs, const char *text, const char *what) {
     SPMX_TRY(add_pair(pairs, text));
-    for (int i = 0; i < pairs->count - 1; i++)
-        if (strcmp(pairs->items[i].name, pairs->items[pairs->count - 1].name) == 0)
-            return spmx_fail(SPMX_INVALID, "the %s of %s is given twice", what, pairs->items[i].name);
-    return SPMX_OK;
+    const char *name = pairs->items[pairs->count - 1].name, *const *first =
+                                                                tsearch(name, &pairs->names, compare_names);
+    if (!first)
+        return spmx_fail(SPMX_NO_MEMORY, "not enough memory for the options");
+    return *first == name ? SPMX_OK : spmx_fail(SPMX_INVALID, "the %s of %s is given twice", what, name);
 }
 
 static spmx_status read_output(const option_rule *rule, const char *text, void *member) {
@@ -290,7 +296,12 @@ spmx_status spmx_cli_parse(const spmx_cli_command *command, int argc, char **arg
     return SPMX_OK;
 }
 
+static void keep_name(void *name) {
+    (void)name;
+}
+
 static void release_pairs(spmx_cli_pairs *pairs) {
+    tdestroy(pairs->names, keep_name);
     for (int i = 0; i < pairs->count; i++)
         free(pairs->items[i].name);
     free(pairs->items);

@@ -20,6 +20,7 @@ typedef struct spmx_cli_pair {
 typedef struct spmx_cli_pairs {
     int count;
     spmx_cli_pair *items;
+    void *names; /* where they must differ: a tree for tsearch */
 } spmx_cli_pairs;
 
 typedef struct spmx_cli_options {
