@@ -102,7 +102,11 @@ def main() -> int:
         if not cases or (number > 0 and time.monotonic() > deadline):
             break
         print(f"Round {number + 1}: {len(cases)} of {len(rounds)} cases", file=sys.stderr, flush=True)
-        run_rounds(cases, other, rounds, deadline)
+        try:
+            run_rounds(cases, other, rounds, deadline)
+        except (EOFError, ConnectionError, TimeoutError):
+            print("A build failed to start or to run a case; its message is above.", file=sys.stderr)
+            return 2
     return 0 if report(rounds) else 1
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from bench.table.operands import ROOT
 
 CORES = sorted(os.sched_getaffinity(0))
-START_SECONDS = 60
+START_SECONDS, END_SECONDS = 60, 10
 WITH_MPI_SETTINGS = ["bash", "-c", 'source scripts/mpi.sh && exec "$@"', "-"]
 
 
@@ -23,10 +23,18 @@ class Job:
     ranks: list[Connection]
 
     def ask(self, message: object) -> list[float]:
-        """Sends a message of bench/release/worker.py to all ranks, and gives the slowest's time for each step."""
+        """Sends all ranks a message (see worker.py), and gives the slowest one's time for each step."""
         for rank in self.ranks:
             rank.send(message)
         return [max(seconds) for seconds in zip(*[rank.recv() for rank in self.ranks], strict=True)]
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    """Ranks end by themselves once their sockets close. One that has failed gets the time to say why."""
+    try:
+        process.wait(END_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.terminate()
 
 
 @contextmanager
@@ -44,7 +52,7 @@ def start_job(build: Path, ranks: int, threads: int) -> Iterator[Job]:
         process = stack.enter_context(
             subprocess.Popen(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL)
         )
-        stack.callback(process.terminate)
+        stack.callback(end, process)
         job = Job([stack.enter_context(Connection(listener.accept()[0].detach())) for _ in range(ranks)])
         for place, rank in enumerate(job.ranks):
             rank.send({CORES[(place * threads + thread) % len(CORES)] for thread in range(threads)})
@@ -52,4 +60,3 @@ def start_job(build: Path, ranks: int, threads: int) -> Iterator[Job]:
         yield job
         for rank in job.ranks:
             rank.send(None)
-        process.wait()

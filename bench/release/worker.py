@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Client
 
 import numpy as np
@@ -53,7 +53,9 @@ def program_step(case: Case) -> Iterator[Step]:
     running = InstanceOptions(c.sizeof(InstanceOptions), never_set=True)
     check(SPMX.spmx_graph_parse(text, c.c_size_t(len(text)), case.name.encode(), c.byref(graph)))
     check(SPMX.spmx_compile(context, graph, c.byref(compiling), c.byref(function)))
-    check(SPMX.spmx_instance_create(function, c.byref(running), c.byref(instance)))
+    # As the command does. A build from before `never_set` refuses it, and gets the defaults.
+    if SPMX.spmx_instance_create(function, c.byref(running), c.byref(instance)):
+        check(SPMX.spmx_instance_create(function, None, c.byref(instance)))
     run = SPMX.spmx_instance_run
     yield lambda: check(run(instance))
     SPMX.spmx_instance_destroy(instance)
@@ -101,4 +103,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(EOFError):  # The driver has ended, and says why.
+        main()

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from . import report, worker
 from .cases import Case, all_cases
-from .operands import PUBLIC, ROOT
 from .measure import CORES, PORTABLE, Bench
 from .native import library, processor
+from .operands import PUBLIC, ROOT
 
 
 def parser() -> argparse.ArgumentParser:

@@ -16,8 +16,8 @@ from typing import Any
 from . import worker
 from .cases import ONE_CORE, Case
 from .data import disagreement, view
-from .operands import SPMX, suffix
 from .limits import nearest_limit
+from .operands import SPMX, suffix
 
 CORES = sorted(os.sched_getaffinity(0))
 PORTABLE = "spmx-portable"

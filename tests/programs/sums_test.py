@@ -36,7 +36,9 @@ class SumsTest(JobTest):
             across = reduce_sum(transpose(a), axis=0)
             output column, tiled, bag, scattered, spgemm, along, across"""
         for ranks in (1, 3):
-            self.check_tenths(ranks, program, "a=fill:0.1 fixed=fill:0.1 x=fill:1 wide=fill:1 ids=fill:0", 300_000)
+            self.check_tenths(
+                ranks, program, "a=fill:0.1 fixed=fill:0.1 x=fill:1 wide=fill:1 ids=fill:0", 300_000
+            )
 
     def test_a_product_that_is_made_in_passes_over_panels(self):
         program = "const a: sparse f32[4, n]\ninput x: f32[n, 64]\ny = a @ x\noutput y"
@@ -58,7 +60,9 @@ class SumsTest(JobTest):
         terms = 100_000
         header = f"%%MatrixMarket matrix coordinate real general\n1 2 {2 * terms}\n"
         (self.folder / "a.mtx").write_text(header + "1 1 0.1\n1 2 0.1\n" * terms)
-        program = "input a: sparse f32[1, 2]\ninput d: f32[1, 2]\ninput x: f32[n]\ns = to_dense(a)\noutput s, d"
+        program = (
+            "input a: sparse f32[1, 2]\ninput d: f32[1, 2]\ninput x: f32[n]\ns = to_dense(a)\noutput s, d"
+        )
         self.check_tenths(1, program, "a=a.mtx d=a.mtx x=fill:0", terms)
 
     def test_threads_do_not_change_the_bits(self):
@@ -83,7 +87,9 @@ class SumsTest(JobTest):
         for ranks in (1, 3):
             self.spmx(ranks, program, "t=t.npy -o y=y.npy")
             np.testing.assert_allclose(self.array("y.npy"), expected, rtol=1e-6)
-        refused = self.spmx(1, "input t: f32[4, 2]\ny = embedding_lookup(t, 1.5)\noutput y", "t=t.npy", status=1)
+        refused = self.spmx(
+            1, "input t: f32[4, 2]\ny = embedding_lookup(t, 1.5)\noutput y", "t=t.npy", status=1
+        )
         self.assertIn("ids must be whole numbers, not 1.5", refused)
 
 
@@ -112,7 +118,9 @@ class ShardingTest(JobTest):
                 output gram, left, same"""
             expected = {"gram": a.T @ a, "left": b @ a, "same": 4 * a.T @ a}
             outputs = " ".join(f"-o {name}={name}.npz" for name in expected)
-            self.spmx(ranks, program, f"a=a.npz fixed=a.npz b=b.npz two=fill:2 --steps 2 --stats s.json {outputs}")
+            self.spmx(
+                ranks, program, f"a=a.npz fixed=a.npz b=b.npz two=fill:2 --steps 2 --stats s.json {outputs}"
+            )
             self.assertLess(self.json("s.json")["bytes_exchanged"], 300_000)
             for name, matrix in expected.items():
                 got = scipy.sparse.load_npz(self.folder / f"{name}.npz")
