@@ -7,11 +7,13 @@
 
 /* What the runs of a chain hold, where each link makes the next `v` from the last. All of them equal `v0`. */
 static int64_t held_by_chain(spmx_context *context, const char *link, int length) {
-    char text[8192] = "input v0: sparse f64[301, 301]\ninput w: sparse f64[301, 301]\nconst p: sparse f64[301, 301]\n";
+    char text[8192] =
+        "input v0: sparse f64[301, 301]\ninput w: sparse f64[301, 301]\nconst p: sparse f64[301, 301]\n";
     for (int i = 1; i <= length; i++) {
         snprintf(text + strlen(text), sizeof text - strlen(text), "v%d = ", i);
         for (const char *c = link; *c; c++)
-            snprintf(text + strlen(text), sizeof text - strlen(text), *c == '$' ? "v%d" : "%c", *c == '$' ? i - 1 : *c);
+            snprintf(text + strlen(text), sizeof text - strlen(text), *c == '$' ? "v%d" : "%c",
+                     *c == '$' ? i - 1 : *c);
         snprintf(text + strlen(text), sizeof text - strlen(text), "\n");
     }
     snprintf(text + strlen(text), sizeof text - strlen(text),
@@ -20,7 +22,8 @@ static int64_t held_by_chain(spmx_context *context, const char *link, int length
                                      {"w", .source = "random:density=0.1,seed=5"},
                                      {"p", .source = "random:density=0.01,seed=6"}};
     program p;
-    assert_ok(start_program(context, text, &(spmx_compile_options){.bindings = bindings, .binding_count = 3}, &p));
+    assert_ok(
+        start_program(context, text, &(spmx_compile_options){.bindings = bindings, .binding_count = 3}, &p));
     int64_t before = spmx_memory_in_use(), held = 0;
     for (int run = 0; run < 3; run++) {
         assert_ok(spmx_instance_run(p.instance));
@@ -34,8 +37,8 @@ static int64_t held_by_chain(spmx_context *context, const char *link, int length
 
 static void a_long_chain_holds_no_more_than_a_short_one(void **state) {
     (void)state;
-    static const char *const links[] = {"$ * 0.5 + v0 * 0.5", "($ + w) - w", "transpose(transpose($) * 2) * 0.5",
-                                        "$ + zeros_like($ @ p) * v0"};
+    static const char *const links[] = {"$ * 0.5 + v0 * 0.5", "($ + w) - w",
+                                        "transpose(transpose($) * 2) * 0.5", "$ + zeros_like($ @ p) * v0"};
     spmx_context *context = context_on_mesh("x=*");
     for (size_t i = 0; i < sizeof links / sizeof *links; i++)
         assert_in_range(held_by_chain(context, links[i], 24), 1, 3 * held_by_chain(context, links[i], 4) / 2);
@@ -52,7 +55,8 @@ static void a_growing_buffer_is_updated_in_place(void **state) {
     for (int at = 0; at < frame->plan->order_count; at++) {
         const spmx_step *step = frame->plan->order[at];
         if (step->kind->flags & SPMX_UPDATES && step->output->grows) {
-            assert_ptr_equal(spmx_frame_block(frame, step->output)->storage, spmx_frame_block(frame, step->inputs[0])->storage);
+            assert_ptr_equal(spmx_frame_block(frame, step->output)->storage,
+                             spmx_frame_block(frame, step->inputs[0])->storage);
             updates++;
         }
     }
