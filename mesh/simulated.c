@@ -11,11 +11,11 @@
 #include <sys/resource.h>
 
 /* What a rank brings to a collective. */
-typedef struct guest {
+typedef struct participant {
     const void *brought;
     void *taken;
     int waiting;
-} guest;
+} participant;
 
 typedef struct request {
     struct request *next;
@@ -38,7 +38,7 @@ typedef struct world {
     spmx_rank_body *body;
     void *context;
     int size, arrived;
-    guest *guests;
+    participant *participants;
     request **unmatched; /* [size][SPMX_PEERS_AT_ONCE]: chains, oldest first, by receiver and sender */
     notices *notices;    /* by receiver */
     request *started;    /* a chain of those in the nonblocking collective */
@@ -52,39 +52,40 @@ typedef struct simulation {
     int channel, *channels; /* this transport's number, and how many the rank has made */
 } simulation;
 
-/* Gives all the guests to the last rank, which has to serve them before it next waits; NULL to the others. */
-static const guest *meet(spmx_transport *transport, const void *brought, void *taken) {
+/* Gives all the participants to the last rank, which has to serve them before it next waits; NULL to the
+ * others. */
+static const participant *meet(spmx_transport *transport, const void *brought, void *taken) {
     simulation *self = (simulation *)transport;
     world *w = self->world;
-    w->guests[transport->rank] = (guest){brought, taken, 1};
+    w->participants[transport->rank] = (participant){brought, taken, 1};
     if (++w->arrived < w->size) {
-        spmx_fibers_wait(self->fibers, &w->guests[transport->rank].waiting);
+        spmx_fibers_wait(self->fibers, &w->participants[transport->rank].waiting);
         return NULL;
     }
     w->arrived = 0;
     for (int rank = 0; rank < w->size; rank++)
-        w->guests[rank].waiting = 0;
-    return w->guests;
+        w->participants[rank].waiting = 0;
+    return w->participants;
 }
 
-static void copy_to_all(const guest *guests, int count, int from, size_t bytes) {
+static void copy_to_all(const participant *participants, int count, int from, size_t bytes) {
     for (int rank = 0; rank < count && bytes; rank++)
         if (rank != from)
-            memcpy(guests[rank].taken, guests[from].taken, bytes);
+            memcpy(participants[rank].taken, participants[from].taken, bytes);
 }
 
 static void reduce(spmx_transport *transport, int64_t *values, int count, spmx_reduction how) {
-    const guest *guests = meet(transport, values, values);
-    if (!guests)
+    const participant *participants = meet(transport, values, values);
+    if (!participants)
         return;
     for (int rank = 0; rank < transport->size; rank++) {
-        const int64_t *theirs = guests[rank].brought;
+        const int64_t *theirs = participants[rank].brought;
         for (int i = 0; i < count && rank != transport->rank; i++)
             values[i] = how == SPMX_REDUCE_SUM   ? (int64_t)((uint64_t)values[i] + (uint64_t)theirs[i])
                         : how == SPMX_REDUCE_MIN ? spmx_min(values[i], theirs[i])
                                                  : spmx_max(values[i], theirs[i]);
     }
-    copy_to_all(guests, transport->size, transport->rank, (size_t)count * sizeof *values);
+    copy_to_all(participants, transport->size, transport->rank, (size_t)count * sizeof *values);
 }
 
 static void sum_on_node(spmx_transport *transport, int64_t *values, int count) {
@@ -92,19 +93,19 @@ static void sum_on_node(spmx_transport *transport, int64_t *values, int count) {
 }
 
 static void broadcast(spmx_transport *transport, void *data, int bytes, int root) {
-    const guest *guests = meet(transport, data, data);
-    if (guests)
-        copy_to_all(guests, transport->size, root, (size_t)bytes);
+    const participant *participants = meet(transport, data, data);
+    if (participants)
+        copy_to_all(participants, transport->size, root, (size_t)bytes);
 }
 
 static void gather_all(spmx_transport *transport, const void *mine, void *all, int bytes_each) {
-    const guest *guests = meet(transport, mine, all);
+    const participant *participants = meet(transport, mine, all);
     size_t each = (size_t)bytes_each;
-    if (!guests || !each)
+    if (!participants || !each)
         return;
     for (int rank = 0; rank < transport->size; rank++)
-        memcpy((char *)all + (size_t)rank * each, guests[rank].brought, each);
-    copy_to_all(guests, transport->size, transport->rank, (size_t)transport->size * each);
+        memcpy((char *)all + (size_t)rank * each, participants[rank].brought, each);
+    copy_to_all(participants, transport->size, transport->rank, (size_t)transport->size * each);
 }
 
 static void carry(const spmx_message *sent, const spmx_message *received) {
@@ -172,7 +173,7 @@ static bool test(spmx_transport *transport, void *requests, int count) {
 
 static void wait_for(spmx_transport *transport, void *requests, int count) {
     simulation *self = (simulation *)transport;
-    int *pending = &self->world->guests[transport->rank].waiting;
+    int *pending = &self->world->participants[transport->rank].waiting;
     *pending = count_pending(requests, count, pending);
     spmx_fibers_wait(self->fibers, pending);
 }
@@ -282,12 +283,12 @@ spmx_status spmx_mesh_simulate(int ranks, spmx_rank_body *body, void *context) {
     getrlimit(RLIMIT_NOFILE, &files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     SPMX_TRY_DONE(spmx_allocate_zeros(&w.unmatched, (int64_t)ranks * SPMX_PEERS_AT_ONCE, sizeof(request *)));
-    SPMX_TRY_DONE(SPMX_NEW(w.guests, ranks));
+    SPMX_TRY_DONE(SPMX_NEW(w.participants, ranks));
     SPMX_TRY_DONE(SPMX_NEW(w.notices, ranks));
     status = spmx_fibers_run(ranks, be_rank, &w);
 done:
     setrlimit(RLIMIT_NOFILE, &files);
-    spmx_free(w.guests);
+    spmx_free(w.participants);
     spmx_free(w.notices);
     spmx_free((void *)w.unmatched);
     return status;
