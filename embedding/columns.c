@@ -1,4 +1,4 @@
-/* In the array that is exchanged, all of one owner's slices come after all of the last one's. */
+/* The array that is exchanged holds the slices owner by owner: all rows of rank 0's columns come first. */
 #include "embedding/columns.h"
 
 #include <string.h>
@@ -45,8 +45,7 @@ static spmx_status emit_slice_exchange(spmx_expansion *e, slicing how, const spm
     return spmx_emit_row_exchange(e, slices, 1, from, into);
 }
 
-/* Inputs: the slices that have arrived, the table, and the roots, which say what this rank's own slices are.
- */
+/* Inputs: the slices that have arrived, the table, and the roots, which list this rank's own slices. */
 static spmx_status join_slices(spmx_call *call) {
     const spmx_table *table = ((const slicing *)call->params)->table;
     const spmx_segments *own = &((const spmx_roots *)call->in[2]->values)->own;

@@ -208,7 +208,7 @@ spmx_status spmx_for_each_table(spmx_embedding *engine, const spmx_held_batch *b
                                 const void *argument) {
     spmx_parallel(batch->ids < FEW_IDS ? 1 : engine->context->options.threads, engine->table_count, do_table,
                   &(table_job){engine, task, argument});
-    /* A message stays with its thread, so this one has to meet the failure itself. */
+    /* Error messages are thread-local, so this thread repeats a failed task to get its message. */
     for (int t = 0; t < engine->table_count; t++)
         if (engine->work[t].status != SPMX_OK)
             SPMX_TRY(spmx_fail_at_table(task(engine, t, engine->spaces, argument), &engine->tables[t]));

@@ -38,7 +38,7 @@ spmx_status spmx_engine_check_ready(const spmx_embedding *engine);
 typedef spmx_status spmx_table_task(spmx_embedding *engine, int table, spmx_thread_memory *space,
                                     const void *argument);
 /* Does each table, on one of the threads unless the batch is small, and reports the first that fails. A task
- * must bear repeating. */
+ * that fails is run again, for its message. */
 spmx_status spmx_for_each_table(spmx_embedding *engine, const spmx_held_batch *batch, spmx_table_task *task,
                                 const void *argument);
 

@@ -12,8 +12,8 @@ typedef struct sending {
     const double *rates;
 } sending;
 
-/* The gradients of the table's bags before their division, in one array: the caller's own, where that will
- * do. */
+/* Puts the gradients of the table's features in one array, each divided by its bag's divisor. With one
+ * feature and no divisors, that is the caller's own array. */
 static spmx_status gather_gradients(spmx_embedding *engine, int t, const sending *s, const void **gradients) {
     const spmx_table *table = &engine->tables[t];
     const char *divisors = s->batch->tables[t].divisors.values;

@@ -76,7 +76,7 @@ spmx_status spmx_table_batch_plan(spmx_table_batch *part, const spmx_embedding_b
     return SPMX_OK;
 }
 
-/* Whether a batch has weights is each rank's own affair, so some peers may have sent none. */
+/* A batch may have weights on only some ranks. The terms of a peer that sent none get the weight 1. */
 static spmx_status collect_weights(spmx_table_batch *part, spmx_dtype real) {
     const spmx_manifest *sent = &part->weights_in.manifest;
     const spmx_halo_links *links = &part->roots.links;

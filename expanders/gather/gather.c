@@ -23,7 +23,8 @@ static bool may_push(int strategy) {
     return strategy != SPMX_EXCHANGE_PULL && strategy != SPMX_EXCHANGE_GATHER;
 }
 
-/* Says no more than the choice needs, so that products of several widths share one plan. */
+/* Sizes are given as ratios where those decide the choice, so that products of several widths have equal
+ * options and share one plan. */
 static spmx_halo_options options_of(const spmx_expansion *e, const spmx_gathering *g, bool local) {
     spmx_halo_options options = {.pulled_bytes = 1,
                                  .pushed_bytes = 1,

@@ -14,13 +14,14 @@ typedef struct spmx_gathering {
     spmx_type type; /* [leading..., width], with batch dimensions broadcast */
     const spmx_layout *wanted;
     spmx_reduction reduction;
-    /* The op is no reduction, and wants the table's rows themselves in one array. It may need them uncut, and
-     * may need each bag on one rank. */
-    bool needs_rows, whole_rows, whole_bags;
+    bool needs_rows; /* the op is no reduction: it wants the table's rows themselves, in one array */
+    bool whole_rows; /* with all their columns */
+    bool whole_bags; /* all ids of a bag must be on one rank */
 
-    spmx_layout layout; /* of the result; partial where no rank has a bag to itself. Set by the first call */
-    spmx_value *bags;   /* by the second */
-    spmx_halo halo;     /* by the third */
+    /* The three calls below set these, one each. */
+    spmx_layout layout; /* of the result; partial if a bag's ids are on several ranks */
+    spmx_value *bags;
+    spmx_halo halo;
 } spmx_gathering;
 
 /* Chooses the layouts that move the fewest bytes, and brings the operands into them. */
@@ -48,8 +49,7 @@ static inline int64_t spmx_broadcast_place(const spmx_block *block, int count, c
     return place;
 }
 
-/* Whether each batch dimension of a stack of matrices broadcasts to the one of `whole` that it lines up with.
- */
+/* Whether the batch dimensions of a stack of matrices broadcast to those of `whole`. */
 bool spmx_within_batch(const spmx_type *matrices, const spmx_type *whole);
 /* Swaps the last two dimensions. */
 spmx_status spmx_emit_swap(spmx_expansion *e, spmx_value **value);

@@ -257,7 +257,7 @@ spmx_status spmx_emit_gather_reduce(spmx_expansion *e, const spmx_halo *halo,
         if (!partial)
             SPMX_TRY(like->local ? spmx_new_buffer_like(e, like, &partial)
                                  : spmx_new_like(e, like, like->type.dtype, &partial));
-        /* A constant needs no time to overlap with. */
+        /* Waiting for `served` overlaps this with the exchange. Constants are not sent in a run. */
         how.after = gather->table->constant && halo->leaves->constant ? NULL : gather->served;
         SPMX_TRY(spmx_emit_segment_reduce(e, &how, &partial));
         how.from = gather->ghosts;

@@ -12,7 +12,7 @@ typedef struct spmx_halo {
     spmx_value *roots;          /* the spmx_roots; NULL if no rank names a row of another's */
     spmx_value *weights;        /* in the order of the leaves' terms; NULL if all are 1 */
     spmx_value *pushed_weights; /* those that came from other ranks, or NULL */
-    bool pushes;                /* some owner may */
+    bool pushes;                /* some owner may push rows */
     bool all_ghosts;            /* as in spmx_owners */
 } spmx_halo;
 

@@ -7,12 +7,12 @@
 struct spmx_row_source {
     spmx_halo halo;
     spmx_type type; /* of the table */
-    spmx_layout
-        layout; /* of the table, and partial along the axes on which ranks name different rows of a copy */
+    /* The table's. It is partial along axes that cut the pattern but not the table, because each copy of the
+     * table then gets back only some of the terms. */
+    spmx_layout layout;
 };
 
-/* A matrix that only this rank has, with `count` rows or, if that is negative, as many as each run gives it.
- */
+/* A matrix that only this rank has. If `count` is negative, each run sets the number of its rows. */
 static spmx_status new_rows(spmx_expansion *e, const struct spmx_row_source *source, spmx_dtype dtype,
                             int64_t count, int64_t width, spmx_value **rows) {
     SPMX_TRY(spmx_new_value(e, &(spmx_type){dtype, false, 2, {spmx_max(count, 0), width}}, &(spmx_layout){0},
@@ -47,8 +47,8 @@ static spmx_status view_rows(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* Inputs: the leaves and the pattern. All terms are remote or all are local, and in the order of the entries.
- */
+/* Inputs: the leaves and the pattern. The parameter says whether the terms are all remote or all local.
+ * Either way one list has a term for each entry, in the pattern's order. */
 static spmx_status view_places(spmx_call *call) {
     const spmx_leaves *leaves = call->in[0]->values;
     spmx_block_view_pattern(call->out, call->in[1]);
@@ -147,7 +147,7 @@ spmx_status spmx_emit_scatter_reduce(spmx_expansion *e, spmx_value *rows, spmx_r
     layout.reduction = layout.partial ? reduction : SPMX_REDUCE_SUM;
     if (!halo->roots)
         return spmx_emit_view(e, rows, &type, &layout, result);
-    SPMX_TRY(spmx_emit_reverse(e, halo, SPMX_EVERY_ROW, &scatter));
+    SPMX_TRY(spmx_emit_reverse(e, halo, SPMX_EVERY_ROW | SPMX_GHOSTS_GIVEN, &scatter));
     SPMX_TRY(spmx_emit_return(e, halo, rows, &scatter));
     SPMX_TRY(spmx_new_value(e, &type, &layout, result));
     return spmx_emit_every_row(e, &scatter, result);

@@ -78,7 +78,7 @@ static int64_t tile_rows(int64_t width, spmx_dtype dtype) {
     return spmx_max(TILE_BYTES / spmx_max(width * (int64_t)spmx_dtype_size(dtype), 1), 1);
 }
 
-/* A change to a variable may not fail, so its memory is the output of a step before it. */
+/* A commit may not fail, so it cannot allocate. Its tiles are the output of this empty step. */
 static spmx_status leave_as_it_is(spmx_call *call) {
     (void)call;
     return SPMX_OK;
@@ -96,8 +96,7 @@ spmx_status spmx_prepare_totals(spmx_expansion *e, const spmx_scatter *scatter, 
     SPMX_TRY(spmx_detach(e, &own[ROWS]));
     SPMX_TRY(spmx_new_buffer(e, dtype, e->plan->threads * tile_rows(scatter->width, dtype) * scatter->width,
                              &own[TILES]));
-    /* These inputs keep the tiles from being a constant, which instances would share, unless the step is one.
-     */
+    /* The inputs are not read. Without them the tiles would be a constant that all instances write. */
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &own[TILES], scatter->reverse, own[ROWS], table));
     params->width = scatter->width;
     params->reduction = scatter->reduction;

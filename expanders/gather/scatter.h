@@ -1,5 +1,4 @@
-/* The steps that run a halo plan backward (mesh/halo/reverse.h): from a row for each bag to the table's rows.
- */
+/* The steps that run a halo plan backward (mesh/halo/reverse.h), from the bags' rows to the table's. */
 #ifndef SPMX_EXPANDERS_GATHER_SCATTER_H
 #define SPMX_EXPANDERS_GATHER_SCATTER_H
 
@@ -38,15 +37,17 @@ spmx_status spmx_emit_every_row(spmx_expansion *e, const spmx_scatter *scatter, 
  * those are in the nearest cache. */
 typedef struct spmx_tile_of_totals {
     const void *totals;     /* [count][width] */
-    const uint32_t *target; /* the table's row for each; it goes on to `known` rows, which come next */
-    int64_t count, known;
+    const uint32_t *target; /* the table's row for each */
+    int64_t count;
+    int64_t known; /* `target` has this many rows, those of later tiles included, for prefetching */
 } spmx_tile_of_totals;
 
-/* Such a step's parameters start with this, and its inputs with these many. */
+/* Such a step's parameters start with this. It has SPMX_TOTALS_INPUTS inputs from `first_input` on. */
 typedef struct spmx_totals_params {
     int64_t width;
     spmx_reduction reduction;
-    int16_t first_input, present; /* a bit for each input that is there */
+    int16_t first_input;
+    int16_t present; /* a bit for each of those inputs that is real; the others only hold its place */
 } spmx_totals_params;
 
 enum { SPMX_TOTALS_INPUTS = 6 };

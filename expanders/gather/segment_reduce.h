@@ -10,14 +10,14 @@ typedef struct spmx_segment_reduce {
     spmx_value *lists; /* an object that has an spmx_segments at `offset` */
     size_t offset;
     int64_t width;
-    /* 0, or about the width and the same on every rank. The segments then have a `start`, and are tiled for
-     * that width if they are constant. */
+    /* If not 0, constant segments are tiled for rows of this width, and must have a `start`. It is close to
+     * `width`, but the same on every rank, so that all ranks merge the same steps. */
     int64_t tiling_width;
     spmx_reduction reduction;
     /* Each may be NULL. */
     spmx_value *weights;
     spmx_value *onto; /* what the result starts from */
-    /* By row of the result. A sum is divided by its own. Any row is zeros where that is 0. */
+    /* One for each row of the result. A sum is divided by it. Under any reduction, 0 makes the row zeros. */
     spmx_value *divisors;
     spmx_value *after; /* is not read; the step runs while this travels */
 } spmx_segment_reduce;

@@ -9,8 +9,8 @@
  *
  *  1. spmx_leaves_plan. Send `requests` by a sparse all-to-all, and call spmx_roots_plan on what arrives.
  *  2. If there are weights, put them in order with spmx_take_weights, and exchange SPMX_HALO_WEIGHTS.
- *  3. Forward, make `pulled` and `pushed` from the table and exchange SPMX_HALO_ROWS. Meanwhile reduce
- * `local` from the table; then add `remote` from the ghost rows.
+ *  3. Forward, make the roots' `pulled` and `pushed` rows from the table, and exchange SPMX_HALO_ROWS.
+ *     Meanwhile reduce the leaves' `local` terms from the table. Then add `remote` from the ghost rows.
  *  4. Backward, see mesh/halo/reverse.h.
  *
  * While the ids stay the same, step 1 need not be repeated. Its time and memory follow the ids and the peers,
@@ -35,12 +35,12 @@ static inline int64_t spmx_bag_start(const spmx_bags *bags, int64_t bag) {
     return bags->start ? bags->start[bag] : bag;
 }
 
-/* What the choice between pulling and pushing goes by. It has no padding. */
+/* The costs that decide between pulling and pushing. Steps compare its bytes, so it has no padding. */
 typedef struct spmx_halo_options {
     int64_t pulled_bytes, pushed_bytes; /* of a ghost row of either kind */
-    int32_t weight_bytes;               /* of each weight that travels in every run; else 0 */
+    int32_t weight_bytes;               /* of a weight, if pushing sends weights in every run; else 0 */
     int16_t strategy; /* an spmx_exchange_strategy; owners that have `all_ghosts` are never asked to push */
-    bool lasting;     /* the plan will serve many runs, so its requests cost nothing and it may mix */
+    bool lasting;     /* the plan serves many runs: requests count as free, and one owner may do both */
     bool weighted;    /* `weight_places` is wanted */
 } spmx_halo_options;
 

@@ -41,7 +41,8 @@ typedef struct planner {
     asked_part *parts;
 } planner;
 
-/* Has no branch on where an id lies, since nothing predicts that. Says whether all lie in the table. */
+/* Writes each id to both lists and advances only one, because a branch on its owner would be mispredicted.
+ * Says whether all ids lie in the table. */
 static inline __attribute__((always_inline)) bool split_ids_of(planner *p, spmx_dtype dtype) {
     const spmx_bags bags = *p->bags;
     const uint64_t offset = (uint64_t)p->offset, extent = (uint64_t)p->extent;
@@ -180,7 +181,7 @@ static bool only_pulls(int strategy) {
     return strategy == SPMX_EXCHANGE_PULL || strategy == SPMX_EXCHANGE_GATHER;
 }
 
-/* On entry `part->asked` is the cost of pushing everything; on return it and `pulled` hold the choice.
+/* On entry `part->asked` counts what pushing everything asks; on return it and `pulled` hold the choice.
  * `cover` marks the ids that the mix would pull, or is NULL. Ties go to pulling, which leaves the work where
  * the layout put it. */
 static void choose_for(planner *p, asked_part *part, const bool *cover) {
@@ -255,8 +256,7 @@ static spmx_status open_requests(planner *p) {
     return SPMX_OK;
 }
 
-/* Asks the part to add remote id `i` to the row that it pushes for that bag, and says whether the row is new.
- */
+/* Asks the part to add remote id `i` to the row that it pushes for that bag. Says if that row is new. */
 static bool ask_to_push(const planner *p, int64_t i, asked_part *part) {
     bool is_new = part->last_bag != p->bag[i];
     if (is_new)
@@ -298,8 +298,7 @@ static void start_afresh(spmx_leaves *leaves, const spmx_owners *owners) {
     leaves->extent = spmx_owners_extent(owners, owners->own);
 }
 
-/* Fills `leaves->local` with all ids, if all are this rank's own. A few are probed first, to give up early.
- */
+/* Fills `leaves->local` with all ids, if all are this rank's own. Tries a few first, to give up early. */
 static spmx_status try_all_local(const planner *p, const spmx_kernels *kernels, int64_t count,
                                  bool *planned) {
     const spmx_bags *bags = p->bags;

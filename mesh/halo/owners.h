@@ -1,5 +1,4 @@
-/* Whom a rank deals with for each part of a table that is cut by rows. This is worked out once for a layout.
- */
+/* The ranks that this rank asks for each part of a table that is cut by rows. Found once for a layout. */
 #ifndef SPMX_MESH_HALO_OWNERS_H
 #define SPMX_MESH_HALO_OWNERS_H
 
@@ -11,8 +10,8 @@ typedef struct spmx_ownership {
     const spmx_split *split;
     int64_t rows;
     int64_t planes; /* A rank's block may stack several matrices. Ids then count through all of a part's. */
-    /* A rank deals with those that differ from it on these axes only. It ignores ids that none of them owns,
-     * and where several own a row, it deals with each. */
+    /* A rank exchanges only with ranks that differ from it on no other axes than these. It ignores ids that
+     * none of them owns. If several of them own a row, it exchanges with each. */
     spmx_axes among;
     bool all_ghosts;  /* a rank's own rows are ghost rows too */
     bool hypersparse; /* a part may have 2^32 rows or more, since only those with entries are stored */
@@ -26,8 +25,8 @@ typedef struct spmx_owners {
     int copies;      /* the owners of each part */
     int *offsets;    /* [copies], ascending from 0: how far each is from the lowest */
     int own;         /* this rank's part */
-    /* As asked, or because there are copies: these all add their terms in the order of the ranks, so that
-     * they get the same bits. */
+    /* Set if the ownership asks for it, and also if a part has several owners. With its own terms among the
+     * ghost rows, each owner adds all terms in the order of the ranks, so all get the same bits. */
     bool all_ghosts;
     bool ignores; /* some part has nobody */
     spmx_pool pool;

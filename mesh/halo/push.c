@@ -14,7 +14,7 @@ typedef struct pusher {
     const spmx_halo_options *options;
     spmx_scratch *scratch;
     int64_t count;
-    /* By part and then by bag: each id's row in its part and, if there are weights, its place among all ids.
+    /* Sorted by part and then by bag: each id's row in its part and, with weights, its place among all ids.
      */
     uint32_t *rows;
     int64_t *places;
@@ -75,7 +75,8 @@ static spmx_status sort_by_owner(pusher *p) {
 }
 
 /* Pushing is best once there are more distinct rows than could be pulled for the same bytes. Rows whose
- * hashes collide count as one, so a doubt goes to the general planner. */
+ * hashes collide count as one, so the count can be too low. That only leaves the choice to the general
+ * planner. */
 static spmx_status is_best_pushed(const pusher *p, int part, bool *best) {
     const spmx_halo_options *options = p->options;
     const spmx_tally asked = tally_of(p, part);

@@ -40,8 +40,7 @@ void spmx_row_set_read(uint32_t *rows, const uint32_t *words, int64_t count, int
             *rows++ = (uint32_t)(w * 32 + __builtin_ctz(bits));
 }
 
-/* The first stored row, from `first` on, that is not before `id`. The steps double, since it is usually near.
- */
+/* The first stored row, from `first` on, that is not before `id`. It is usually near, so steps double. */
 static int64_t gallop(const spmx_block *stored, int64_t first, int64_t id) {
     int64_t step = 1;
     for (; first + step <= stored->rows && stored->row_coords[first + step - 1] < id; step *= 2)

@@ -18,8 +18,8 @@ typedef struct spmx_tally {
 /* 0 if nothing is asked of a part of `extent` rows. */
 int64_t spmx_request_bytes(spmx_tally asked, int64_t extent);
 
-/* A set of `count` of a part's `extent` rows is a list or has a bit for each row, whichever is shorter. It is
- * empty if they are all of them. A list takes two words for each row of a part with 2^32 rows or more. */
+/* A set of `count` rows, out of a part's `extent`, is written as a list or as a bitmap, whichever is shorter.
+ * The set of all rows takes no words. In a part of 2^32 rows or more, a listed row takes two words. */
 int64_t spmx_row_set_words(int64_t count, int64_t extent);
 /* `ids` ascend from `offset`, and are not read if they are all of the rows. */
 void spmx_row_set_write(uint32_t *words, const int64_t *ids, int64_t count, int64_t offset, int64_t extent);

@@ -1,7 +1,6 @@
 #include "mesh/halo/reverse.h"
 
-/* A counting sort of terms into the segments that `numbers` gives them, in the order in which they are put.
- */
+/* A counting sort of terms into the segments that `numbers` names. Terms of one segment keep their order. */
 typedef struct transposer {
     const uint32_t *numbers; /* of the terms still to come */
     int64_t *next;           /* by segment: where its next term goes */
@@ -96,8 +95,9 @@ spmx_status spmx_reverse_plan(spmx_reverse *reverse, const spmx_leaves *leaves, 
     int64_t local_terms = every_row ? 0 : local->terms, arrived_terms = count_arrivals(roots), *rows = NULL;
     int used = scratch->used;
     spmx_numbering touched;
-    SPMX_TRY(
-        transpose_bags(&reverse->ghosts, &leaves->remote, leaves->ghosts, leaves->remote.source, weighted));
+    if (!(flags & SPMX_GHOSTS_GIVEN))
+        SPMX_TRY(transpose_bags(&reverse->ghosts, &leaves->remote, leaves->ghosts, leaves->remote.source,
+                                weighted));
     SPMX_TRY(SPMX_TAKE(scratch, rows, local_terms + arrived_terms));
     list_arrivals(widen(rows, local->source, local_terms), roots, rank);
     SPMX_TRY(spmx_number_ids(rows, local_terms + arrived_terms, leaves->extent, scratch, &touched));

@@ -1,8 +1,7 @@
 /* A halo plan run backward, as a scatter-reduce from a row for each bag to the rows of the table:
  *
  *  1. Reduce `ghosts` from the bags' rows, and exchange SPMX_HALO_REVERSE.
- *  2. Reduce `local` from the bags' rows, and then `arrived` from what came, which is in the order of the
- * ranks.
+ *  2. Reduce `local` from the bags' rows, and then `arrived` from the rows that came, rank by rank.
  *
  * Each list is the transpose of one of the forward plan's, so the same bytes travel. */
 #ifndef SPMX_MESH_HALO_REVERSE_H
@@ -25,12 +24,13 @@ typedef struct spmx_reverse {
 } spmx_reverse;
 
 enum spmx_reverse_flags {
-    /* `local` has a segment for each row that this rank owns, and `arrived` for each that anything arrives
-     * for. Without this, both have the same ones: a segment for each row that either has a term for. If
-     * nothing arrives, `arrived` has none. */
+    /* With this flag, `local` has a segment for each row that this rank owns, and `arrived` for each row that
+     * gets a term from a peer. Without it, the two have the same segments, one for each row that gets any
+     * term. Either way, `arrived` has no segments if nothing arrives. */
     SPMX_EVERY_ROW = 1,
     SPMX_WEIGHTED_LEAVES = 2, /* `ghosts` and `local` get weight places */
-    SPMX_WEIGHTED_ROOTS = 4   /* `arrived` does */
+    SPMX_WEIGHTED_ROOTS = 4,  /* `arrived` does */
+    SPMX_GHOSTS_GIVEN = 8     /* the caller makes the ghost rows itself, so `ghosts` is left empty */
 };
 
 /* `roots` is NULL if nothing is exchanged. */

@@ -34,8 +34,8 @@ spmx_status spmx_halo_schedule(spmx_schedule *schedule, const spmx_leaves *leave
     bool to_roots = traffic == SPMX_HALO_WEIGHTS || traffic == SPMX_HALO_REVERSE;
     SPMX_TRY(list(to_roots ? &schedule->sends : &schedule->receives, &leaves->links, traffic, false, rank));
     SPMX_TRY(list(to_roots ? &schedule->receives : &schedule->sends, &roots->links, traffic, true, rank));
+    /* The buffer also needs room for the ghost rows that later steps copy or widen into it. */
     if (traffic == SPMX_HALO_ROWS || traffic == SPMX_HALO_PUSHED)
-        schedule->receives.end =
-            leaves->ghosts; /* The buffer has room for the rows that come otherwise too. */
+        schedule->receives.end = leaves->ghosts;
     return SPMX_OK;
 }
