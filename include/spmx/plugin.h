@@ -197,22 +197,28 @@ SPMX_API spmx_status spmx_emit_op(spmx_expansion *expansion, const char *op, spm
 enum spmx_whole_rows { SPMX_WHOLE_PATTERN_ROWS = 1, SPMX_WHOLE_TABLE_ROWS = 2 };
 
 /* The exchange of the built-in sparse products: each rank gets the rows of the dense `table` that the columns
- * of its part of the sparse `*pattern` name. Leading dimensions are batches, as in matmul. `whole` combines
- * spmx_whole_rows.
- *  - `*pattern` is replaced by the same tensor in the layout that moves the fewest bytes.
- *  - `*rows` is a matrix that only kernels and spmx_emit_scatter_reduce can take, and whose size differs
- * between ranks. It has each named row once, and may have others.
- *  - `*places` is the pattern with its columns renumbered: the value of each entry, a uint32_t, is the number
- * in
- *    `*rows` of the row that it names.
- *  - `*layout`, unless NULL, suits a result that has a row of the table's width for each row of the pattern.
- * It is a partial sum if the pattern's rows are cut. */
+ * of its part of the sparse `*pattern` name. Leading dimensions are batches; those of the table broadcast
+ * to the pattern's. `whole` combines spmx_whole_rows.
+ *
+ * `*pattern` is replaced by the same tensor in the layout that moves the fewest bytes.
+ *
+ * `*rows` is a matrix of the table's dtype, whose size differs between ranks. Only kernels and
+ * spmx_emit_scatter_reduce take it. It has each named row once, in any order, and may have others. Its
+ * offsets are 0. Without SPMX_WHOLE_TABLE_ROWS, it has only the columns that `*layout` gives the rank.
+ *
+ * `*places` is a sparse i32 tensor with the entries and the layout of the new `*pattern`. Each value, read as
+ * a uint32_t, is the row of `*rows` that the entry's column names.
+ *
+ * `layout` may be NULL. `*layout` suits a result that has a row of the table's width for each row of the
+ * pattern. Without SPMX_WHOLE_PATTERN_ROWS, the entries of one row may lie on several ranks, and it is then a
+ * partial sum. */
 SPMX_API spmx_status spmx_emit_gather(spmx_expansion *expansion, spmx_value **pattern, spmx_value *table,
                                       unsigned whole, spmx_value **rows, spmx_value **places,
                                       const spmx_layout **layout);
-/* The reverse, with the same messages. `rows` comes from a kernel that `keeps_rows`. The result has the
- * table's shape, and each of its rows reduces what the ranks have for that row. So the kernel gives the
- * reduction's identity to the rows that it has nothing for. */
+/* The reverse, with the same messages. `rows` is gathered rows, or comes from a kernel that `keeps_rows`, and
+ * has f32, f64, i32 or i64. The result has that dtype and the table's shape. Each of its rows reduces what
+ * the ranks have for that row, and is the reduction's identity if none has it. So the kernel, whose output
+ * starts as zeros, must give that identity to the rows that it has nothing for. */
 SPMX_API spmx_status spmx_emit_scatter_reduce(spmx_expansion *expansion, spmx_value *rows,
                                               spmx_reduction reduction, spmx_value **result);
 

@@ -93,7 +93,7 @@ void rows_are_gathered_and_scattered_on_every_layout(void **state) {
     for (int round = 0; round < ROUNDS; round++) {
         if (round % 8 == 0)
             reopen_on_random_mesh(&seed);
-        reduction = (spmx_reduction)(0);
+        reduction = (spmx_reduction)random_below(&seed, SPMX_REDUCTION_COUNT);
         whole = (unsigned)random_below(&seed, 4);
         int64_t rows = random_below(&seed, 12), nodes = random_below(&seed, 12),
                 width = random_below(&seed, 6);
