@@ -28,7 +28,7 @@ typedef struct spmx_gather {
     int64_t from_stride, to_stride, width; /* in elements */
     int64_t from_rows;                     /* tells the kernel whether `from` fits in a cache */
     int64_t to_rows; /* of the whole result, or 0: a large one is written past the caches */
-    bool accumulate; /* combine each row's result with what `to` holds */
+    bool accumulate; /* start from what `to` holds */
 } spmx_gather;
 
 /* values[e] = the dot product of left[target[r], :] and right[source[e], :], for the entries e of row r. */

@@ -2,6 +2,7 @@
 
 #include "core/block.h"
 #include "core/sort.h"
+#include "kernels/kernels.h"
 
 #include <string.h>
 
@@ -13,6 +14,7 @@ enum {
     WINDOW_SEGMENTS = 256,
     SORTED_BYTES = 16 << 10, /* of the result, in a window of very narrow rows */
     WINDOW_TERMS = 48 << 10,
+    LONGEST_IN_PASSES = 4 * SPMX_PLAIN_TERMS,
     LONG_SEGMENT = 32, /* longer segments are not sorted by length */
     PIECE_COST = 3     /* of loading and storing a result's row again, in cache misses */
 };
@@ -124,6 +126,14 @@ static int64_t assign_panels(const tiler *a, const spmx_pair *distinct, int64_t 
     return further;
 }
 
+/* A sum that is made in passes is a plain one, since the kernel sees only its short pieces. */
+static bool is_too_long_for_passes(const tiler *a) {
+    for (int64_t s = a->first; s < a->last; s++)
+        if (a->given->start[s + 1] - a->given->start[s] > LONGEST_IN_PASSES)
+            return true;
+    return false;
+}
+
 /* Groups the window's terms by panel, or leaves `passes` empty if that would save no time. */
 static spmx_status plan_passes(tiler *a, spmx_segments *passes) {
     const int64_t terms = a->given->start[a->last] - a->given->start[a->first];
@@ -131,7 +141,7 @@ static spmx_status plan_passes(tiler *a, spmx_segments *passes) {
     uint32_t *panels = NULL;
     int64_t count = 0;
     passes->count = 0;
-    if (!a->cache || terms > WINDOW_TERMS)
+    if (!a->cache || terms > WINDOW_TERMS || is_too_long_for_passes(a))
         return SPMX_OK;
     SPMX_TRY(SPMX_TAKE(a->scratch, distinct, terms));
     int64_t saved = count_misses(a, distinct, &count);

@@ -183,26 +183,23 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
         .stride = g.from_stride * size,
         .width = p->width,
     };
-    /* Adding -0 changes nothing, not even the sign of a zero. */
-    const V identity = accumulate && kind.how == SUM ? -(V){0} : F(identity)(kind.how);
     T *const columns = (T *)g.to + p->column;
     for (int64_t r = p->first, last = p->last; r < last; r++) {
         T *to = columns + (g.target ? g.target[r] : r) * g.to_stride;
         V sums[WIDEST_VECTORS];
         UNROLL
         for (int v = 0; v < count; v++)
-            sums[v] = identity;
-        if (accumulate && r + TARGETS_AHEAD < g.last)
-            prefetch_bytes(columns +
-                               (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
-                           count * VECTOR_BYTES);
-        F(panel_row)(kind, sums, &at, g.source + (kind.lean || g.start ? g.start[r + 1] : r + 1));
-        /* What `to` holds comes last, so that a row that is made in many calls is summed in blocks. */
+            sums[v] = F(identity)(kind.how);
         if (accumulate) {
+            if (r + TARGETS_AHEAD < g.last)
+                prefetch_bytes(columns +
+                                   (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
+                               count * VECTOR_BYTES);
             UNROLL
             for (int v = 0; v < count; v++)
-                sums[v] = F(combine)(kind.how, sums[v], F(panel_load)(DTYPE, to, v, kind.vectors, at.width));
+                sums[v] = F(panel_load)(DTYPE, to, v, kind.vectors, at.width);
         }
+        F(panel_row)(kind, sums, &at, g.source + (kind.lean || g.start ? g.start[r + 1] : r + 1));
         F(panel_store)(to, sums, kind.vectors, at.width, streams);
     }
 }

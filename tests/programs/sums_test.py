@@ -40,7 +40,7 @@ class SumsTest(JobTest):
                 ranks, program, "a=fill:0.1 fixed=fill:0.1 x=fill:1 wide=fill:1 ids=fill:0", 300_000
             )
 
-    def test_a_product_that_is_made_in_passes_over_panels(self):
+    def test_a_constant_matrix_whose_columns_would_be_cut_into_panels(self):
         program = "const a: sparse f32[4, n]\ninput x: f32[n, 64]\ny = a @ x\noutput y"
         self.check_tenths(1, program, "a=fill:0.1 x=fill:1", 12_000)
 
