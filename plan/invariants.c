@@ -125,7 +125,7 @@ static bool overlap(const spmx_value *a, const spmx_value *b) {
 }
 
 /* Whether `step` may write its output over `input`, given that nothing reads that later. */
-static bool works_in_place(const spmx_step *step, const spmx_value *input) {
+static inline bool works_in_place(const spmx_step *step, const spmx_value *input) {
     unsigned flags = step->kind->flags;
     bool allowed = flags & SPMX_UPDATES && step->inputs[0] == input;
     for (int i = 0; flags & SPMX_IN_PLACE && i < step->input_count; i++)
@@ -182,7 +182,7 @@ static uint64_t hash_parcels(const spmx_step *step, const spmx_manifest *manifes
     return sum;
 }
 
-static bool fits(const spmx_step *step, const spmx_manifest *manifest, const spmx_value *buffer) {
+static inline bool fits(const spmx_step *step, const spmx_manifest *manifest, const spmx_value *buffer) {
     return buffer->grows || buffer->origin == SPMX_EXTERNAL ||
            manifest->end * unit_of(step) <=
                buffer->block.count * (int64_t)spmx_dtype_size(buffer->type.dtype);

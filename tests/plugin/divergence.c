@@ -31,7 +31,8 @@ static spmx_status move_to(spmx_expansion *e, spmx_value **value, const char *te
 /* The operands are a sparse input and a sparse constant. */
 static spmx_status deviate_on_last_rank(spmx_expansion *e, spmx_value **result) {
     deviation how = is_last_rank() ? chosen : NONE;
-    spmx_value *a = spmx_expansion_operand(e, 0), *c = spmx_expansion_operand(e, 1), *moved = c, *unused = NULL;
+    spmx_value *a = spmx_expansion_operand(e, 0), *c = spmx_expansion_operand(e, 1), *moved = c,
+               *unused = NULL;
     bool holds = false;
     if (how == DECLINES)
         return SPMX_DECLINED;
@@ -66,9 +67,9 @@ static spmx_status ignore_a_failed_constant(spmx_expansion *e, spmx_value **resu
 
 static spmx_status compile_probe(void) {
     spmx_function *function = NULL;
-    spmx_status status = compile_text(
-        "input a: sparse f64[6, 4]\nconst c: sparse f64[6, 4]\ny = test.op(a, b=c)\noutput y", &function,
-        BINDINGS(SOURCE("c", "fill:1")));
+    spmx_status status =
+        compile_text("input a: sparse f64[6, 4]\nconst c: sparse f64[6, 4]\ny = test.op(a, b=c)\noutput y",
+                     &function, BINDINGS(SOURCE("c", "fill:1")));
     spmx_function_destroy(function);
     return status;
 }

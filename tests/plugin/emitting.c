@@ -1,7 +1,8 @@
 /* Typed attributes, the layouts that spmx_emit_align chooses, and what refuses gathered rows. */
 #include "tests/plugin/probe.h"
 
-#define ATTRIBUTE(key, kind, ...) {.name = key, .type = SPMX_ATTRIBUTE_##kind, __VA_ARGS__}
+#define ATTRIBUTE(key, kind, ...)                                                                            \
+    { .name = key, .type = SPMX_ATTRIBUTE_##kind, __VA_ARGS__ }
 #define EMIT(op, ...) spmx_emit_op_with(e, op, &a, 1, &(spmx_op_attribute)__VA_ARGS__, 1, result)
 
 /* No text could spell the first name. */
@@ -55,7 +56,8 @@ static spmx_status emit_itself(spmx_expansion *e, spmx_value **result) {
     assert_ok(spmx_emit_op_with(e, "test.op", &a, 1, all, 7, result));
     assert_ok(spmx_emit_op(e, "test.op", &a, 1,
                            "k=-9223372036854775808, r=0.1, flag=true, s=\"xy\", shape=[4, 5], rs=[3, 0.25], "
-                           "names=[\"a\", \"\"]", result));
+                           "names=[\"a\", \"\"]",
+                           result));
     give_bad_attributes(e, a, result);
     SPMX_TRY(EMIT("transpose", ATTRIBUTE("perm", INTS, .count = 2, .integers = (int64_t[]){0, 1})));
     return spmx_emit_op_with(e, "neg", result, 1, NULL, 0, result);
@@ -120,7 +122,8 @@ static spmx_status misuse_rows(spmx_expansion *e, spmx_value **result) {
     spmx_value *a = spmx_expansion_operand(e, 0), *rows = NULL, *places = NULL;
     const spmx_layout *layout = NULL;
     const char *words = "cannot be gathered rows";
-    SPMX_TRY(spmx_emit_gather(e, &a, spmx_expansion_operand(e, 1), SPMX_WHOLE_PATTERN_ROWS, &rows, &places, &layout));
+    SPMX_TRY(spmx_emit_gather(e, &a, spmx_expansion_operand(e, 1), SPMX_WHOLE_PATTERN_ROWS, &rows, &places,
+                              &layout));
     assert_fails(spmx_emit_op(e, "neg", &rows, 1, "", result), words);
     assert_fails(spmx_emit_op_with(e, "neg", &rows, 1, NULL, 0, result), words);
     assert_fails(spmx_emit_relayout(e, &rows, layout), words);
