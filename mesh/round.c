@@ -63,9 +63,48 @@ static spmx_status plan_direction(spmx_round *round, const spmx_mesh *mesh, cons
     return SPMX_OK;
 }
 
+/* Whether the parcels are by ascending peer, not empty and within the buffer. */
+static inline bool is_well_formed(const spmx_manifest *manifest, const spmx_mesh *mesh) {
+    bool sound = true;
+    for (int p = 0; p < manifest->count; p++) {
+        const spmx_parcel *parcel = &manifest->parcels[p];
+        sound &= parcel->peer > (p ? parcel[-1].peer : -1) && parcel->peer < mesh->size;
+        sound &= parcel->count > 0 && parcel->first >= 0 && parcel->first + parcel->count <= manifest->end;
+    }
+    return sound;
+}
+
+/* Parcels mostly lie in the order of their peers, and then no pairs need comparing. */
+static inline bool are_disjoint(const spmx_manifest *manifest) {
+    const spmx_parcel *parcels = manifest->parcels;
+    int64_t end = 0;
+    for (int p = 0; p < manifest->count; p++) {
+        int64_t first = parcels[p].first, last = first + parcels[p].count;
+        for (int q = 0; first < end && q < p; q++)
+            if (parcels[q].first < last && first < parcels[q].first + parcels[q].count)
+                return false;
+        end = spmx_max(end, last);
+    }
+    return true;
+}
+
+static inline int64_t own_units(const spmx_manifest *manifest, const spmx_mesh *mesh) {
+    const spmx_parcel *own = spmx_manifest_find(manifest, mesh->rank);
+    return own ? own->count : 0;
+}
+
+static void assert_manifests(const spmx_mesh *mesh, const spmx_transfer *transfers, int count) {
+    for (int t = 0; t < count; t++) {
+        SPMX_ASSERT(is_well_formed(transfers[t].sends, mesh) && is_well_formed(transfers[t].receives, mesh));
+        SPMX_ASSERT(are_disjoint(transfers[t].receives));
+        SPMX_ASSERT(own_units(transfers[t].sends, mesh) == own_units(transfers[t].receives, mesh));
+    }
+}
+
 spmx_status spmx_round_plan(spmx_round *round, const spmx_mesh *mesh, const spmx_transfer *transfers,
                             int count) {
     int *cursors = NULL;
+    assert_manifests(mesh, transfers, count);
     round->piece_count = round->bytes_sent = round->message_count = round->messages_sent = 0;
     round->transfer_count = count;
     SPMX_TRY(SPMX_RESERVE(&round->lengths, cursors, count));
