@@ -1,7 +1,7 @@
 libinternal_la_SOURCES += \
   mesh/assemble.c mesh/assemble.h \
-  mesh/balance.c mesh/balance.h \
   mesh/axis_collective.c mesh/axis_collective.h \
+  mesh/balance.c mesh/balance.h \
   mesh/collective.c \
   mesh/discovery.c mesh/discovery.h \
   mesh/exchange.c mesh/exchange.h \
@@ -15,6 +15,7 @@ libinternal_la_SOURCES += \
   mesh/round.c \
   mesh/scatter.c mesh/scatter.h \
   mesh/simulated.c mesh/simulated.h \
+  mesh/sort_by_peer.h \
   mesh/tensor.c mesh/tensor.h \
   mesh/transport.h \
   mesh/vertex_cover.c mesh/vertex_cover.h \

@@ -1,6 +1,7 @@
 /* Lists of who gets, or sends, which part of a buffer. */
 #include "core/type.h"
 #include "mesh/exchange.h"
+#include "mesh/sort_by_peer.h"
 
 void spmx_manifest_clear(spmx_manifest *manifest) {
     manifest->count = 0;
@@ -20,19 +21,8 @@ spmx_status spmx_manifest_append(spmx_manifest *manifest, int peer, int64_t coun
     return spmx_manifest_add(manifest, peer, manifest->end, count);
 }
 
-/* Shell sort, because qsort may allocate. */
 void spmx_manifest_sort(spmx_manifest *manifest) {
-    spmx_parcel *parcels = manifest->parcels;
-    for (int gap = manifest->count; gap > 1;) {
-        gap = gap / 3 + 1;
-        for (int p = gap; p < manifest->count; p++) {
-            spmx_parcel moved = parcels[p];
-            int at = p;
-            for (; at >= gap && parcels[at - gap].peer > moved.peer; at -= gap)
-                parcels[at] = parcels[at - gap];
-            parcels[at] = moved;
-        }
-    }
+    spmx_sort_by_peer(manifest->parcels, manifest->count, sizeof(spmx_parcel), &(spmx_parcel){0});
 }
 
 int spmx_parcels_before(const spmx_manifest *manifest, int peer) {

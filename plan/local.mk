@@ -3,10 +3,10 @@ libinternal_la_SOURCES += \
   plan/build.c plan/build.h \
   plan/constants.c \
   plan/decoy.c plan/decoy.h \
-  plan/lifetime.c plan/lifetime.h \
   plan/digest.c \
-  plan/invariants.c \
   plan/hops.c plan/hops.h \
+  plan/invariants.c \
+  plan/lifetime.c plan/lifetime.h \
   plan/order.c \
   plan/passes.h \
   plan/plan.c plan/plan.h \

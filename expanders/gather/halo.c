@@ -22,10 +22,6 @@ spmx_status spmx_reserve_leaves(spmx_block *block, spmx_leaves **leaves) {
     return spmx_block_reserve_object(block, leaves, sizeof **leaves, release_leaves);
 }
 
-spmx_status spmx_reserve_roots(spmx_block *block, spmx_roots **roots) {
-    return spmx_block_reserve_object(block, roots, sizeof **roots, release_roots);
-}
-
 typedef struct owners_params {
     spmx_axes among;
     int32_t all_ghosts, hypersparse;
@@ -55,7 +51,7 @@ static spmx_status plan_leaves(spmx_call *call) {
 /* Inputs: the leaves, the requests that have arrived, and the pattern of a sparse table. */
 static spmx_status plan_roots(spmx_call *call) {
     spmx_roots *roots = NULL;
-    SPMX_TRY(spmx_reserve_roots(call->out, &roots));
+    SPMX_TRY(spmx_block_reserve_object(call->out, &roots, sizeof *roots, release_roots));
     return spmx_roots_plan(roots, call->in[0]->values, call->in[1]->values,
                            call->input_count > 2 ? call->in[2] : NULL, call->mesh->rank);
 }

@@ -30,9 +30,8 @@ spmx_status spmx_emit_halo(spmx_expansion *e, const spmx_halo_request *request, 
 /* Its first step alone: a constant object, the spmx_owners. */
 spmx_status spmx_emit_owners(spmx_expansion *e, const spmx_halo_request *request, spmx_value **owners);
 
-/* Objects for steps to plan into, which they keep from run to run. */
+/* An object for a step to plan into, which it keeps from run to run. */
 spmx_status spmx_reserve_leaves(spmx_block *block, spmx_leaves **leaves);
-spmx_status spmx_reserve_roots(spmx_block *block, spmx_roots **roots);
 
 /* One kind of a halo plan's traffic: its schedule, and the exchange of rows of `width` by a schedule. `*into`
  * is a new buffer of the dtype of `from`. */

@@ -6,6 +6,8 @@
 #include "mesh/halo/ragged.h"
 #include "spmx/spmx.h"
 
+#include <string.h>
+
 /* Input: a column index. Makes each of its columns a bag. */
 static spmx_status list_columns(spmx_call *call) {
     const spmx_column_index *index = call->in[0]->values;
@@ -26,34 +28,56 @@ static spmx_status list_lengths(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* The columns of a block, in 4 bytes each if the output's dtype says that is enough. */
-static spmx_status pack_columns(spmx_call *call) {
-    const spmx_block *b = call->in[0];
-    if (call->out->dtype == SPMX_I64) {
-        call->out->values = b->columns;
-        call->out->count = b->count;
-        return SPMX_OK;
-    }
-    SPMX_TRY(spmx_block_reserve_values(call->out, b->count));
-    for (int64_t i = 0; i < b->count; i++)
-        ((uint32_t *)call->out->values)[i] = (uint32_t)b->columns[i];
-    return SPMX_OK;
-}
-
-/* Inputs: the leaves of the rows, the ghost rows' lengths, and the pattern. */
+/* Inputs: the leaves of the rows, and the ghost rows' lengths. */
 static spmx_status plan_entry_leaves(spmx_call *call) {
     spmx_leaves *leaves = NULL;
     SPMX_TRY(spmx_reserve_leaves(call->out, &leaves));
-    return spmx_leaves_of_entries(leaves, call->in[0]->values, call->in[1]->values, call->in[2],
-                                  call->scratch);
+    return spmx_leaves_of_entries(leaves, call->in[0]->values, call->in[1]->values, call->scratch);
+}
+
+static void release_roots(void *roots) {
+    spmx_ragged_roots_release(roots);
 }
 
 /* Inputs: the roots of the rows, the leaves of the entries, and the pattern. */
 static spmx_status plan_entry_roots(spmx_call *call) {
-    spmx_roots *roots = NULL;
-    SPMX_TRY(spmx_reserve_roots(call->out, &roots));
+    spmx_ragged_roots *roots = NULL;
+    SPMX_TRY(spmx_block_reserve_object(call->out, &roots, sizeof *roots, release_roots));
     return spmx_roots_of_entries(roots, call->in[0]->values, call->in[1]->values, call->in[2],
                                  call->mesh->rank);
+}
+
+/* Copies the columns or the values of the runs that are this rank's own, or of the others. Columns take 4
+ * bytes each if the output's dtype says that is enough. */
+static void copy_runs(const spmx_call *call, const spmx_block *b, const spmx_ragged_roots *roots, bool own) {
+    bool columns = *(const bool *)call->params, narrows = columns && call->out->dtype == SPMX_I32;
+    const char *from = columns ? (const void *)b->columns : b->values;
+    size_t size = spmx_dtype_size(call->out->dtype);
+    for (const spmx_entry_run *run = roots->runs; run < roots->runs + roots->run_count; run++) {
+        if (run->own != own)
+            continue;
+        void *to = (char *)call->out->values + (size_t)run->place * size;
+        if (narrows)
+            for (int64_t i = 0; i < run->count; i++)
+                ((uint32_t *)to)[i] = (uint32_t)b->columns[run->first + i];
+        else
+            memcpy(to, from + (size_t)run->first * size, (size_t)run->count * size);
+    }
+}
+
+/* Inputs: the matrix or its pattern, and the roots of the entries. */
+static spmx_status serve_entries(spmx_call *call) {
+    const spmx_ragged_roots *roots = call->in[1]->values;
+    if (call->step->output->grows)
+        SPMX_TRY(spmx_block_reserve_values(call->out, roots->served));
+    copy_runs(call, call->in[0], roots, false);
+    return SPMX_OK;
+}
+
+/* Inputs: the ghost entries so far, and then those of the step above. */
+static spmx_status copy_own_entries(spmx_call *call) {
+    copy_runs(call, call->in[1], call->in[2]->values, true);
+    return SPMX_OK;
 }
 
 /* Inputs: the column index, whose columns are the ghost rows, and those rows' lengths and columns. */
@@ -81,12 +105,21 @@ static spmx_status view_values(spmx_call *call) {
     return SPMX_OK;
 }
 
-/* Replaces an array that has one element for each root by one that has one for each ghost. */
-static spmx_status emit_fetch(spmx_expansion *e, const spmx_halo *halo, spmx_value **array) {
-    spmx_gather_reduce gather = {.table = *array, .width = 1, .dtype = (*array)->type.dtype};
-    SPMX_TRY(spmx_emit_ghosts(e, halo, &gather));
-    *array = gather.ghosts;
-    return SPMX_OK;
+/* The columns or the values of the ghost rows. */
+static spmx_status emit_entries(spmx_expansion *e, const spmx_halo *halo, spmx_value *b, bool columns,
+                                spmx_value **ghosts) {
+    static const spmx_step_kind serving = {"serve entries", serve_entries, 0},
+                                copying = {"copy own entries", copy_own_entries, SPMX_UPDATES};
+    spmx_dtype dtype = !columns ? b->type.dtype : b->type.shape[1] > UINT32_MAX ? SPMX_I64 : SPMX_I32;
+    spmx_value *from = columns ? b->pattern : b, *schedule = NULL, *served = NULL, *arrived = NULL;
+    const spmx_ragged_roots *known = NULL;
+    SPMX_TRY(spmx_known_object(e, halo->roots, &known));
+    SPMX_TRY(spmx_emit_schedule(e, halo, SPMX_HALO_ROWS, &schedule));
+    SPMX_TRY(spmx_new_buffer(e, dtype, known ? known->served : -1, &served));
+    SPMX_TRY(SPMX_EMIT(e, &serving, &columns, &served, from, halo->roots));
+    SPMX_TRY(spmx_emit_row_exchange(e, schedule, 1, served, &arrived));
+    SPMX_TRY(spmx_new_buffer_like(e, arrived, ghosts));
+    return SPMX_EMIT(e, &copying, &columns, ghosts, arrived, from, halo->roots);
 }
 
 /* Fetches the rows' lengths, and makes the halo plan of their entries. */
@@ -100,32 +133,31 @@ static spmx_status emit_entry_halo(spmx_expansion *e, spmx_value *index, spmx_va
                                  .among = spmx_split_axes(&b->layout.dim[0]),
                                  .all_ghosts = true,
                                  .options.strategy = SPMX_EXCHANGE_PULL};
+    spmx_gather_reduce gather = {.width = 1, .dtype = SPMX_I32};
     spmx_halo rows;
     SPMX_TRY(spmx_new_object(e, &request.bags));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &listing, &request.bags, index));
     SPMX_TRY(spmx_emit_halo(e, &request, &rows));
-    SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, lengths));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &measuring, lengths, b->pattern));
-    SPMX_TRY(emit_fetch(e, &rows, lengths));
+    SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, &gather.table));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &measuring, &gather.table, b->pattern));
+    SPMX_TRY(spmx_emit_ghosts(e, &rows, &gather));
+    *lengths = gather.ghosts;
     *entries = (spmx_halo){.all_ghosts = true};
     SPMX_TRY(spmx_new_object(e, &entries->leaves));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &leaves_step, &entries->leaves, rows.leaves, *lengths, b->pattern));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &leaves_step, &entries->leaves, rows.leaves, *lengths));
     SPMX_TRY(spmx_new_object(e, &entries->roots));
     return SPMX_EMIT_PLAIN(e, &roots_step, &entries->roots, rows.roots, entries->leaves, b->pattern);
 }
 
 spmx_status spmx_emit_ghost_matrix(spmx_expansion *e, spmx_value *index, spmx_value **b) {
-    static const spmx_step_kind packing = {"pack columns", pack_columns, SPMX_SHARED | SPMX_BORROWS},
-                                assembling = {"assemble ghost rows", assemble_pattern, SPMX_SHARED},
+    static const spmx_step_kind assembling = {"assemble ghost rows", assemble_pattern, SPMX_SHARED},
                                 viewing = {"view ghost values", view_values, SPMX_VIEWS};
-    spmx_value *lengths = NULL, *columns = NULL, *values = *b, *pattern = NULL;
+    spmx_value *lengths = NULL, *columns = NULL, *values = NULL, *pattern = NULL;
     spmx_type type = (*b)->type;
     spmx_halo entries;
     SPMX_TRY(emit_entry_halo(e, index, *b, &lengths, &entries));
-    SPMX_TRY(spmx_new_buffer(e, type.shape[1] > UINT32_MAX ? SPMX_I64 : SPMX_I32, -1, &columns));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &packing, &columns, (*b)->pattern));
-    SPMX_TRY(emit_fetch(e, &entries, &columns));
-    SPMX_TRY(emit_fetch(e, &entries, &values));
+    SPMX_TRY(emit_entries(e, &entries, *b, true, &columns));
+    SPMX_TRY(emit_entries(e, &entries, *b, false, &values));
     type.dtype = SPMX_U8;
     SPMX_TRY(
         spmx_new_sparse(e, &type, &(spmx_layout){.dim[1] = (*b)->layout.dim[1]}, (*b)->entries, &pattern));

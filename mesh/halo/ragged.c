@@ -2,8 +2,13 @@
 
 #include "mesh/halo/request.h"
 
+static spmx_status add_link(spmx_halo_links *links, int peer, int64_t first, int64_t count) {
+    return spmx_halo_links_add(
+        links, &(spmx_halo_link){.peer = peer, .pulled = count, .first = first, .first_pulled = first});
+}
+
 spmx_status spmx_leaves_of_entries(spmx_leaves *entries, const spmx_leaves *rows, const uint32_t *lengths,
-                                   const spmx_block *stored, spmx_scratch *scratch) {
+                                   spmx_scratch *scratch) {
     int64_t *start = NULL;
     SPMX_TRY(SPMX_TAKE(scratch, start, rows->ghosts + 1));
     start[0] = 0;
@@ -11,57 +16,69 @@ spmx_status spmx_leaves_of_entries(spmx_leaves *entries, const spmx_leaves *rows
         start[row + 1] = start[row] + lengths[row];
     entries->links.count = 0;
     entries->ghosts = start[rows->ghosts];
-    entries->extent = stored->count;
-    for (int i = 0; i < rows->links.count; i++) {
-        const spmx_halo_link *link = &rows->links.items[i];
-        int64_t first = start[link->first], count = start[link->first + link->pulled] - first;
+    for (const spmx_halo_link *link = rows->links.items; link < rows->links.items + rows->links.count;
+         link++) {
+        int64_t first = start[link->first];
         SPMX_ASSERT(!link->pushed);
-        SPMX_TRY(spmx_halo_links_add(
-            &entries->links,
-            &(spmx_halo_link){.peer = link->peer, .pulled = count, .first = first, .first_pulled = first}));
+        SPMX_TRY(add_link(&entries->links, link->peer, first, start[link->first + link->pulled] - first));
     }
-    SPMX_TRY(spmx_check_local_rows(entries->extent));
-    return spmx_check_local_rows(entries->ghosts);
-}
-
-/* A row that is not stored has the number after the last. */
-static int64_t length_of(const spmx_block *stored, int64_t row) {
-    return row < stored->rows ? stored->row_start[row + 1] - stored->row_start[row] : 0;
-}
-
-static const uint32_t *rows_of(const spmx_roots *rows, const spmx_halo_link *link, int rank) {
-    return (link->peer == rank ? rows->own.source : rows->pulled.source) + link->first_pulled;
-}
-
-spmx_status spmx_roots_of_entries(spmx_roots *entries, const spmx_roots *rows, const spmx_leaves *leaves,
-                                  const spmx_block *stored, int rank) {
-    int64_t served = 0, own = 0;
-    entries->links.count = 0;
-    for (int i = 0; i < rows->links.count; i++) {
-        const spmx_halo_link *link = &rows->links.items[i];
-        int64_t count = 0, *end = link->peer == rank ? &own : &served;
-        for (int64_t row = 0; row < link->pulled; row++)
-            count += length_of(stored, rows_of(rows, link, rank)[row]);
-        SPMX_TRY(spmx_halo_links_add(
-            &entries->links,
-            &(spmx_halo_link){.peer = link->peer, .pulled = count, .first = *end, .first_pulled = *end}));
-        *end += count;
-    }
-    SPMX_TRY(spmx_check_local_rows(served));
-    SPMX_TRY(spmx_segments_reserve(&entries->own, own, own, SPMX_WITH_TARGET));
-    SPMX_TRY(spmx_segments_reserve(&entries->pulled, served, served, 0));
-    SPMX_TRY(spmx_segments_reserve(&entries->pushed, 0, 0, SPMX_WITH_START));
-    for (int i = 0; i < rows->links.count; i++) {
-        const spmx_halo_link *link = &rows->links.items[i];
-        const uint32_t *asked = rows_of(rows, link, rank);
-        uint32_t *next = (link->peer == rank ? entries->own.source : entries->pulled.source) +
-                         entries->links.items[i].first;
-        for (int64_t row = 0; row < link->pulled; row++)
-            for (int64_t e = stored->row_start[asked[row]], end = e + length_of(stored, asked[row]); e < end;
-                 e++)
-                *next++ = (uint32_t)e;
-    }
-    for (int64_t i = 0, first = own ? spmx_halo_links_find(&leaves->links, rank)->first : 0; i < own; i++)
-        entries->own.target[i] = (uint32_t)(first + i);
     return SPMX_OK;
+}
+
+/* Lists the runs of the `count` rows that one peer asks for, from `place` on, and returns where they end. A
+ * row that is not stored has the number after the last. */
+static int64_t list_runs(spmx_ragged_roots *entries, const uint32_t *asked, int64_t count,
+                         const spmx_block *stored, int64_t place, bool own) {
+    spmx_entry_run *run = NULL;
+    for (int64_t i = 0; i < count; i++) {
+        if (asked[i] >= stored->rows)
+            continue;
+        int64_t first = stored->row_start[asked[i]], length = stored->row_start[asked[i] + 1] - first;
+        if (!run || run->first + run->count != first) {
+            run = &entries->runs[entries->run_count++];
+            *run = (spmx_entry_run){first, 0, place, own};
+        }
+        run->count += length;
+        place += length;
+    }
+    return place;
+}
+
+spmx_status spmx_roots_of_entries(spmx_ragged_roots *entries, const spmx_roots *rows,
+                                  const spmx_leaves *leaves, const spmx_block *stored, int rank) {
+    entries->roots.links.count = 0;
+    entries->served = entries->run_count = 0;
+    int64_t most_runs = 0;
+    for (int i = 0; i < rows->links.count; i++)
+        most_runs += rows->links.items[i].pulled;
+    SPMX_TRY(SPMX_RESERVE(&entries->run_memory, entries->runs, most_runs));
+    for (const spmx_halo_link *link = rows->links.items; link < rows->links.items + rows->links.count;
+         link++) {
+        bool own = link->peer == rank;
+        const uint32_t *asked = (own ? rows->own.source : rows->pulled.source) + link->first_pulled;
+        int64_t first = own ? spmx_halo_links_find(&leaves->links, rank)->first : entries->served;
+        int64_t count = list_runs(entries, asked, link->pulled, stored, first, own) - first;
+        SPMX_TRY(add_link(&entries->roots.links, link->peer, first, count));
+        entries->served += own ? 0 : count;
+    }
+    return SPMX_OK;
+}
+
+void spmx_ragged_roots_release(spmx_ragged_roots *entries) {
+    spmx_roots_release(&entries->roots);
+    spmx_buffer_release(&entries->run_memory);
+}
+
+/* To the kernel, each run is a single row. */
+void spmx_ragged_reduce(const spmx_ragged_roots *entries, const spmx_kernels *kernels,
+                        spmx_reduction reduction, spmx_dtype dtype, void *values, const void *arrived) {
+    static const uint32_t only_row = 0;
+    size_t size = spmx_dtype_size(dtype);
+    spmx_gather job = {.last = 1, .source = &only_row, .from = arrived, .from_rows = 1, .accumulate = true};
+    for (const spmx_entry_run *run = entries->runs; run < entries->runs + entries->run_count; run++) {
+        job.to = (char *)values + (size_t)run->first * size;
+        job.from_stride = job.to_stride = job.width = run->count;
+        kernels->gather[reduction][dtype](&job);
+        job.from = (const char *)job.from + (size_t)run->count * size;
+    }
 }

@@ -1,6 +1,7 @@
 #include "mesh/halo/request.h"
 
-#include <stdlib.h>
+#include "mesh/sort_by_peer.h"
+
 #include <string.h>
 
 static int64_t words_per_row(int64_t extent) {
@@ -121,17 +122,13 @@ spmx_status spmx_request_open(spmx_leaves *leaves, const spmx_owners *owners, in
     return SPMX_OK;
 }
 
-static int by_peer(const void *a, const void *b) {
-    return ((const spmx_halo_link *)a)->peer - ((const spmx_halo_link *)b)->peer;
-}
-
 spmx_status spmx_requests_address(spmx_leaves *leaves) {
     spmx_halo_links *links = &leaves->links;
     bool ascend = true;
     for (int i = 1; i < links->count; i++)
         ascend &= links->items[i - 1].peer < links->items[i].peer;
     if (!ascend)
-        qsort(links->items, (size_t)links->count, sizeof *links->items, by_peer);
+        spmx_sort_by_peer(links->items, links->count, sizeof *links->items, &(spmx_halo_link){0});
     for (int i = 0; i < links->count; i++)
         SPMX_TRY(spmx_manifest_add(&leaves->requests.manifest, links->items[i].peer, links->items[i].request,
                                    links->items[i].request_bytes));

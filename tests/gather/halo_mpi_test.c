@@ -244,31 +244,40 @@ static void check_ghost_entries(const trial *t, const uint32_t *lengths, const d
     }
 }
 
-/* Each rank sends its ghost entries back, so an entry comes to as many times itself as ranks have it. */
+static void fetch_entries(const spmx_leaves *leaves, const spmx_ragged_roots *roots, const double *values,
+                          double *ghosts) {
+    double served[ROOM];
+    for (const spmx_entry_run *run = roots->runs; run < roots->runs + roots->run_count; run++)
+        memcpy((run->own ? ghosts : served) + run->place, values + run->first,
+               (size_t)run->count * sizeof *values);
+    exchange(leaves, &roots->roots, SPMX_HALO_ROWS, sizeof *values, served, ghosts);
+}
+
+/* Each rank sends its ghost entries back, to be reduced onto 7. A sum has one term for each rank that asked.
+ */
 static void rows_of_varying_length_go_both_ways(void **state) {
     (void)state;
     static trial t;
-    for (uint64_t seed = 0; seed < TRIALS; seed += SPMX_REDUCTION_COUNT) {
+    for (uint64_t seed = 0; seed < TRIALS; seed++) {
         uint32_t lengths[MOST_ROWS + 1] = {0}, ghost_lengths[MOST_ROWS];
         double ghosts[ROOM], arrived[ROOM], sums[3 * MOST_ROWS];
         spmx_leaves leaves = {0};
-        spmx_roots roots = {0};
-        spmx_reverse reverse = {0};
+        spmx_ragged_roots roots = {0};
         draw(&t, seed, false);
         spmx_block block = ragged_block(&t);
         plan(&t, &block);
         for (int64_t row = 0; row < block.rows; row++)
             lengths[row] = (uint32_t)(block.row_coords[row] % 4);
         fetch(&t, &t.leaves, &t.roots, lengths, ghost_lengths, sizeof *lengths);
-        assert_ok(spmx_leaves_of_entries(&leaves, &t.leaves, ghost_lengths, &block, &t.scratch));
+        assert_ok(spmx_leaves_of_entries(&leaves, &t.leaves, ghost_lengths, &t.scratch));
         assert_ok(spmx_roots_of_entries(&roots, &t.roots, &leaves, &block, world->rank));
-        fetch(&t, &leaves, &roots, block.values, ghosts, sizeof(double));
+        fetch_entries(&leaves, &roots, block.values, ghosts);
         check_ghost_entries(&t, ghost_lengths, ghosts);
 
-        assert_ok(spmx_reverse_plan(&reverse, &leaves, &roots, SPMX_EVERY_ROW, world->rank, &t.scratch));
-        exchange(&leaves, &roots, SPMX_HALO_REVERSE, sizeof(double), ghosts, arrived);
-        reduce(&t, &reverse.local.segments, NULL, arrived, sums, false);
-        reduce(&t, &reverse.arrived.segments, NULL, arrived, sums, true);
+        for (int64_t e = 0; e < block.count; e++)
+            sums[e] = 7;
+        exchange(&leaves, &roots.roots, SPMX_HALO_REVERSE, sizeof(double), ghosts, arrived);
+        spmx_ragged_reduce(&roots, t.kernels, t.reduction, SPMX_F64, sums, arrived);
         for (int64_t row = 0; row < block.rows; row++) {
             int askers = 0;
             for (int i = 0; i < t.roots.links.count; i++) {
@@ -279,19 +288,45 @@ static void rows_of_varying_length_go_both_ways(void **state) {
                     asks |= b.ids[e] == block.row_coords[row];
                 askers += asks;
             }
-            for (int64_t e = block.row_start[row]; e < block.row_start[row + 1]; e++)
-                assert_true(sums[e] == askers * ((const double *)block.values)[e]);
+            for (int64_t e = block.row_start[row]; e < block.row_start[row + 1]; e++) {
+                double x = askers ? ((const double *)block.values)[e] : 7;
+                double wanted[] = {7 + askers * x, fmin(7, x), fmax(7, x)};
+                assert_true(sums[e] == wanted[t.reduction]);
+            }
         }
-        spmx_reverse_release(&reverse);
-        spmx_roots_release(&roots);
+        spmx_ragged_roots_release(&roots);
         spmx_leaves_release(&leaves);
         finish(&t);
     }
 }
 
+/* No array is as long as the entries, so the block needs none. */
+static void entries_are_counted_in_64_bits(void **state) {
+    (void)state;
+    const int64_t length = 3000000000;
+    uint32_t asked[] = {0, 1, 3}, lengths[] = {length, length, length};
+    spmx_block block = {.rows = 4, .row_start = (int64_t[]){0, length, 2 * length, 3 * length, 4 * length}};
+    spmx_halo_link link = {.peer = 1, .pulled = 3};
+    spmx_leaves row_leaves = {.links = {1, &link}, .ghosts = 3}, leaves = {0};
+    spmx_roots row_roots = {.links = {1, &link}, .pulled = {.count = 3, .source = asked}};
+    spmx_ragged_roots roots = {0};
+    spmx_scratch scratch = {0};
+    assert_ok(spmx_leaves_of_entries(&leaves, &row_leaves, lengths, &scratch));
+    assert_ok(spmx_roots_of_entries(&roots, &row_roots, &leaves, &block, 0));
+    assert_int_equal(leaves.ghosts, 3 * length);
+    assert_int_equal(roots.served, 3 * length);
+    assert_int_equal(roots.run_count, 2);
+    assert_int_equal(roots.runs[1].first, 3 * length);
+    assert_int_equal(roots.runs[1].place, 2 * length);
+    spmx_ragged_roots_release(&roots);
+    spmx_leaves_release(&leaves);
+    spmx_scratch_release(&scratch);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(forward_is_a_gather_reduce),
                                        cmocka_unit_test(backward_is_a_scatter_reduce),
-                                       cmocka_unit_test(rows_of_varying_length_go_both_ways)};
+                                       cmocka_unit_test(rows_of_varying_length_go_both_ways),
+                                       cmocka_unit_test(entries_are_counted_in_64_bits)};
     return run_on_ranks(tests);
 }
