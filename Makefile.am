@@ -1,7 +1,8 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include $(DEPENDENCY_CFLAGS) $(CMOCKA_CFLAGS)
-AM_CFLAGS = -std=c11 -fvisibility=hidden $(OPENMP_CFLAGS) $(WARNINGS)
+# Unless functions are aligned, the speed of a short loop changes by up to 10% with the code before it.
+AM_CFLAGS = -std=c11 -fvisibility=hidden -falign-functions=64 $(OPENMP_CFLAGS) $(WARNINGS)
 AM_CXXFLAGS = -std=c++17 -fvisibility=hidden -fno-exceptions $(WARNINGS)
 # Each source is compiled once: the static library takes the objects of the shared one.
 AM_LIBTOOLFLAGS = --tag=disable-static

@@ -29,6 +29,7 @@ typedef struct spmx_gather {
     int64_t from_rows;                     /* tells the kernel whether `from` fits in a cache */
     int64_t to_rows; /* of the whole result, or 0: a large one is written past the caches */
     bool accumulate; /* start from what `to` holds */
+    bool all_short;  /* no row has more than SPMX_PLAIN_TERMS entries, so the kernel need not look for one */
 } spmx_gather;
 
 /* values[e] = the dot product of left[target[r], :] and right[source[e], :], for the entries e of row r. */

@@ -65,6 +65,7 @@ static void append(const tiler *a, const piece *p, const uint32_t *order) {
     }
     segments->target[segments->count++] = p->target;
     segments->start[segments->count] = segments->terms += p->length;
+    a->made->longest = spmx_max(a->made->longest, p->length);
 }
 
 /* Appends the pieces of one pass. With `sorted`, a counting sort puts them in order of length. */
@@ -230,7 +231,7 @@ spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const 
     }
     SPMX_TRY(spmx_segments_reserve(&tiling->segments, segments->count, segments->terms,
                                    SPMX_WITH_START | SPMX_WITH_TARGET));
-    tiling->segments.count = tiling->segments.terms = 0;
+    tiling->segments.count = tiling->segments.terms = tiling->longest = 0;
     SPMX_TRY(start_cache(&a));
     SPMX_TRY(open_band(tiling, 0));
     for (int used = scratch->used; a.first < segments->count; a.first = a.last, scratch->used = used)

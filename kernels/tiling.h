@@ -21,6 +21,7 @@ typedef struct spmx_band {
 typedef struct spmx_tiling {
     spmx_segments segments; /* whose targets neither ascend nor are distinct */
     void *weights;          /* NULL if all are 1 */
+    int64_t longest;        /* the most terms in one of the segments */
     int64_t band_count;
     spmx_band *bands; /* [band_count + 1]; the last has INT64_MAX as its first row */
     spmx_buffer weight_memory, band_memory;

@@ -10,10 +10,6 @@ const spmx_block *spmx_frame_block(const spmx_frame *frame, const spmx_value *va
     return value->constant ? &value->block : &frame->blocks[value->id];
 }
 
-static spmx_block *output_at(spmx_frame *frame, int at) {
-    return &frame->blocks[frame->plan->order[at]->output->id];
-}
-
 static spmx_status list_inputs(spmx_frame *frame, const spmx_step *step, const spmx_block ***inputs) {
     SPMX_TRY(spmx_pool_take(&frame->pool, inputs, step->need_count, sizeof(spmx_block *)));
     for (int i = 0; i < step->need_count; i++)
@@ -23,7 +19,7 @@ static spmx_status list_inputs(spmx_frame *frame, const spmx_step *step, const s
 
 static spmx_status describe_transfers(spmx_frame *frame, const spmx_stage *stage) {
     for (int at = stage->first; at < stage->end; at++)
-        SPMX_TRY(spmx_step_transfer(frame->plan->order[at], frame->inputs[at], output_at(frame, at),
+        SPMX_TRY(spmx_step_transfer(frame->plan->order[at], frame->inputs[at], frame->outputs[at],
                                     &frame->transfers[at]));
     return SPMX_OK;
 }
@@ -55,6 +51,7 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->blocks, plan->value_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->rounds, plan->stage_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->inputs, plan->order_count + plan->commit_count));
+    SPMX_TRY(spmx_pool_take(pool, &frame->outputs, plan->order_count, sizeof(spmx_block *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->transfers, plan->order_count));
     if (frame->threads > 1)
         SPMX_TRY(SPMX_POOL_NEW(pool, frame->costs, plan->order_count));
@@ -66,8 +63,9 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
     for (int at = 0; at < plan->order_count; at++) {
         const spmx_step *step = plan->order[at];
         const spmx_value *first_user = step->output->storage_of;
+        frame->outputs[at] = &frame->blocks[step->output->id];
         if (first_user && first_user != step->output)
-            SPMX_TRY(spmx_block_share_storage(output_at(frame, at), &frame->blocks[first_user->id]));
+            SPMX_TRY(spmx_block_share_storage(frame->outputs[at], &frame->blocks[first_user->id]));
         SPMX_TRY(list_inputs(frame, step, &frame->inputs[at]));
         if (frame->costs)
             frame->costs[at] = guess_cost(step);
@@ -93,7 +91,7 @@ void spmx_frame_shrink(spmx_frame *frame) {
     frame->arena = NULL;
     for (int at = frame->plan ? frame->plan->order_count : 0; at > 0; at--) {
         const spmx_step *step = frame->plan->order[at - 1];
-        spmx_block *block = output_at(frame, at - 1), outline = step->output->block;
+        spmx_block *block = frame->outputs[at - 1], outline = step->output->block;
         spmx_block_empty_storage(block);
         outline.storage = block->storage;
         *block = outline;
@@ -188,7 +186,7 @@ static spmx_status run_steps(spmx_frame *frame, int first, int end, spmx_round *
     for (int at = first; at < end; at++) {
         const spmx_step *step = call.step = frame->plan->order[at];
         call.in = frame->inputs[at];
-        call.out = output_at(frame, at);
+        call.out = frame->outputs[at];
         if (step->kind->flags & SPMX_BORROWS && step->output->arena_offset >= 0)
             call.out->values = frame->arena + step->output->arena_offset;
         if (status != SPMX_OK) {

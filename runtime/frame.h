@@ -16,6 +16,7 @@ typedef struct spmx_frame {
     char *arena;
     spmx_block *blocks; /* by value; the caller points those of arguments and variables at their data */
     const spmx_block ***inputs; /* by position in the order, and after that by commit */
+    spmx_block **outputs;       /* by position */
     spmx_transfer *transfers;   /* by position */
     spmx_round *rounds;         /* by stage */
     spmx_discovery discovery;   /* for each round that has a sparse all-to-all */

@@ -12,6 +12,7 @@ enum { TASK_WORK = 1 << 21, LEAST_ROWS = 128, LEAST_BLAS_ROWS = 512, CHEAP_ROWS 
 typedef struct product_params {
     spmx_epilogue epilogue;
     spmx_products shape;
+    spmx_matmul whole;       /* all rows of one product, without its arrays */
     int64_t row_tasks;       /* for each product */
     int64_t task_products;   /* along the last batch dimension; 1 if there are several row tasks */
     int64_t workspace_bytes; /* for each thread */
@@ -45,9 +46,11 @@ static void multiply(void *context, int64_t task, int thread) {
     int64_t group = task / params->row_tasks, along = group % job->groups * params->task_products;
     int64_t product = group / job->groups * line + along, area = shape->m * shape->n;
 
-    spmx_matmul p = describe(shape);
-    p.first = spmx_share(p.m, task % params->row_tasks, params->row_tasks);
-    p.last = spmx_share(p.m, task % params->row_tasks + 1, params->row_tasks);
+    spmx_matmul p = params->whole;
+    if (params->row_tasks > 1) {
+        p.first = spmx_share(p.m, task % params->row_tasks, params->row_tasks);
+        p.last = spmx_share(p.m, task % params->row_tasks + 1, params->row_tasks);
+    }
     p.batch = spmx_min(params->task_products, line - along);
     p.a = (char *)call->in[0]->values + spmx_walk_offset(rank, shape->batch, shape->next[0], product) * size;
     p.b = (char *)call->in[1]->values + spmx_walk_offset(rank, shape->batch, shape->next[1], product) * size;
@@ -140,6 +143,8 @@ static void cut_into_tasks(const spmx_plan *plan, spmx_dtype dtype, product_para
             spmx_max(spmx_min(for_all_threads, p.m / spmx_max(rows / 2, CHEAP_ROWS)), params->row_tasks);
     }
     params->task_products = params->row_tasks > 1 ? 1 : spmx_max(rows / spmx_max(p.m, CHEAP_ROWS), 1);
+    params->whole = describe(&params->shape);
+    params->whole.last = p.m;
     params->workspace_bytes = spmx_matmul_workspace_bytes(dtype, &p, spmx_divide_up(p.m, params->row_tasks));
 }
 

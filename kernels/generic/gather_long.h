@@ -77,7 +77,7 @@ OUTLINE void F(gather_long_row)(const spmx_gather *g, int64_t row, gather_kernel
 OUTLINE void F(gather_any_rows)(const spmx_gather *g, gather_kernel *plain, int64_t from_size) {
     spmx_gather part = *g;
     for (; part.first < g->last; part.first = part.last + 1) {
-        part.last = g->start ? find_long_row(g->start, part.first, g->last) : g->last;
+        part.last = find_long_row(g->start, part.first, g->last);
         plain(&part);
         if (part.last < g->last)
             F(gather_long_row)(g, part.last, plain, from_size);

@@ -56,10 +56,12 @@ static void G(gather_plain_sum)(const spmx_gather *g) {
 
 static void G(gather_sum)(const spmx_gather *g) {
 #if IS_FLOAT
-    F(gather_any_rows)(g, G(gather_plain_sum), STORED == DTYPE ? sizeof(T) : 2);
-#else
-    G(gather_plain_sum)(g);
+    if (g->start && !g->all_short) {
+        F(gather_any_rows)(g, G(gather_plain_sum), STORED == DTYPE ? sizeof(T) : 2);
+        return;
+    }
 #endif
+    G(gather_plain_sum)(g);
 }
 
 static void G(gather_min)(const spmx_gather *g) {

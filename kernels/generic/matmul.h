@@ -56,9 +56,11 @@ INLINE void prefetch_upcoming(upcoming *next) {
  * a run of a packed `b` is a packed matrix too. Its blocks are about equally deep, so that none is too
  * shallow to pay for its loads and stores of `c`. */
 INLINE int64_t block_depth(int64_t k, int64_t row) {
-    int64_t left = spmx_min(k - row, SPMX_MATMUL_RUN - row % SPMX_MATMUL_RUN);
-    int64_t blocks = (left + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
-    return (left + blocks - 1) / blocks;
+    if (k <= BLOCK_DEPTH)
+        return k;
+    int64_t done = row % SPMX_MATMUL_RUN, run = spmx_min(k - (row - done), SPMX_MATMUL_RUN);
+    int64_t blocks = (run + BLOCK_DEPTH - 1) / BLOCK_DEPTH;
+    return spmx_min((run + blocks - 1) / blocks, run - done);
 }
 
 #endif
