@@ -30,6 +30,7 @@ typedef struct row_copy {
 
 INLINE void copy_rows_by(row_copy c, size_t unit) {
     if (!c.source) {
+        UNROLL_TWICE
         for (int64_t r = 0; r < c.rows; r++)
             copy_bytes(c.to + r * c.to_stride, c.from + r * c.from_stride, c.bytes, unit);
         return;
