@@ -26,7 +26,7 @@ spmx_status spmx_fail_at(spmx_status status, const char *place_format, ...)
 #ifdef SPMX_ASSERTIONS
 #define SPMX_ASSERT(condition) assert(condition)
 #else
-#define SPMX_ASSERT(condition) ((void)sizeof(condition))
+#define SPMX_ASSERT(condition) ((void)(0 && (condition)))
 #endif
 
 /* For a public function: returns a failure that names the function and `pointer`, if that is NULL. */

@@ -10,7 +10,9 @@ build_packages=(build-essential autoconf automake libtool pkg-config libopenmpi-
     libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libfarmhash-dev libcmocka-dev)
 test_packages=(cmake libopenblas0-openmp locales python3-numpy python3-pip python3-scipy libsimde-dev)
 fuzz_packages=(clang libclang-rt-dev libomp-dev)
-lint_packages=(clang-format clang-tidy libomp-dev libc6-dev-arm64-cross libeigen3-dev shellcheck git python3-venv)
+# Clang finds the headers for Arm through the cross compiler.
+lint_packages=(clang-format clang-tidy libomp-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross libeigen3-dev
+    shellcheck git python3-venv)
 
 # Installs those of the Debian packages that are missing. On other systems, and with SPMX_NO_INSTALL set,
 # configure names what is missing.

@@ -307,8 +307,8 @@ static void entries_are_counted_in_64_bits(void **state) {
     uint32_t asked[] = {0, 1, 3}, lengths[] = {length, length, length};
     spmx_block block = {.rows = 4, .row_start = (int64_t[]){0, length, 2 * length, 3 * length, 4 * length}};
     spmx_halo_link link = {.peer = 1, .pulled = 3};
-    spmx_leaves row_leaves = {.links = {1, &link}, .ghosts = 3}, leaves = {0};
-    spmx_roots row_roots = {.links = {1, &link}, .pulled = {.count = 3, .source = asked}};
+    spmx_leaves row_leaves = {.links = {.count = 1, .items = &link}, .ghosts = 3}, leaves = {0};
+    spmx_roots row_roots = {.links = {.count = 1, .items = &link}, .pulled = {.count = 3, .source = asked}};
     spmx_ragged_roots roots = {0};
     spmx_scratch scratch = {0};
     assert_ok(spmx_leaves_of_entries(&leaves, &row_leaves, lengths, &scratch));
