@@ -88,16 +88,10 @@ static inline bool are_disjoint(const spmx_manifest *manifest) {
     return true;
 }
 
-static inline int64_t own_units(const spmx_manifest *manifest, const spmx_mesh *mesh) {
-    const spmx_parcel *own = spmx_manifest_find(manifest, mesh->rank);
-    return own ? own->count : 0;
-}
-
 static void assert_manifests(const spmx_mesh *mesh, const spmx_transfer *transfers, int count) {
     for (int t = 0; t < count; t++) {
         SPMX_ASSERT(is_well_formed(transfers[t].sends, mesh) && is_well_formed(transfers[t].receives, mesh));
         SPMX_ASSERT(are_disjoint(transfers[t].receives));
-        SPMX_ASSERT(own_units(transfers[t].sends, mesh) == own_units(transfers[t].receives, mesh));
     }
 }
 
@@ -116,7 +110,13 @@ spmx_status spmx_round_plan(spmx_round *round, const spmx_mesh *mesh, const spmx
                                mesh->transport->ops->request_size);
 }
 
+static inline int64_t own_units(const spmx_manifest *manifest, const spmx_mesh *mesh) {
+    const spmx_parcel *own = spmx_manifest_find(manifest, mesh->rank);
+    return own ? own->count : 0;
+}
+
 static void copy_own_parcel(const spmx_mesh *mesh, const spmx_transfer *transfer) {
+    SPMX_ASSERT(own_units(transfer->sends, mesh) == own_units(transfer->receives, mesh));
     const spmx_parcel *sent = spmx_manifest_find(transfer->sends, mesh->rank);
     const spmx_parcel *received = sent ? spmx_manifest_find(transfer->receives, mesh->rank) : NULL;
     if (received)
