@@ -13,7 +13,9 @@ BUILTINS = \
   expanders/gather/sddmm.c \
   expanders/gather/spmm.c \
   expanders/rewrites/fuse.c \
+  expanders/rewrites/grad.c \
   expanders/rewrites/simplify.c \
+  expanders/sparse/at_entries.c \
   expanders/sparse/concat.c \
   expanders/sparse/convert.c \
   expanders/sparse/elementwise.c \

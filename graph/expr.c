@@ -58,6 +58,10 @@ static const char *advice_on_name(const char *name) {
 spmx_status spmx_make_name(spmx_graph *graph, const char *name, const spmx_expr **expr) {
     SPMX_TRY(spmx_check_spelling(name, false));
     spmx_expr model = {.kind = SPMX_EXPR_NAME, .index = spmx_graph_find_statement(graph, name)};
+    if (graph->free_names) {
+        SPMX_TRY(spmx_pool_copy(&graph->pool, &model.text, name, strlen(name)));
+        return keep(graph, model, expr);
+    }
     if (model.index < 0)
         model = (spmx_expr){.kind = SPMX_EXPR_DIMENSION, .index = spmx_graph_find_dimension(graph, name)};
     if (model.index < 0)

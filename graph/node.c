@@ -91,6 +91,10 @@ bool spmx_node_is_stateful(const spmx_node *node) {
     return node->kind == SPMX_NODE_OP && node->op->stateful;
 }
 
+bool spmx_node_varies(const spmx_node *node) {
+    return node->kind == SPMX_NODE_OP && (node->op->stateful || node->op->varies || node->op->random);
+}
+
 bool spmx_node_has_sparse_operand(const spmx_node *node) {
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i]->type.sparse)
@@ -131,7 +135,7 @@ static int stated_by(const spmx_node *node) {
 }
 
 uint64_t spmx_node_hash(const spmx_node *node) {
-    int64_t head[] = {node->kind, stated_by(node), node->type.dtype};
+    int64_t head[] = {node->kind, stated_by(node), node->type.dtype, node->stream};
     uint64_t op = node->op ? XXH3_64bits(node->op->name, strlen(node->op->name)) : 0;
     uint64_t hash = hash_literal(&node->number, XXH3_64bits_withSeed(head, sizeof head, op));
     for (int a = 0; a < node->attribute_count; a++)
@@ -140,7 +144,7 @@ uint64_t spmx_node_hash(const spmx_node *node) {
 }
 
 bool spmx_node_alike(const spmx_node *a, const spmx_node *b) {
-    if (a->kind != b->kind || a->op != b->op || stated_by(a) != stated_by(b) ||
+    if (a->kind != b->kind || a->op != b->op || stated_by(a) != stated_by(b) || a->stream != b->stream ||
         !spmx_same_type(&a->type, &b->type) || !same_literal(&a->number, &b->number) ||
         a->attribute_count != b->attribute_count)
         return false;

@@ -46,6 +46,7 @@ struct spmx_node {
     spmx_type type;
     int line, statement;
     spmx_literal number;
+    int stream; /* of a random op: which of the program's random calls it is, from 1 */
 
     bool constant;      /* depends on constants alone */
     bool placed;        /* may write its result straight into that of its one user */
@@ -80,6 +81,8 @@ bool spmx_node_is(const spmx_node *node, const char *op);
 /* What messages call the node. */
 const char *spmx_node_name(const spmx_node *node);
 bool spmx_node_is_stateful(const spmx_node *node);
+/* Whether its value may change from step to step even if its operands do not. */
+bool spmx_node_varies(const spmx_node *node);
 bool spmx_node_has_sparse_operand(const spmx_node *node);
 /* These two look at the op and its attributes, or at the number, and not at the operands. The hash is the
  * same in every process. */

@@ -74,6 +74,7 @@ struct spmx_graph {
     int update_count;
     int *updates; /* statements, in the order of their updates */
     spmx_names statement_names, dimension_names;
+    bool free_names;     /* it holds formulas, whose names need no statement: their `text` has them */
     spmx_status failure; /* of the first expression to fail in a C call, until a statement reports it */
     char failure_message[SPMX_MESSAGE_SIZE];
 };

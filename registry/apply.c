@@ -15,6 +15,28 @@ static bool is_number(const spmx_literal *literal) {
     return literal->kind == SPMX_INTEGER || literal->kind == SPMX_REAL;
 }
 
+spmx_literal spmx_literal_of(const spmx_expr *expr) {
+    if (expr->kind == SPMX_EXPR_INTEGER)
+        return (spmx_literal){.kind = SPMX_INTEGER, .integer = expr->integer, .real = (double)expr->integer};
+    if (expr->kind == SPMX_EXPR_REAL)
+        return (spmx_literal){.kind = SPMX_REAL, .real = expr->real};
+    if (expr->kind == SPMX_EXPR_BOOL)
+        return (spmx_literal){.kind = SPMX_BOOL, .integer = expr->integer};
+    return (spmx_literal){.kind = SPMX_STRING, .text = expr->text, .count = expr->size};
+}
+
+spmx_status spmx_list_of(spmx_pool *pool, const spmx_argument *items, int count, spmx_literal *list) {
+    spmx_literal *literals = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(pool, literals, count));
+    for (int i = 0; i < count; i++) {
+        if (items[i].node || items[i].literal.kind == SPMX_LIST)
+            return spmx_fail(SPMX_INVALID, "a list holds numbers or strings, not tensors or lists");
+        literals[i] = items[i].literal;
+    }
+    *list = (spmx_literal){.kind = SPMX_LIST, .count = count, .items = literals};
+    return SPMX_OK;
+}
+
 static const char *describe(const spmx_argument *argument) {
     static const char *const kinds[] = {"nothing", "an integer", "a real number",
                                         "a bool",  "a string",   "a list"};
@@ -182,7 +204,7 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     }
     spmx_dtype dtype = tensor ? tensor->type.dtype : any_real ? SPMX_F64 : SPMX_I64;
     SPMX_TRY(spmx_pool_take(pool, &node->operands, node->operand_count, sizeof(spmx_node *)));
-    node->constant = !node->op->stateful;
+    node->constant = !spmx_node_varies(node);
     for (int i = 0; i < node->operand_count; i++) {
         node->operands[i] = operands[i].node;
         if (!operands[i].node)

@@ -26,17 +26,20 @@ static spmx_status check_op(const spmx_op *op) {
 spmx_status spmx_check_form(const spmx_registration *r, bool built_in) {
     const spmx_sparse_expander *expander = r->descriptor;
     const spmx_opaque *opaque = r->descriptor;
+    const spmx_gradient *gradient = r->descriptor;
     if (!built_in)
         SPMX_TRY(spmx_check_descriptor(r));
     if (r->kind == SPMX_REGISTERS_SPARSE && (!expander->name || !expander->op || !expander->expand))
         return spmx_fail(SPMX_INVALID, "a sparse expander needs a name, an op and an expand function");
     if (r->kind == SPMX_REGISTERS_OPAQUE && (!opaque->name || !opaque->size))
         return spmx_fail(SPMX_INVALID, "an opaque type needs a name and a size");
+    if (r->kind == SPMX_REGISTERS_GRADIENT && (!gradient->op || !gradient->formulas))
+        return spmx_fail(SPMX_INVALID, "a gradient needs an op and formulas");
     return r->kind == SPMX_REGISTERS_OP ? check_op(r->descriptor) : SPMX_OK;
 }
 
 spmx_status spmx_check_plugin_name(const spmx_registration *r) {
-    if (r->kind == SPMX_REGISTERS_SPARSE)
+    if (r->kind == SPMX_REGISTERS_SPARSE || r->kind == SPMX_REGISTERS_GRADIENT)
         return SPMX_OK;
     return check_dotted(r->kind == SPMX_REGISTERS_OP ? ((const spmx_op *)r->descriptor)->name
                                                      : ((const spmx_opaque *)r->descriptor)->name);

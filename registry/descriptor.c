@@ -7,13 +7,15 @@ static const struct {
     size_t first, today;
 } sizes[] = {[SPMX_REGISTERS_OP] = {SPMX_FIRST_OP_SIZE, sizeof(spmx_op)},
              [SPMX_REGISTERS_SPARSE] = {SPMX_FIRST_SPARSE_SIZE, sizeof(spmx_sparse_expander)},
-             [SPMX_REGISTERS_OPAQUE] = {SPMX_FIRST_OPAQUE_SIZE, sizeof(spmx_opaque)}};
+             [SPMX_REGISTERS_OPAQUE] = {SPMX_FIRST_OPAQUE_SIZE, sizeof(spmx_opaque)},
+             [SPMX_REGISTERS_GRADIENT] = {SPMX_FIRST_GRADIENT_SIZE, sizeof(spmx_gradient)}};
 
 typedef union any_descriptor {
     size_t struct_size;
     spmx_op op;
     spmx_sparse_expander expander;
     spmx_opaque opaque;
+    spmx_gradient gradient;
 } any_descriptor;
 
 /* Guarded by the registry's lock. */
@@ -28,7 +30,7 @@ spmx_status spmx_check_descriptor(const spmx_registration *r) {
     if (r->abi != SPMX_PLUGIN_ABI)
         return spmx_fail(SPMX_UNSUPPORTED, "it was built for plugin ABI %d, and this spmx has ABI %d", r->abi,
                          SPMX_PLUGIN_ABI);
-    if (r->kind < 0 || r->kind > SPMX_REGISTERS_OPAQUE)
+    if (r->kind < 0 || r->kind > SPMX_REGISTERS_GRADIENT)
         return spmx_fail(SPMX_UNSUPPORTED, "it registers a kind of thing that this spmx does not know");
     if (!r->descriptor || size_of(r) < sizes[r->kind].first)
         return spmx_fail(SPMX_UNSUPPORTED, "its structs are too short for plugin ABI %d", SPMX_PLUGIN_ABI);

@@ -6,11 +6,12 @@
 
 #define SPMX_SIZE_THROUGH(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
 
-/* The sizes in the first release. These never change. */
+/* The size of each in the first release that had it. These never change. */
 enum {
     SPMX_FIRST_OP_SIZE = SPMX_SIZE_THROUGH(spmx_op, fold),
     SPMX_FIRST_SPARSE_SIZE = SPMX_SIZE_THROUGH(spmx_sparse_expander, config),
-    SPMX_FIRST_OPAQUE_SIZE = SPMX_SIZE_THROUGH(spmx_opaque, add)
+    SPMX_FIRST_OPAQUE_SIZE = SPMX_SIZE_THROUGH(spmx_opaque, add),
+    SPMX_FIRST_GRADIENT_SIZE = SPMX_SIZE_THROUGH(spmx_gradient, rule)
 };
 
 /* Refuses another ABI, a descriptor that is shorter than any release's, and one that sets unknown members.

@@ -8,3 +8,4 @@ libinternal_la_SOURCES += \
   registry/opaque_type.c \
   registry/registry.c registry/registry.h \
   registry/signature.c registry/signature.h
+libinternal_la_SOURCES += registry/formula.c registry/formula.h registry/gradient.c registry/gradient.h

@@ -2,6 +2,7 @@
 
 #include "registry/check.h"
 #include "registry/descriptor.h"
+#include "registry/gradient.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -9,8 +10,8 @@
 
 enum { BUCKETS = 128 };
 
-/* A bucket holds ops and their sparse expanders, and opaque types as if for the op "". Every list runs from
- * the highest priority down. */
+/* A bucket holds ops with their sparse expanders and gradients, and opaque types as if for the op "". Every
+ * list runs from the highest priority down. */
 static spmx_registration *buckets[BUCKETS], *rewrites;
 static spmx_registration *pending_builtins, *pending_plugins;
 static _Thread_local spmx_registration **diverted;
@@ -26,6 +27,9 @@ static identity identify(const spmx_registration *r) {
     const spmx_op *op = r->descriptor;
     const spmx_sparse_expander *expander = r->descriptor;
     const spmx_rewrite *rewrite = r->descriptor;
+    const spmx_gradient *gradient = r->descriptor;
+    if (r->kind == SPMX_REGISTERS_GRADIENT)
+        return (identity){"gradient", gradient->op, gradient->op, 0};
     if (r->kind == SPMX_REGISTERS_OP)
         return (identity){"op", op->name, op->name, 0};
     if (r->kind == SPMX_REGISTERS_SPARSE)
@@ -71,10 +75,12 @@ static spmx_status check_names(const spmx_registration *list, const spmx_registr
     identity id = identify(r);
     if (find(r->next, r->kind, id.op, id.name) || find(*list_for(r->kind, id.op), r->kind, id.op, id.name))
         return spmx_fail(SPMX_INVALID, "duplicate name: the %s %s is registered already", id.what, id.name);
-    if (r->kind == SPMX_REGISTERS_SPARSE && !find(list, SPMX_REGISTERS_OP, id.op, NULL) &&
-        !find(*list_for(SPMX_REGISTERS_OP, id.op), SPMX_REGISTERS_OP, id.op, NULL))
-        return spmx_fail(SPMX_INVALID, "sparse expander %s is for %s, which is not an op", id.name, id.op);
-    return SPMX_OK;
+    if (r->kind != SPMX_REGISTERS_SPARSE && r->kind != SPMX_REGISTERS_GRADIENT)
+        return SPMX_OK;
+    const spmx_registration *op = find(list, SPMX_REGISTERS_OP, id.op, NULL);
+    if (!op && !(op = find(*list_for(SPMX_REGISTERS_OP, id.op), SPMX_REGISTERS_OP, id.op, NULL)))
+        return spmx_fail(SPMX_INVALID, "%s %s is for %s, which is not an op", id.what, id.name, id.op);
+    return r->kind == SPMX_REGISTERS_GRADIENT ? spmx_check_formulas(r->descriptor, op->descriptor) : SPMX_OK;
 }
 
 static spmx_status check(const spmx_registration *list, bool built_in) {
@@ -97,8 +103,10 @@ static uint64_t digest_of(const spmx_registration *list) {
     uint64_t digest = 0;
     for (const spmx_registration *r = list; r; r = r->next) {
         identity id = identify(r);
-        const char *detail =
-            r->kind == SPMX_REGISTERS_OP ? ((const spmx_op *)r->descriptor)->signature : id.op;
+        const char *detail = r->kind == SPMX_REGISTERS_OP ? ((const spmx_op *)r->descriptor)->signature
+                             : r->kind == SPMX_REGISTERS_GRADIENT
+                                 ? ((const spmx_gradient *)r->descriptor)->formulas
+                                 : id.op;
         digest += hash_text(detail, hash_text(id.name, (uint64_t)id.priority));
     }
     return digest;
@@ -169,6 +177,10 @@ static const void *next_of(int kind, const char *op, const void *previous) {
 
 const spmx_op *spmx_find_op(const char *name) {
     return next_of(SPMX_REGISTERS_OP, name, NULL);
+}
+
+const spmx_gradient *spmx_find_gradient(const char *op) {
+    return next_of(SPMX_REGISTERS_GRADIENT, op, NULL);
 }
 
 const spmx_sparse_expander *spmx_next_sparse_expander(const char *op, const spmx_sparse_expander *previous) {

@@ -1,7 +1,8 @@
-/* Ops, sparse expanders and rewrites by name. */
+/* Ops, sparse expanders, gradients and rewrites by name. */
 #ifndef SPMX_REGISTRY_REGISTRY_H
 #define SPMX_REGISTRY_REGISTRY_H
 
+#include "graph/program.h"
 #include "plan/build.h"
 #include "registry/attributes.h"
 
@@ -43,8 +44,9 @@ spmx_status spmx_registry_add(spmx_registration **list);
 /* Of all that plugins have added. */
 uint64_t spmx_registry_digest(void);
 
-/* Ops whose names start with a dot are made by rewrites only, and are not listed. */
+/* Ops whose names start with a dot are made by rewrites and gradients only, and are not listed. */
 const spmx_op *spmx_find_op(const char *name);
+const spmx_gradient *spmx_find_gradient(const char *op);
 /* Each gives the one after `previous`, the first after NULL, and NULL at the end: ops by name, the others
  * from the highest priority down. */
 const spmx_op *spmx_next_op(const spmx_op *previous);
@@ -67,6 +69,11 @@ typedef struct spmx_argument {
     spmx_node *node;
     spmx_literal literal;
 } spmx_argument;
+
+/* The value of a number, a bool or a string as it is written. A string's bytes are not copied. */
+spmx_literal spmx_literal_of(const spmx_expr *expr);
+/* A list of the items, which must be neither tensors nor lists. */
+spmx_status spmx_list_of(spmx_pool *pool, const spmx_argument *items, int count, spmx_literal *list);
 
 /* Matches arguments to the op's signature and types the call. The result is a new node or, where the op was
  * worked out on numbers, a literal. */

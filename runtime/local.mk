@@ -31,3 +31,4 @@ libinternal_la_SOURCES += \
   runtime/typing.c \
   runtime/variable.c runtime/variable.h \
   runtime/variable_calls.c
+libinternal_la_SOURCES += runtime/differentiate.c runtime/differentiate.h

@@ -1,5 +1,6 @@
 /* From the program as written to the typed graph. */
 #include "registry/registry.h"
+#include "runtime/differentiate.h"
 #include "runtime/function.h"
 
 typedef struct typing {
@@ -8,6 +9,7 @@ typedef struct typing {
     const int64_t *sizes;
     spmx_pool *pool;
     spmx_argument *of_expr, *of_statement;
+    int *streams; /* how many calls of random ops there have been */
 } typing;
 
 spmx_type spmx_declared_type(const spmx_statement *statement, const int64_t *sizes) {
@@ -67,27 +69,19 @@ static spmx_status type_statement(const typing *t, int index, spmx_argument *res
     return SPMX_OK;
 }
 
-static spmx_status type_list(const typing *t, const spmx_expr *expr, spmx_literal *list) {
-    spmx_literal *items = NULL;
-    SPMX_TRY(SPMX_POOL_NEW(t->pool, items, expr->count));
-    for (int i = 0; i < expr->count; i++) {
-        const spmx_argument *item = &t->of_expr[expr->items[i]->serial];
-        if (item->node || item->literal.kind == SPMX_LIST)
-            return spmx_fail(SPMX_INVALID, "a list holds numbers or strings, not tensors or lists");
-        items[i] = item->literal;
-    }
-    *list = (spmx_literal){.kind = SPMX_LIST, .count = expr->count, .items = items};
-    return SPMX_OK;
-}
-
-static spmx_status type_call(const typing *t, const spmx_expr *expr, spmx_argument *result) {
+static spmx_status type_compound(const typing *t, const spmx_expr *expr, spmx_argument *result) {
     spmx_argument *arguments = NULL;
     SPMX_TRY(SPMX_POOL_NEW(t->pool, arguments, expr->count));
     for (int i = 0; i < expr->count; i++) {
         arguments[i] = t->of_expr[expr->items[i]->serial];
-        arguments[i].keyword = expr->keywords[i];
+        arguments[i].keyword = expr->keywords ? expr->keywords[i] : NULL;
     }
-    return spmx_apply(t->pool, expr->text, arguments, expr->count, expr->line, result);
+    if (expr->kind == SPMX_EXPR_LIST)
+        return spmx_list_of(t->pool, arguments, expr->count, &result->literal);
+    SPMX_TRY(spmx_apply(t->pool, expr->text, arguments, expr->count, expr->line, result));
+    if (result->node && result->node->op->random)
+        result->node->stream = ++*t->streams;
+    return SPMX_OK;
 }
 
 static spmx_literal integer_literal(int64_t value) {
@@ -95,33 +89,13 @@ static spmx_literal integer_literal(int64_t value) {
 }
 
 static spmx_status type_expr(const typing *t, const spmx_expr *expr, spmx_argument *result) {
-    spmx_status status = SPMX_OK;
-    switch (expr->kind) {
-    case SPMX_EXPR_INTEGER:
-        result->literal = integer_literal(expr->integer);
-        break;
-    case SPMX_EXPR_DIMENSION:
-        result->literal = integer_literal(t->sizes[expr->index]);
-        break;
-    case SPMX_EXPR_REAL:
-        result->literal = (spmx_literal){.kind = SPMX_REAL, .real = expr->real};
-        break;
-    case SPMX_EXPR_BOOL:
-        result->literal = (spmx_literal){.kind = SPMX_BOOL, .integer = expr->integer};
-        break;
-    case SPMX_EXPR_STRING:
-        result->literal = (spmx_literal){.kind = SPMX_STRING, .text = expr->text, .count = expr->size};
-        break;
-    case SPMX_EXPR_NAME:
+    if (expr->kind == SPMX_EXPR_NAME)
         return type_statement(t, expr->index, result);
-    case SPMX_EXPR_LIST:
-        status = type_list(t, expr, &result->literal);
-        break;
-    case SPMX_EXPR_CALL:
-        status = type_call(t, expr, result);
-        break;
-    }
-    return spmx_fail_at(status, "%s:%d", t->graph->file, expr->line);
+    if (expr->kind == SPMX_EXPR_LIST || expr->kind == SPMX_EXPR_CALL)
+        return spmx_fail_at(type_compound(t, expr, result), "%s:%d", t->graph->file, expr->line);
+    result->literal =
+        expr->kind == SPMX_EXPR_DIMENSION ? integer_literal(t->sizes[expr->index]) : spmx_literal_of(expr);
+    return SPMX_OK;
 }
 
 /* An update by a plain number is broadcast to the var's shape. */
@@ -159,7 +133,8 @@ static void add_stateful_roots(const typing *t, spmx_nodes *nodes) {
 
 spmx_status spmx_type_program(const spmx_function *function, const int64_t *sizes, spmx_nodes *nodes) {
     const spmx_graph *graph = function->graph;
-    typing t = {.function = function, .graph = graph, .sizes = sizes, .pool = nodes->pool};
+    typing t = {
+        .function = function, .graph = graph, .sizes = sizes, .pool = nodes->pool, .streams = &(int){0}};
     SPMX_TRY(SPMX_POOL_NEW(t.pool, t.of_expr, graph->expr_count));
     SPMX_TRY(SPMX_POOL_NEW(t.pool, t.of_statement, graph->statement_count));
     SPMX_TRY(spmx_pool_take(t.pool, &nodes->roots,
@@ -179,5 +154,5 @@ spmx_status spmx_type_program(const spmx_function *function, const int64_t *size
         SPMX_TRY(spmx_fail_at(status, "%s:%d: update %s", graph->file, var->update->line, var->name));
     }
     add_stateful_roots(&t, nodes);
-    return SPMX_OK;
+    return spmx_differentiate(nodes, graph->file);
 }

@@ -199,6 +199,9 @@ ARITHMETIC(sigmoid, "x", SPMX_SIGMOID, NEVER, "1 / (1 + exp(-x)), for floats.", 
 ARITHMETIC(exp, "x", SPMX_EXP, NEVER, "e to the power of x, for floats.", FALLS_BACK);
 ARITHMETIC(log, "x", SPMX_LOG, NEVER, "The natural logarithm, for floats.", FALLS_BACK);
 
+SPMX_REGISTER_GRADIENT(add, "add", "d_a = d_result; d_b = d_result");
+SPMX_REGISTER_GRADIENT(mul, "mul", "d_a = d_result * b; d_b = d_result * a");
+
 static const rule add_n_rule = {SPMX_ADD, IF_ALL}, zeros_rule = {SPMX_ZERO, IF_ALL},
                   cast_rule = {SPMX_CAST, IF_ALL};
 

@@ -1,6 +1,7 @@
 /* Sums, means and maxima along axes. An operand stays where it is: each rank reduces its own block first. */
 #include "expanders/attributes.h"
 #include "expanders/dense/along.h"
+#include "registry/gradient.h"
 
 #include <string.h>
 
@@ -158,3 +159,19 @@ SPMX_REGISTER_OP(argmax, "argmax", "x, axis: int = -1", .type = type_reduction, 
                  .config = &place,
                  .summary = "The place of the first maximum along an axis, or of the first NaN, as i64.",
                  .sparse_summary = FALLS_BACK);
+
+/* The gradient by the result, with the reduced axes put back as axes of one element. */
+static spmx_status restore_axes(spmx_backward *b, spmx_node **gradient) {
+    spmx_type kept = b->node->operands[0]->type;
+    unsigned axes = 0;
+    SPMX_TRY(spmx_reduced_axes(b->node, &axes));
+    for (int d = 0; d < kept.rank; d++)
+        kept.shape[d] = axes >> d & 1 ? 1 : kept.shape[d];
+    *gradient = b->cotangent;
+    if (!b->node->type.rank || b->node->type.rank == kept.rank)
+        return SPMX_OK;
+    return spmx_formula(&b->scope, gradient, "reshape(d_result, %s)",
+                        spmx_list_text(kept.shape, kept.rank).text);
+}
+
+SPMX_REGISTER_GRADIENT(reduce_sum, "reduce_sum", "", .rule = restore_axes);

@@ -22,7 +22,7 @@ static spmx_status fold_constants(spmx_nodes *nodes, spmx_node *none) {
         spmx_node *node = nodes->order[n];
         if (node->kind == SPMX_NODE_DECLARED)
             continue;
-        node->constant = !spmx_node_is_stateful(node);
+        node->constant = !spmx_node_varies(node);
         for (int i = 0; i < node->operand_count; i++)
             node->constant &= node->operands[i]->constant;
     }

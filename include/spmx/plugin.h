@@ -28,6 +28,7 @@ typedef struct spmx_call spmx_call;           /* one run of a kernel */
 /* Registering */
 
 struct spmx_literal;
+struct spmx_backward;
 
 /* Gives a value of the node's type, in any layout. */
 typedef spmx_status spmx_expand_function(spmx_expansion *expansion, spmx_value **result);
@@ -53,7 +54,25 @@ typedef struct spmx_op {
     /* For the built-in ops alone. */
     spmx_status (*fold)(const spmx_node *node, const struct spmx_literal *numbers,
                         struct spmx_literal *result);
+    bool varies; /* from step to step, even if its operands do not */
+    bool random; /* it varies, and each call of it in a program has a stream of its own */
 } spmx_op;
+
+/* How `grad` passes through an op. `formulas` has one for each tensor parameter, parted by semicolons:
+ *   "d_a = d_result * b; d_b = d_result * a"
+ * Each is an expression of the language over the op's parameters, its `result`, and `d_result`, which is the
+ * gradient by the result. `d_a = 0` says that the op has no slope by `a`, and to leave `d_a` out makes that
+ * gradient an error. The formula of a parameter with `...` serves each of its tensors in turn.
+ *
+ * spmx gives a formula's value the type of its parameter. It sums over the axes along which the parameter
+ * was broadcast, broadcasts a smaller value, and for a sparse parameter keeps only what lies at its entries.
+ * The gradient by a sparse tensor has that tensor's pattern, and that by an f16 or bf16 one is f32. */
+typedef struct spmx_gradient {
+    size_t struct_size;
+    const char *op, *formulas;
+    /* For the built-in ops alone: serves the parameters that have no formula. */
+    spmx_status (*rule)(struct spmx_backward *backward, spmx_node **gradient);
+} spmx_gradient;
 
 /* Asked only when an operand is sparse, from the highest priority down; the built-in ones have 0 or less. It
  * may return SPMX_DECLINED, and what it has emitted is then dropped. */
@@ -80,12 +99,16 @@ typedef struct spmx_opaque {
 /* Each goes at file scope. In C++, the members must be named in the order of their struct.
  *   SPMX_REGISTER_OP(identifier, "vendor.op", "x, k: int", .type = f, .expand = g);
  *   SPMX_REGISTER_SPARSE(name, "matmul", expand, .priority = 10, .config = &c);
+ *   SPMX_REGISTER_GRADIENT(identifier, "vendor.op", "d_x = vendor.op(d_result, k)");
  *   SPMX_REGISTER_OPAQUE(identifier, "vendor.list", sizeof(list), .release = f); */
 #define SPMX_REGISTER_OP(identifier, op_name, ...)                                                           \
     SPMX_DESCRIBE(spmx_op, op_##identifier, SPMX_REGISTERS_OP, .name = op_name, .signature = __VA_ARGS__)
 #define SPMX_REGISTER_SPARSE(identifier, op_name, ...)                                                       \
     SPMX_DESCRIBE(spmx_sparse_expander, sparse_##identifier, SPMX_REGISTERS_SPARSE, .name = #identifier,     \
                   .op = op_name, .expand = __VA_ARGS__)
+#define SPMX_REGISTER_GRADIENT(identifier, op_name, ...)                                                     \
+    SPMX_DESCRIBE(spmx_gradient, gradient_##identifier, SPMX_REGISTERS_GRADIENT, .op = op_name,              \
+                  .formulas = __VA_ARGS__)
 #define SPMX_REGISTER_OPAQUE(identifier, type_name, ...)                                                     \
     SPMX_DESCRIBE(spmx_opaque, opaque_##identifier, SPMX_REGISTERS_OPAQUE, .name = type_name,                \
                   .size = __VA_ARGS__)
@@ -313,7 +336,12 @@ SPMX_API spmx_status spmx_call_destroy_temporary(spmx_call *call, const char *na
 
 /* What the macros are made of; not for direct use. */
 
-enum { SPMX_REGISTERS_OP = 0, SPMX_REGISTERS_SPARSE = 1, SPMX_REGISTERS_OPAQUE = 2 };
+enum {
+    SPMX_REGISTERS_OP = 0,
+    SPMX_REGISTERS_SPARSE = 1,
+    SPMX_REGISTERS_OPAQUE = 2,
+    SPMX_REGISTERS_GRADIENT = 3
+};
 
 /* This struct is the same in every ABI. */
 typedef struct spmx_registration {

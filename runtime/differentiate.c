@@ -1,0 +1,118 @@
+#include "runtime/differentiate.h"
+
+#include "registry/gradient.h"
+
+/* What the backward pass knows of one node of the forward pass. */
+typedef struct adjoint {
+    bool active; /* a gradient that is asked for flows through it */
+    int count;
+    spmx_node **shares; /* of its gradient, one from each use */
+    spmx_node *total;   /* NULL for zeros */
+} adjoint;
+
+typedef struct backward_pass {
+    spmx_nodes forward; /* what the loss is computed from */
+    adjoint *adjoints;  /* by node of `forward` */
+} backward_pass;
+
+/* NULL if the loss is not computed from the node. */
+static adjoint *adjoint_of(const backward_pass *pass, const spmx_node *node) {
+    return node->visit == pass->forward.visit ? &pass->adjoints[node->index] : NULL;
+}
+
+static bool flows(const backward_pass *pass, const spmx_node *node, int operand) {
+    return adjoint_of(pass, node->operands[operand])->active && spmx_has_slope(node, operand);
+}
+
+static void mark_active(const backward_pass *pass) {
+    for (int n = 0; n < pass->forward.count; n++) {
+        const spmx_node *node = pass->forward.order[n];
+        bool continuous = spmx_dtype_is_float(node->type.dtype) || node->type.dtype == SPMX_OPAQUE;
+        for (int i = 0; continuous && i < node->operand_count && !pass->adjoints[n].active; i++)
+            pass->adjoints[n].active = flows(pass, node, i);
+    }
+}
+
+static spmx_status add_share(spmx_pool *pool, adjoint *to, spmx_node *share) {
+    SPMX_TRY(spmx_pool_extend(pool, &to->shares, to->count, sizeof(spmx_node *)));
+    to->shares[to->count++] = share;
+    return SPMX_OK;
+}
+
+/* All uses of the node have given their shares. Adds those up, and passes the total on to its operands. */
+static spmx_status pass_through(const backward_pass *pass, spmx_node *node) {
+    spmx_pool *pool = pass->forward.pool;
+    adjoint *own = adjoint_of(pass, node);
+    if (!own->count)
+        return SPMX_OK;
+    own->total = own->shares[0];
+    if (own->count > 1)
+        SPMX_TRY(spmx_make_node(pool, "add_n", own->shares, own->count, SPMX_NO_ATTRIBUTES, node->line,
+                                &own->total));
+    for (int i = 0; i < node->operand_count; i++) {
+        spmx_node *share = NULL;
+        if (flows(pass, node, i))
+            SPMX_TRY(spmx_pull_back(pool, node, i, own->total, &share));
+        if (share)
+            SPMX_TRY(add_share(pool, adjoint_of(pass, node->operands[i]), share));
+    }
+    return SPMX_OK;
+}
+
+static spmx_status replace(const backward_pass *pass, spmx_node *grad) {
+    const adjoint *found = adjoint_of(pass, grad->operands[1]);
+    spmx_scope scope = {.pool = pass->forward.pool, .origin = grad};
+    spmx_node *total = found ? found->total : NULL;
+    spmx_scope_name(&scope, "x", total ? total : grad->operands[1]);
+    if (!total)
+        return spmx_formula(&scope, &grad->replacement, "zeros_like(x)");
+    if (total->type.dtype != grad->type.dtype)
+        return spmx_formula(&scope, &grad->replacement, "cast(x, \"%s\")", spmx_dtype_name(grad->type.dtype));
+    grad->replacement = total;
+    return SPMX_OK;
+}
+
+/* Replaces the first of `grads`, and those of the others that have the same loss. */
+static spmx_status differentiate_loss(spmx_nodes *nodes, spmx_node **grads, int count, const char *file) {
+    static const spmx_literal one = {.kind = SPMX_REAL, .real = 1};
+    spmx_node *loss = grads[0]->operands[0], *seed = NULL;
+    backward_pass pass = {
+        .forward = {.pool = nodes->pool, .visit = nodes->visit, .roots = &loss, .root_count = 1}};
+    SPMX_TRY(spmx_nodes_settle(&pass.forward));
+    nodes->visit = pass.forward.visit;
+    SPMX_TRY(SPMX_POOL_NEW(nodes->pool, pass.adjoints, pass.forward.count));
+    for (int g = 0; g < count; g++) {
+        spmx_node_refresh(grads[g]);
+        if (grads[g]->operands[0] == loss && adjoint_of(&pass, grads[g]->operands[1]))
+            adjoint_of(&pass, grads[g]->operands[1])->active = true;
+    }
+    mark_active(&pass);
+    SPMX_TRY(spmx_number_node(nodes->pool, &one, loss->type.dtype == SPMX_F64 ? SPMX_F64 : SPMX_F32,
+                              loss->line, &seed));
+    SPMX_TRY(add_share(nodes->pool, adjoint_of(&pass, loss), seed));
+    for (int n = pass.forward.count - 1; n >= 0; n--) {
+        spmx_node *node = pass.forward.order[n];
+        SPMX_TRY(
+            spmx_fail_at(pass_through(&pass, node), "%s:%d: %s", file, node->line, spmx_node_name(node)));
+    }
+    for (int g = 0; g < count; g++)
+        if (grads[g]->operands[0] == loss)
+            SPMX_TRY(replace(&pass, grads[g]));
+    return SPMX_OK;
+}
+
+spmx_status spmx_differentiate(spmx_nodes *nodes, const char *file) {
+    spmx_node **grads = NULL;
+    int count = 0;
+    SPMX_TRY(spmx_nodes_settle(nodes));
+    for (int n = 0; n < nodes->count; n++)
+        if (spmx_node_is(nodes->order[n], "grad")) {
+            SPMX_TRY(spmx_pool_extend(nodes->pool, &grads, count, sizeof(spmx_node *)));
+            grads[count++] = nodes->order[n];
+        }
+    /* Operands come first, so a loss that is itself made from gradients finds them replaced. */
+    for (int g = 0; g < count; g++)
+        if (!grads[g]->replacement)
+            SPMX_TRY(differentiate_loss(nodes, grads + g, count - g, file));
+    return SPMX_OK;
+}
