@@ -1,5 +1,6 @@
 #include "mesh/halo/ragged.h"
 
+#include "core/box.h"
 #include "mesh/halo/request.h"
 
 static spmx_status add_link(spmx_halo_links *links, int peer, int64_t first, int64_t count) {
@@ -69,16 +70,12 @@ void spmx_ragged_roots_release(spmx_ragged_roots *entries) {
     spmx_buffer_release(&entries->run_memory);
 }
 
-/* To the kernel, each run is a single row. */
-void spmx_ragged_reduce(const spmx_ragged_roots *entries, const spmx_kernels *kernels,
-                        spmx_reduction reduction, spmx_dtype dtype, void *values, const void *arrived) {
-    static const uint32_t only_row = 0;
+void spmx_ragged_reduce(const spmx_ragged_roots *entries, spmx_reduction reduction, spmx_dtype dtype,
+                        void *values, const void *arrived) {
     size_t size = spmx_dtype_size(dtype);
-    spmx_gather job = {.last = 1, .source = &only_row, .from = arrived, .from_rows = 1, .accumulate = true};
+    const char *from = arrived;
     for (const spmx_entry_run *run = entries->runs; run < entries->runs + entries->run_count; run++) {
-        job.to = (char *)values + (size_t)run->first * size;
-        job.from_stride = job.to_stride = job.width = run->count;
-        kernels->gather[reduction][dtype](&job);
-        job.from = (const char *)job.from + (size_t)run->count * size;
+        spmx_combine(dtype, reduction, (char *)values + (size_t)run->first * size, from, run->count);
+        from += (size_t)run->count * size;
     }
 }

@@ -34,7 +34,7 @@ spmx_status spmx_roots_of_entries(spmx_ragged_roots *entries, const spmx_roots *
 void spmx_ragged_roots_release(spmx_ragged_roots *entries);
 
 /* Reduces what has arrived onto `values`, which has one for each stored entry, in the order of the ranks. */
-void spmx_ragged_reduce(const spmx_ragged_roots *entries, const spmx_kernels *kernels,
-                        spmx_reduction reduction, spmx_dtype dtype, void *values, const void *arrived);
+void spmx_ragged_reduce(const spmx_ragged_roots *entries, spmx_reduction reduction, spmx_dtype dtype,
+                        void *values, const void *arrived);
 
 #endif

@@ -277,7 +277,7 @@ static void rows_of_varying_length_go_both_ways(void **state) {
         for (int64_t e = 0; e < block.count; e++)
             sums[e] = 7;
         exchange(&leaves, &roots.roots, SPMX_HALO_REVERSE, sizeof(double), ghosts, arrived);
-        spmx_ragged_reduce(&roots, t.kernels, t.reduction, SPMX_F64, sums, arrived);
+        spmx_ragged_reduce(&roots, t.reduction, SPMX_F64, sums, arrived);
         for (int64_t row = 0; row < block.rows; row++) {
             int askers = 0;
             for (int i = 0; i < t.roots.links.count; i++) {
