@@ -1,5 +1,6 @@
 # The files that register anything. Each holds SPMX_BUILTIN(FOLDER_FILE).
 BUILTINS = \
+  expanders/dense/broadcast.c \
   expanders/dense/concat.c \
   expanders/dense/einsum.c \
   expanders/dense/elementwise.c \

@@ -2,6 +2,7 @@
 #include "expanders/dense/dense.h"
 #include "expanders/dense/fused_map.h"
 #include "expanders/sparse/sparse.h"
+#include "registry/gradient.h"
 
 SPMX_BUILTIN(dense_concat);
 
@@ -147,6 +148,18 @@ static spmx_status expand_concat(spmx_expansion *e, spmx_value **result) {
 SPMX_REGISTER_OP(concat, "concat", "operands..., axis: int = 0", .type = type_concat, .expand = expand_concat,
                  .summary = "One or more tensors of any one dtype, joined along an axis.",
                  .sparse_summary = "Sparse if all are. With dense ones among them the result is dense.");
+
+static spmx_status cut_apart(spmx_backward *b, spmx_node **gradient) {
+    int axis = 0;
+    int64_t start = 0;
+    SPMX_TRY(spmx_node_axis(b->node, "axis", b->node->type.rank, &axis));
+    for (int i = 0; i < b->operand; i++)
+        start += b->node->operands[i]->type.shape[axis];
+    return spmx_formula(&b->scope, gradient, "slice(d_result, axis, %" PRId64 ", %" PRId64 ")", start,
+                        start + b->node->operands[b->operand]->type.shape[axis]);
+}
+
+SPMX_REGISTER_GRADIENT(concat, "concat", "", .rule = cut_apart);
 
 static spmx_status mark_placed(spmx_nodes *nodes, spmx_node *node) {
     (void)nodes;

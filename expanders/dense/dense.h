@@ -58,7 +58,8 @@ static inline int64_t spmx_walk_offset(int rank, const int64_t *extent, const in
     return offset;
 }
 
-/* A row-major array whose elements lie anywhere in another: a transpose, a slice or a diagonal. */
+/* A row-major array whose elements lie anywhere in another: a transpose, a slice, a diagonal or a broadcast.
+ */
 typedef struct spmx_strided {
     int64_t rank, offset;
     int64_t extent[SPMX_MAX_RANK], strides[SPMX_MAX_RANK];

@@ -1,6 +1,7 @@
 /* The matrix product: its type for all operands, its dense form, and transposes that become its flags. */
 #include "expanders/attributes.h"
 #include "expanders/dense/dense.h"
+#include "registry/gradient.h"
 
 #include <string.h>
 
@@ -94,6 +95,17 @@ SPMX_REGISTER_OP(matmul, "matmul", "a, b, transpose_a: bool = false, transpose_b
                  .sparse_summary =
                      "One sparse operand gives a dense result (SpMM), with any transposes. Two, of rank "
                      "2, give a sparse one (SpGEMM).");
+
+static spmx_status multiply_back(spmx_backward *b, spmx_node **gradient) {
+    /* By the operand, and by whether the product reads it transposed. */
+    static const char *const formulas[2][2] = {
+        {"matmul(d_result, b, false, %s)", "matmul(b, d_result, %s, true)"},
+        {"matmul(a, d_result, %s, false)", "matmul(d_result, a, true, %s)"}};
+    bool own = transposes(b->node, b->operand), other = transposes(b->node, !b->operand);
+    return spmx_formula(&b->scope, gradient, formulas[b->operand][own], own == other ? "true" : "false");
+}
+
+SPMX_REGISTER_GRADIENT(matmul, "matmul", "", .rule = multiply_back);
 
 static bool swaps_last_two(const spmx_node *node) {
     int perm[SPMX_MAX_RANK], rank = node->type.rank;

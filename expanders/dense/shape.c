@@ -2,6 +2,7 @@
 #include "expanders/attributes.h"
 #include "expanders/dense/dense.h"
 #include "expanders/sparse/sparse.h"
+#include "registry/gradient.h"
 
 #include <string.h>
 
@@ -41,6 +42,15 @@ static spmx_status expand_transpose(spmx_expansion *e, spmx_value **result) {
         walk.strides[d] = strides[perm[d]];
     }
     return spmx_emit_strided(e, walk, e->operands[0], result);
+}
+
+static spmx_status transpose_back(spmx_backward *b, spmx_node **gradient) {
+    int perm[SPMX_MAX_RANK], rank = b->node->type.rank;
+    int64_t inverse[SPMX_MAX_RANK];
+    SPMX_TRY(spmx_permutation(b->node, perm));
+    for (int d = 0; d < rank; d++)
+        inverse[perm[d]] = d;
+    return spmx_formula(&b->scope, gradient, "transpose(d_result, %s)", spmx_list_text(inverse, rank).text);
 }
 
 static spmx_status type_slice(const spmx_node *node, spmx_type *result) {
@@ -92,6 +102,21 @@ static spmx_status expand_slice(spmx_expansion *e, spmx_value **result) {
     if (spmx_product(type->shape, axis) == 1 && !x->constant)
         return SPMX_EMIT(e, &view, &walk.offset, result, x);
     return spmx_emit_strided(e, walk, x, result);
+}
+
+/* The zeros around the slice take their shape, and their pattern if they are sparse, from the rest of x. */
+static spmx_status pad_slice(spmx_backward *b, spmx_node **gradient) {
+    int axis = 0;
+    int64_t start = 0, stop = 0;
+    spmx_node *zeros = NULL;
+    SPMX_TRY(spmx_slice_range(b->node, &axis, &start, &stop));
+    for (int after = 0; after < 2; after++) {
+        SPMX_TRY(spmx_formula(&b->scope, &zeros, "zeros_like(cast(slice(x, axis, %s=%" PRId64 "), \"%s\"))",
+                              after ? "start" : "stop", after ? stop : start,
+                              spmx_dtype_name(b->cotangent->type.dtype)));
+        spmx_scope_name(&b->scope, after ? "after" : "before", zeros);
+    }
+    return spmx_formula(&b->scope, gradient, "concat(before, d_result, after, axis=axis)");
 }
 
 static spmx_status type_reshape(const spmx_node *node, spmx_type *result) {
@@ -214,6 +239,11 @@ static spmx_status expand_reshape(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_view(e, flat, type, &layout, result);
 }
 
+static spmx_status reshape_back(spmx_backward *b, spmx_node **gradient) {
+    const spmx_type *x = &b->node->operands[0]->type;
+    return spmx_formula(&b->scope, gradient, "reshape(d_result, %s)", spmx_list_text(x->shape, x->rank).text);
+}
+
 SPMX_REGISTER_OP(
     transpose, "transpose", "x, perm?: ints", .type = type_transpose, .expand = expand_transpose,
     .summary = "Dimension d of the result is perm[d] of x; without `perm`, the dimensions are reversed.",
@@ -224,3 +254,6 @@ SPMX_REGISTER_OP(slice, "slice", "x, axis: int, start?: int, stop?: int", .type 
 SPMX_REGISTER_OP(reshape, "reshape", "x, shape: ints", .type = type_reshape, .expand = expand_reshape,
                  .summary = "The same elements in row-major order, in another shape; one size may be -1.",
                  .sparse_summary = "Falls back to the dense form.");
+SPMX_REGISTER_GRADIENT(transpose, "transpose", "", .rule = transpose_back);
+SPMX_REGISTER_GRADIENT(slice, "slice", "", .rule = pad_slice);
+SPMX_REGISTER_GRADIENT(reshape, "reshape", "", .rule = reshape_back);

@@ -1,4 +1,4 @@
-/* The local step behind transposes, slices and diagonals. */
+/* The local step behind transposes, slices, diagonals and broadcasts. */
 #include "expanders/dense/dense.h"
 
 #include <string.h>
@@ -15,6 +15,23 @@ typedef struct strided_params {
     int64_t across;
 } strided_params;
 
+static inline __attribute__((always_inline)) void repeat_as(char *to, int64_t count, const char *from,
+                                                            size_t size) {
+    spmx_string element;
+    memcpy(&element, from, size);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + (size_t)i * size, &element, size);
+}
+
+static void repeat(char *to, int64_t count, const char *from, size_t size) {
+    if (size == 4)
+        repeat_as(to, count, from, 4);
+    else if (size == 8)
+        repeat_as(to, count, from, 8);
+    else
+        repeat_as(to, count, from, size);
+}
+
 static void copy_rows(void *context, int64_t task, int thread) {
     (void)thread;
     const spmx_call *call = context;
@@ -27,6 +44,12 @@ static void copy_rows(void *context, int64_t task, int thread) {
     const char *from = (const char *)call->in[0]->values + (p->offset + at[0]) * size;
     char *to = (char *)call->out->values + at[1] * size;
     int64_t step = p->strides[0][p->rank - 1], to_stride = p->strides[1][p->across];
+    if (step == 0) {
+        for (int64_t r = 0; r < rows; r++)
+            repeat(to + r * to_stride * size, p->width, from + r * p->strides[0][p->across] * size,
+                   (size_t)size);
+        return;
+    }
     if (step != 1) {
         call->kernels->transpose(to, to_stride, from, step, p->width, rows, (size_t)size);
         return;
@@ -55,7 +78,7 @@ spmx_status spmx_emit_strided(spmx_expansion *e, spmx_strided walk, spmx_value *
         p.across = walk.strides[d] == 1 ? d : p.across;
     p.rows = p.extent[p.across];
     p.width = p.extent[last];
-    bool contiguous = walk.strides[last] == 1 || walk.strides[p.across] == 1;
+    bool contiguous = walk.strides[last] <= 1 || walk.strides[p.across] == 1;
     p.task_rows = contiguous ? spmx_max(SPMX_TASK_ELEMENTS / spmx_max(p.width, 1), LEAST_ROWS) : 1;
     p.extent[p.across] = p.extent[last] = 1;
     p.planes = spmx_product(p.extent, rank);

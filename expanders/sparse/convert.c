@@ -72,6 +72,7 @@ SPMX_REGISTER_OP(to_dense, "to_dense", "x", .type = to_dense_type, .expand = exp
                  .summary = "The dense form of x, with zeros or empty strings in its absent entries.",
                  .sparse_summary = "No warning, and allowed under --no-densify.");
 SPMX_REGISTER_SPARSE(scatter_entries, "to_dense", expand_to_dense, .priority = 0);
+SPMX_REGISTER_GRADIENT(to_dense, "to_dense", "d_x = d_result");
 
 static spmx_status to_sparse_type(const spmx_node *node, spmx_type *result) {
     *result = node->operands[0]->type;
@@ -128,6 +129,7 @@ SPMX_REGISTER_OP(to_sparse, "to_sparse", "x", .type = to_sparse_type, .expand = 
                  .summary = "A sparse tensor that stores the non-zeros of x, or its non-empty strings.",
                  .sparse_summary = "Drops the stored zeros.");
 SPMX_REGISTER_SPARSE(drop_zeros, "to_sparse", expand_to_sparse, .priority = 0);
+SPMX_REGISTER_GRADIENT(to_sparse, "to_sparse", "d_x = d_result");
 
 static spmx_status pattern_type(const spmx_node *node, spmx_type *result) {
     *result = node->operands[0]->type;
@@ -150,6 +152,7 @@ SPMX_REGISTER_OP(pattern, "pattern", "x", .type = pattern_type, .expand = expand
                             "pattern(ids) or pattern(a + transpose(a)).",
                  .sparse_summary = "Keeps the pattern, stored zeros included.");
 SPMX_REGISTER_SPARSE(ones_on_pattern, "pattern", expand_pattern, .priority = 0);
+SPMX_REGISTER_GRADIENT(pattern, "pattern", "d_x = 0");
 
 static spmx_status eye_type(const spmx_node *node, spmx_type *result) {
     int64_t n = spmx_node_attribute(node, "n")->integer;
