@@ -84,10 +84,11 @@ static spmx_status set_items(spmx_graph *graph, spmx_expr *model, int count, con
 }
 
 static spmx_status keep_compound(spmx_graph *graph, spmx_expr *model, const spmx_expr **expr) {
-    bool has_operator = spmx_operator_of(model);
-    model->nesting = !has_operator;
+    const spmx_infix *sign = spmx_operator_of(model);
+    model->nesting = !sign;
     for (int i = 0; i < model->count; i++) {
-        int around = has_operator ? (model->count == 1) + spmx_needs_parentheses(model, i) : 1;
+        bool recurses = sign && sign->precedence >= SPMX_BINDS_SIGN && i == model->count - 1;
+        int around = sign ? recurses + spmx_needs_parentheses(model, i) : 1;
         model->nesting = (int)spmx_max(model->nesting, around + model->items[i]->nesting);
     }
     SPMX_TRY(spmx_check_nesting(model->nesting));

@@ -1,4 +1,4 @@
-/* Expressions, by recursive descent. Only brackets and signs recurse, and their depth is limited. */
+/* Expressions, by recursive descent. Only brackets, signs and powers recurse, and their depth is limited. */
 #include "graph/expr.h"
 #include "graph/parser.h"
 #include "graph/syntax.h"
@@ -125,15 +125,34 @@ static spmx_status parse_atom(spmx_parser *parser, const spmx_expr **expr) {
     return SPMX_OK;
 }
 
+static spmx_status parse_signs(spmx_parser *parser, const spmx_expr **expr);
+
+/* As in Python, -a ** -b ** c is -(a ** (-(b ** c))). */
+static spmx_status parse_power(spmx_parser *parser, const spmx_expr **expr) {
+    SPMX_TRY(parse_atom(parser, expr));
+    if (!spmx_parser_at(parser, "**"))
+        return SPMX_OK;
+    int line = parser->lexer.token.line;
+    const spmx_expr *operands[2] = {*expr};
+    SPMX_TRY(descend(parser));
+    SPMX_TRY(spmx_parser_advance(parser));
+    SPMX_TRY(parse_signs(parser, &operands[1]));
+    parser->nesting--;
+    parser->graph->line = line;
+    return spmx_make_call(parser->graph, "pow", 2, operands, NULL, expr);
+}
+
 static spmx_status parse_signs(spmx_parser *parser, const spmx_expr **expr) {
     int line = parser->lexer.token.line;
-    bool negative = spmx_parser_at(parser, "-");
+    bool negative = spmx_parser_at(parser, "-"), is_base = false;
     if (!negative && !spmx_parser_at(parser, "+"))
-        return parse_atom(parser, expr);
+        return parse_power(parser, expr);
     SPMX_TRY(spmx_parser_advance(parser));
+    if (at_number(parser))
+        SPMX_TRY(spmx_parser_before(parser, "**", &is_base));
     /* A minus before a number is parsed as part of it, because INT64_MIN is not the negation of any int64_t.
      */
-    if (at_number(parser))
+    if (at_number(parser) && !is_base)
         return parse_literal(parser, negative, expr);
     const spmx_expr *operand = NULL;
     SPMX_TRY(descend(parser));
@@ -147,11 +166,13 @@ static spmx_status parse_chain(spmx_parser *parser, spmx_precedence precedence, 
     if (precedence == SPMX_BINDS_SIGN)
         return parse_signs(parser, expr);
     SPMX_TRY(parse_chain(parser, precedence + 1, expr));
-    while (parser->lexer.token.kind == SPMX_TOKEN_SYMBOL) {
+    for (bool first = true; parser->lexer.token.kind == SPMX_TOKEN_SYMBOL; first = false) {
         const spmx_infix *found = spmx_operator_find(parser->lexer.token.text, precedence);
         if (!found)
             break;
-        int line = parser->lexer.token.line;
+        int line = parser->graph->line = parser->lexer.token.line;
+        if (precedence == SPMX_BINDS_COMPARISON && !first)
+            return spmx_fail(SPMX_INVALID, "comparisons do not chain; for a < b < c write (a < b) * (b < c)");
         const spmx_expr *operands[2] = {*expr};
         SPMX_TRY(spmx_parser_advance(parser));
         SPMX_TRY(parse_chain(parser, precedence + 1, &operands[1]));
@@ -162,5 +183,5 @@ static spmx_status parse_chain(spmx_parser *parser, spmx_precedence precedence, 
 }
 
 spmx_status spmx_parse_expr(spmx_parser *parser, const spmx_expr **expr) {
-    return parse_chain(parser, SPMX_BINDS_SUM, expr);
+    return parse_chain(parser, SPMX_BINDS_COMPARISON, expr);
 }

@@ -31,7 +31,7 @@ spmx_status spmx_parser_before(spmx_parser *parser, const char *text, bool *foun
 
 static const char *advice_on_symbol(const spmx_parser *parser) {
     static const char *const advice[][2] = {
-        {"**", "; there is no power operator: write x * x, or use exp and log"},
+        {"^", "; a power is written x ** y"},
         {"//", "; there is no floor division, and a comment starts with #"},
         {";", "; write one statement a line"},
         {"+=", "; only a var changes, by 'update NAME += ...'"},

@@ -1,12 +1,23 @@
 #include "graph/syntax.h"
 
+#include <math.h>
 #include <string.h>
 
 static const spmx_infix operators[] = {
-    {"+", "add", SPMX_BINDS_SUM},        {"-", "sub", SPMX_BINDS_SUM},
-    {"*", "mul", SPMX_BINDS_PRODUCT},    {"/", "div", SPMX_BINDS_PRODUCT},
-    {"@", "matmul", SPMX_BINDS_PRODUCT}, {"%", "floormod", SPMX_BINDS_PRODUCT},
+    {"+", "add", SPMX_BINDS_SUM},
+    {"-", "sub", SPMX_BINDS_SUM},
+    {"*", "mul", SPMX_BINDS_PRODUCT},
+    {"/", "div", SPMX_BINDS_PRODUCT},
+    {"@", "matmul", SPMX_BINDS_PRODUCT},
+    {"%", "floormod", SPMX_BINDS_PRODUCT},
     {"-", "neg", SPMX_BINDS_SIGN},
+    {"**", "pow", SPMX_BINDS_POWER},
+    {"<", "less", SPMX_BINDS_COMPARISON},
+    {"<=", "less_equal", SPMX_BINDS_COMPARISON},
+    {">", "greater", SPMX_BINDS_COMPARISON},
+    {">=", "greater_equal", SPMX_BINDS_COMPARISON},
+    {"==", "equal", SPMX_BINDS_COMPARISON},
+    {"!=", "not_equal", SPMX_BINDS_COMPARISON},
 };
 enum { OPERATOR_COUNT = sizeof operators / sizeof *operators };
 
@@ -31,10 +42,13 @@ const spmx_infix *spmx_operator_of(const spmx_expr *expr) {
 }
 
 bool spmx_needs_parentheses(const spmx_expr *operation, int operand) {
-    const spmx_infix *outer = spmx_operator_of(operation),
-                     *inner = spmx_operator_of(operation->items[operand]);
-    return inner &&
-           (operand ? inner->precedence <= outer->precedence : inner->precedence < outer->precedence);
+    const spmx_expr *item = operation->items[operand];
+    const spmx_infix *outer = spmx_operator_of(operation), *inner = spmx_operator_of(item);
+    if (outer->precedence == SPMX_BINDS_POWER)
+        return operand ? inner && inner->precedence < SPMX_BINDS_SIGN
+                       : inner || item->integer < 0 || signbit(item->real);
+    bool chains = !operand && outer->precedence != SPMX_BINDS_COMPARISON;
+    return inner && (chains ? inner->precedence < outer->precedence : inner->precedence <= outer->precedence);
 }
 
 const char *spmx_role_word(spmx_role role) {

@@ -4,7 +4,13 @@
 
 #include "graph/program.h"
 
-typedef enum spmx_precedence { SPMX_BINDS_SUM, SPMX_BINDS_PRODUCT, SPMX_BINDS_SIGN } spmx_precedence;
+typedef enum spmx_precedence {
+    SPMX_BINDS_COMPARISON,
+    SPMX_BINDS_SUM,
+    SPMX_BINDS_PRODUCT,
+    SPMX_BINDS_SIGN,
+    SPMX_BINDS_POWER
+} spmx_precedence;
 
 typedef struct spmx_infix {
     const char *symbol, *op;

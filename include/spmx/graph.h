@@ -41,7 +41,8 @@ SPMX_API const spmx_expr *spmx_expr_bool(spmx_graph *graph, bool value);
 SPMX_API const spmx_expr *spmx_expr_string(spmx_graph *graph, const char *bytes, size_t size);
 SPMX_API const spmx_expr *spmx_expr_list(spmx_graph *graph, int count, const spmx_expr *const *items);
 /* `keywords` is NULL, or has one for each argument, NULL for a positional one. The operators are the ops
- * matmul, add, sub, mul, div, floormod and neg. */
+ * matmul, add, sub, mul, div, floormod, neg, pow, less, less_equal, greater, greater_equal, equal and
+ * not_equal. */
 SPMX_API const spmx_expr *spmx_expr_call(spmx_graph *graph, const char *op, int count,
                                          const spmx_expr *const *arguments, const char *const *keywords);
 
