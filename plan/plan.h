@@ -53,6 +53,7 @@ struct spmx_value {
     spmx_value *home;                       /* see spmx_place */
     int64_t home_column;
     const struct spmx_row_source *row_source; /* of rows that spmx_emit_gather gave, or that are like them */
+    const struct spmx_gathering *gatherings;  /* those that have this tensor as their ids, the latest first */
     int64_t arena_offset;                     /* -1 if it is not in the arena */
     spmx_value *storage_of; /* the first of the growing values that share its storage, or NULL */
 };

@@ -1,5 +1,6 @@
 #include "expanders/gather/halo.h"
 
+#include "expanders/sparse/spgemm.h"
 #include "spmx/spmx.h"
 
 static void release_owners(void *owners) {
@@ -20,6 +21,25 @@ static void release_schedule(void *schedule) {
 
 spmx_status spmx_reserve_leaves(spmx_block *block, spmx_leaves **leaves) {
     return spmx_block_reserve_object(block, leaves, sizeof **leaves, release_leaves);
+}
+
+static spmx_status list_single_bags(spmx_call *call) {
+    spmx_id_source source = *(const spmx_id_source *)call->params;
+    const spmx_block *of = call->in[0];
+    const spmx_column_index *index = of->values;
+    spmx_bags *bags = NULL;
+    SPMX_TRY(spmx_block_reserve_object(call->out, &bags, sizeof *bags, NULL));
+    *bags = source == SPMX_IDS_IN_VALUES ? (spmx_bags){of->count, NULL, of->values, of->dtype}
+            : source == SPMX_IDS_OF_ROWS ? (spmx_bags){of->rows, NULL, of->row_coords, SPMX_I64}
+                                         : (spmx_bags){index->count, NULL, index->columns, SPMX_I64};
+    return SPMX_OK;
+}
+
+spmx_status spmx_emit_single_bags(spmx_expansion *e, spmx_value *of, spmx_id_source source,
+                                  spmx_value **bags) {
+    static const spmx_step_kind kind = {"list ids", list_single_bags, SPMX_SHARED | SPMX_BORROWS};
+    SPMX_TRY(spmx_new_object(e, bags));
+    return SPMX_EMIT(e, &kind, &source, bags, of);
 }
 
 typedef struct owners_params {

@@ -30,6 +30,16 @@ spmx_status spmx_emit_halo(spmx_expansion *e, const spmx_halo_request *request, 
 /* Its first step alone: a constant object, the spmx_owners. */
 spmx_status spmx_emit_owners(spmx_expansion *e, const spmx_halo_request *request, spmx_value **owners);
 
+typedef enum spmx_id_source {
+    SPMX_IDS_IN_VALUES,  /* of a dense or sparse block */
+    SPMX_IDS_OF_ROWS,    /* the numbers of the rows that a sparse matrix stores */
+    SPMX_IDS_OF_COLUMNS, /* those in an spmx_column_index */
+} spmx_id_source;
+
+/* An object, the spmx_bags in which each of those ids is a bag of its own. */
+spmx_status spmx_emit_single_bags(spmx_expansion *e, spmx_value *of, spmx_id_source source,
+                                  spmx_value **bags);
+
 /* An object for a step to plan into, which it keeps from run to run. */
 spmx_status spmx_reserve_leaves(spmx_block *block, spmx_leaves **leaves);
 

@@ -25,14 +25,6 @@ static spmx_status type_scatter_add(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
-/* Makes each id a bag. */
-static spmx_status list_ids(spmx_call *call) {
-    spmx_bags *bags = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &bags, sizeof *bags, NULL));
-    *bags = (spmx_bags){call->in[0]->count, NULL, call->in[0]->values, call->in[0]->dtype};
-    return SPMX_OK;
-}
-
 static void add_tile(const spmx_call *call, const spmx_tile_of_totals *tile, const void *unused) {
     enum { AT_ONCE = 256 };
     int64_t width = ((const spmx_totals_params *)call->params)->width;
@@ -94,7 +86,6 @@ static spmx_status emit_addition(spmx_expansion *e, const spmx_scatter *scatter,
 }
 
 static spmx_status expand_scatter_add(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind listing = {"list ids", list_ids, SPMX_SHARED | SPMX_BORROWS};
     spmx_value *x = e->operands[0], *ids = e->operands[1];
     spmx_scatter scatter = {.rows = e->operands[2],
                             .width = spmx_product(x->block.extent + 1, x->type.rank - 1)};
@@ -103,8 +94,7 @@ static spmx_status expand_scatter_add(spmx_expansion *e, spmx_value **result) {
     x->open = false;
     SPMX_TRY(lay_out(e, x, &ids, &scatter.rows));
     request.among = spmx_layout_axes(&ids->layout);
-    SPMX_TRY(spmx_new_object(e, &request.bags));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &listing, &request.bags, ids));
+    SPMX_TRY(spmx_emit_single_bags(e, ids, SPMX_IDS_IN_VALUES, &request.bags));
     SPMX_TRY(spmx_emit_halo(e, &request, &halo));
     SPMX_TRY(spmx_emit_reverse(e, &halo, 0, &scatter));
     SPMX_TRY(spmx_emit_arrivals(e, &halo, &scatter));

@@ -68,14 +68,6 @@ static spmx_status broadcast_batch(spmx_expansion *e, spmx_gathering *g) {
     return SPMX_OK;
 }
 
-/* Makes each stored row a bag, whose one id is the row's own number. */
-static spmx_status list_stored_rows(spmx_call *call) {
-    spmx_bags *rows = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &rows, sizeof *rows, NULL));
-    *rows = (spmx_bags){call->in[0]->rows, NULL, call->in[0]->row_coords, SPMX_I64};
-    return SPMX_OK;
-}
-
 /* Straight to where the result is wanted, unless that sends each row to more than two ranks. */
 static spmx_status choose_owners(spmx_expansion *e, const spmx_gathering *g, spmx_axes among,
                                  spmx_layout *layout) {
@@ -92,7 +84,6 @@ static spmx_status choose_owners(spmx_expansion *e, const spmx_gathering *g, spm
 /* With its columns cut, the matrix stays where it is. Each rank makes partial sums for the rows that it has
  * entries in, and a scatter-reduce adds those up. */
 static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
-    static const spmx_step_kind kind = {"list stored rows", list_stored_rows, SPMX_SHARED | SPMX_BORROWS};
     spmx_halo_request request = {.among = spmx_layout_axes(&g->ids->layout),
                                  .options.strategy = SPMX_EXCHANGE_PULL};
     spmx_scatter scatter = {.width = g->table->block.extent[1]};
@@ -102,8 +93,7 @@ static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_val
     SPMX_TRY(spmx_emit_bags(e, g, true));
     SPMX_TRY(spmx_emit_gathering_halo(e, g));
     spmx_label_add(&e->reason, "; a scatter-reduce takes the partial sums to their owners");
-    SPMX_TRY(spmx_new_object(e, &request.bags));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &request.bags, g->ids->pattern));
+    SPMX_TRY(spmx_emit_single_bags(e, g->ids->pattern, SPMX_IDS_OF_ROWS, &request.bags));
     SPMX_TRY(spmx_known_object(e, request.bags, &known));
     SPMX_TRY(spmx_new_buffer(e, g->type.dtype, known ? known->count * scatter.width : -1, &scatter.rows));
     SPMX_TRY(spmx_emit_gathered(e, g, NULL, &scatter.rows));

@@ -8,15 +8,6 @@
 
 #include <string.h>
 
-/* Input: a column index. Makes each of its columns a bag. */
-static spmx_status list_columns(spmx_call *call) {
-    const spmx_column_index *index = call->in[0]->values;
-    spmx_bags *bags = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &bags, sizeof *bags, NULL));
-    *bags = (spmx_bags){index->count, NULL, index->columns, SPMX_I64};
-    return SPMX_OK;
-}
-
 /* The length of each stored row, and then a 0 for those that are not stored. */
 static spmx_status list_lengths(spmx_call *call) {
     const spmx_block *b = call->in[0];
@@ -125,8 +116,7 @@ static spmx_status emit_entries(spmx_expansion *e, const spmx_halo *halo, spmx_v
 /* Fetches the rows' lengths, and makes the halo plan of their entries. */
 static spmx_status emit_entry_halo(spmx_expansion *e, spmx_value *index, spmx_value *b, spmx_value **lengths,
                                    spmx_halo *entries) {
-    static const spmx_step_kind listing = {"list columns", list_columns, SPMX_SHARED | SPMX_BORROWS},
-                                measuring = {"list row lengths", list_lengths, SPMX_SHARED},
+    static const spmx_step_kind measuring = {"list row lengths", list_lengths, SPMX_SHARED},
                                 leaves_step = {"plan entry leaves", plan_entry_leaves, SPMX_SHARED},
                                 roots_step = {"plan entry roots", plan_entry_roots, SPMX_SHARED};
     spmx_halo_request request = {.table = b,
@@ -135,8 +125,7 @@ static spmx_status emit_entry_halo(spmx_expansion *e, spmx_value *index, spmx_va
                                  .options.strategy = SPMX_EXCHANGE_PULL};
     spmx_gather_reduce gather = {.width = 1, .dtype = SPMX_I32};
     spmx_halo rows;
-    SPMX_TRY(spmx_new_object(e, &request.bags));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &listing, &request.bags, index));
+    SPMX_TRY(spmx_emit_single_bags(e, index, SPMX_IDS_OF_COLUMNS, &request.bags));
     SPMX_TRY(spmx_emit_halo(e, &request, &rows));
     SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, &gather.table));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &measuring, &gather.table, b->pattern));
