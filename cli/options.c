@@ -82,6 +82,15 @@ static spmx_status read_steps(const option_rule *rule, const char *text, void *m
                : refuse(rule, "a whole number from 1, or 'all'", text);
 }
 
+static spmx_status read_seed(const option_rule *rule, const char *text, void *member) {
+    char *end = NULL;
+    errno = 0;
+    *(uint64_t *)member = strtoull(text, &end, 10);
+    return *text >= '0' && *text <= '9' && !*end && !errno
+               ? SPMX_OK
+               : refuse(rule, "a whole number from 0, below 2^64", text);
+}
+
 static bool is_real(const char *text, double *real) {
     char *end = NULL;
     *real = strtod(text, &end);
@@ -174,6 +183,7 @@ static const option_rule rules[] = {
     {"layout", "NAME=x,_", read_layout, AT(layouts), RUN, "a tensor's layout, in place of the program's", false},
     {"dim", "NAME=SIZE", read_dimension, AT(dimensions), RUN, "the size of a dimension", false},
     {"steps", "N|all", read_steps, AT(steps), RUN, "how many steps (default 1); all: while the {step} files exist", false},
+    {"seed", "N", read_seed, AT(seed), RUN, "for the random ops (default 0)", false},
     {"missing", "V", read_number, AT(missing), LOADING, "the number that an empty cell stands for", false},
     {"plugin", "FILE.so", read_plugin, AT(plugins), RUN | SPMX_CLI_OPS, "add the ops and expanders of a plugin; may be repeated", false},
     {"no-densify", NULL, read_flag, AT(no_densify), RUN, "refuse an op that would make a sparse operand dense", false},
@@ -279,7 +289,7 @@ spmx_status spmx_cli_parse(const spmx_cli_command *command, int argc, char **arg
     for (int i = 0; i < RULE_COUNT; i++)
         known[i] = (struct option){rules[i].name, rules[i].value ? required_argument : no_argument, NULL,
                                    FIRST_RULE + i};
-    *options = (spmx_cli_options){.steps = 1};
+    *options = (spmx_cli_options){0};
     SPMX_TRY(make_room(argc, argv, options));
     share(options, command->name);
     for (int code; !options->help && (code = getopt_long(argc, argv, "-:o:h", known, NULL)) != -1;)
@@ -291,6 +301,9 @@ spmx_status spmx_cli_parse(const spmx_cli_command *command, int argc, char **arg
     for (int i = 0; i < 2; i++)
         if (command->operands[i] && !options->operands[i])
             return spmx_fail(SPMX_INVALID, "%s needs a %s", command->name, command->operands[i]);
+    options->steps_given = options->steps != 0;
+    if (!options->steps_given)
+        options->steps = 1;
     if (options->checkpoint_every && !options->checkpoint)
         return spmx_fail(SPMX_INVALID, "--checkpoint-every needs --checkpoint");
     return SPMX_OK;

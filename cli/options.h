@@ -28,9 +28,12 @@ typedef struct spmx_cli_options {
     spmx_cli_pairs sources, outputs, layouts, dimensions;
     spmx_cli_pairs plugins; /* with no names */
     const char *mesh, *missing, *checkpoint, *stats, *trace, *dot;
+    const char *until, *log;
+    uint64_t seed;
     int64_t steps, checkpoint_every, threads, ranks;
     int exchange, scheduling, affinity;
     double timeout;
+    bool steps_given; /* otherwise `steps` is the default */
     bool no_densify, profile, markdown, help;
     /* The arguments that must be the same on every rank, one after the other; owned. */
     char *shared;

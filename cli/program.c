@@ -57,7 +57,8 @@ spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request) 
                                .dimension_count = options->dimensions.count,
                                .missing = options->missing,
                                .exchange = (spmx_exchange_strategy)options->exchange,
-                               .no_densify = options->no_densify};
+                               .no_densify = options->no_densify,
+                               .seed = options->seed};
     return SPMX_OK;
 }
 

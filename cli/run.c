@@ -29,7 +29,8 @@ static spmx_status prepare(spmx_cli_run_state *run) {
                                      .trace = job->options.trace != NULL,
                                      .stop = &spmx_cli_warned,
                                      .never_set = true};
-    return spmx_instance_create(run->function, &options, &run->instance);
+    SPMX_TRY(spmx_instance_create(run->function, &options, &run->instance));
+    return spmx_instance_set_step(run->instance, run->step);
 }
 
 static bool any_per_step(const spmx_cli_pairs *pairs) {

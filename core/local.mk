@@ -14,6 +14,7 @@ libinternal_la_SOURCES += \
   core/number.cpp core/number.h \
   core/options.c core/options.h \
   core/parallel.c core/parallel.h \
+  core/random.h \
   core/sort.c core/sort.h \
   core/status.c core/status.h \
   core/type.c core/type.h

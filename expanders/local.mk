@@ -13,6 +13,9 @@ BUILTINS = \
   expanders/gather/scatter_add.c \
   expanders/gather/sddmm.c \
   expanders/gather/spmm.c \
+  expanders/random/distributions.c \
+  expanders/random/dropout.c \
+  expanders/random/step.c \
   expanders/rewrites/fuse.c \
   expanders/rewrites/grad.c \
   expanders/rewrites/simplify.c \
@@ -65,3 +68,4 @@ expanders/builtins.c: $(srcdir)/expanders/local.mk
 	  echo 'const char *const spmx_builtins[] = {'; \
 	  for name in $$names; do echo "    &spmx_builtin_$$name,"; done; \
 	  echo '    0};'; } > $@
+libinternal_la_SOURCES += expanders/random/draw.c expanders/random/draw.h

@@ -117,6 +117,27 @@ typedef struct spmx_segmented {
     void *to;
 } spmx_segmented;
 
+typedef enum spmx_distribution { SPMX_UNIFORM, SPMX_NORMAL, SPMX_DROPOUT } spmx_distribution;
+
+#define SPMX_COUNTER_STEP 0x9e3779b9U
+
+/* Fills `runs` runs of `length` elements, which lie one after the other. Element i of run r is a function of
+ * keys[r] and counters[r] + i * SPMX_COUNTER_STEP alone, with the same bits in every table.
+ *
+ *     uniform   shift + scale * [0, 1), but no more than `most`; for integers, least + [0, range)
+ *     normal    shift + scale * N(0, 1)
+ *     dropout   0 with the chance threshold / 2^31, and else scale * from; `to` may be `from` */
+typedef struct spmx_random {
+    spmx_distribution distribution;
+    int32_t threshold;
+    double shift, scale, most;
+    uint64_t least, range;
+    int64_t runs, length;
+    const uint32_t *counters, *keys;
+    const void *from;
+    void *to;
+} spmx_random;
+
 /* One operand of a concatenation: its row r is the `bytes` bytes at data + r * stride. */
 typedef struct spmx_concat_piece {
     const void *data;
@@ -178,6 +199,9 @@ typedef struct spmx_kernels {
     void (*softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*log_softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*segment_softmax[SPMX_DTYPE_COUNT])(const spmx_segmented *);
+
+    /* Integers are uniform only. */
+    void (*random[SPMX_DTYPE_COUNT])(const spmx_random *);
 
     /* Between any two numeric dtypes. Floats round to nearest even, once; float to integer truncates. Returns
      * -1, or the index of the first value that an integer `to_dtype` cannot hold. The arrays do not overlap.

@@ -13,6 +13,7 @@ libinternal_la_SOURCES += \
   kernels/generic/optimize.h \
   kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h \
   kernels/generic/matmul.h kernels/generic/tiles.h \
+  kernels/generic/random.h \
   kernels/generic/reduce.h kernels/generic/softmax.h \
   kernels/generic/table.h kernels/generic/typed.h \
   kernels/vector/four_words.h kernels/vector/types.h

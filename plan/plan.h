@@ -74,7 +74,9 @@ enum spmx_step_flags {
     /* The step runs the element-wise ops that follow it: see expanders/dense/fused_map.h. */
     SPMX_TAKES_EPILOGUE = 64,
     /* The step is not constant, whatever its inputs are. */
-    SPMX_STATEFUL = 128
+    SPMX_STATEFUL = 128,
+    /* The step reads `step_number`, so it is not constant either, but it has no effect beyond its output. */
+    SPMX_VARIES = 256
 };
 
 /* A dense output has its memory before `run`, and a sparse one with a shared pattern has the pattern and room
@@ -120,8 +122,9 @@ struct spmx_call {
     spmx_scratch *scratch; /* emptied for each step */
     spmx_workspace *workspace;
     int threads;
-    double flops;      /* for the step to set */
-    spmx_round *round; /* under way meanwhile, or NULL */
+    int64_t step_number; /* of the run that this is part of */
+    double flops;        /* for the step to set */
+    spmx_round *round;   /* under way meanwhile, or NULL */
 };
 
 /* A change to a variable, made only once the whole step has succeeded: `step` has the variable as its output,
@@ -168,7 +171,8 @@ typedef struct spmx_plan {
     const spmx_kernels *kernels;
     const char *file; /* NULL if the plan is not that of a program */
     int threads;
-    int exchange; /* an spmx_exchange_strategy */
+    int exchange;  /* an spmx_exchange_strategy */
+    uint64_t seed; /* of the random ops */
     bool no_densify;
     bool sketch; /* it will not run, so large constants are made only if planning looks at them */
     const struct spmx_plan *donor; /* a plan of the same function, whose constants need not be made again */

@@ -105,6 +105,7 @@ static uint64_t hash_text(const char *text, uint64_t seed) {
 static spmx_status check_ranks_agree(const spmx_function *function, spmx_mesh *mesh) {
     const spmx_graph *graph = function->graph;
     SPMX_TRY(spmx_fail_at(spmx_check_same(mesh, spmx_graph_hash(graph), "the program"), "%s", graph->file));
+    SPMX_TRY(spmx_check_same(mesh, function->options.seed, "the seed"));
     uint64_t digest = 2 * (uint64_t)function->options.exchange + function->options.no_densify;
     digest = XXH3_64bits_withSeed(function->stated_sizes, (size_t)graph->dimension_count * sizeof(int64_t),
                                   digest);

@@ -114,7 +114,8 @@ static spmx_call blank_call(spmx_frame *frame) {
                        .mesh = frame->mesh,
                        .scratch = frame->scratch,
                        .workspace = &frame->workspace,
-                       .threads = 1};
+                       .threads = 1,
+                       .step_number = frame->step_number};
 }
 
 static void note_activity(spmx_frame *frame, int at) {

@@ -24,6 +24,7 @@ typedef struct spmx_frame {
     int threads;
     spmx_profile *profile;  /* or NULL */
     spmx_counter *counters; /* by position, with a profile */
+    int64_t step_number;    /* for the caller to set before a run */
     int failed_at;          /* the position at which this rank failed in the last run */
 } spmx_frame;
 

@@ -244,6 +244,20 @@ spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *foun
     return spmx_conclude(instance->mesh, status);
 }
 
+spmx_status spmx_instance_set_step(spmx_instance *instance, int64_t step) {
+    SPMX_REQUIRE(instance);
+    SPMX_TRY(spmx_context_enter(instance->mesh, "setting the step"));
+    spmx_status status = step < 0 ? spmx_fail(SPMX_INVALID, "the step's number cannot be %" PRId64, step)
+                                  : spmx_check_same(instance->mesh, (uint64_t)step, "the step's number");
+    SPMX_TRY(spmx_conclude(instance->mesh, status));
+    instance->step_number = step;
+    return SPMX_OK;
+}
+
+int64_t spmx_instance_step(const spmx_instance *instance) {
+    return instance ? instance->step_number : 0;
+}
+
 bool spmx_instance_should_stop(const spmx_instance *instance) {
     return instance && instance->should_stop;
 }

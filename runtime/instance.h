@@ -36,9 +36,10 @@ struct spmx_instance {
     int64_t *tickets;          /* by variable, as is the next */
     spmx_tensor **rewritten;   /* a variable's next value, where it cannot be changed in place */
     spmx_variant variants[SPMX_KEPT_PLANS];
-    spmx_frame *frame; /* of the last run */
-    int64_t runs;
-    bool unchecked; /* an argument has a shape or layout that the ranks have not compared */
+    spmx_frame *frame;   /* of the last run */
+    int64_t runs;        /* begun, whether they succeeded or not */
+    int64_t step_number; /* of the next run */
+    bool unchecked;      /* an argument has a shape or layout that the ranks have not compared */
     bool should_stop;
 
     bool has_results;

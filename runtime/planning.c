@@ -260,6 +260,7 @@ spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, c
                         .file = graph->file,
                         .threads = function->context->options.threads,
                         .exchange = function->options.exchange,
+                        .seed = function->options.seed,
                         .no_densify = function->options.no_densify,
                         .sketch = function->sketch,
                         .donor = plan == &function->plan ? NULL : &function->plan};

@@ -182,6 +182,7 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     collect_variables(instance);
     SPMX_TRY(choose_variant(instance));
     point_at_given(instance);
+    instance->frame->step_number = instance->step_number;
     spmx_status status = spmx_frame_run(instance->frame);
     if (status == SPMX_OK)
         status = rewrite_held_variables(instance);
@@ -225,6 +226,7 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
     if (status == SPMX_NO_MEMORY)
         give_back_memory(instance);
     instance->has_results = status == SPMX_OK;
+    instance->step_number += status == SPMX_OK && instance->step_number < INT64_MAX;
     instance->should_stop &= status == SPMX_OK;
     whole.bytes = instance->step_bytes = mesh->bytes_sent;
     instance->step_messages = mesh->messages_sent;

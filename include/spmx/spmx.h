@@ -259,6 +259,7 @@ typedef struct spmx_compile_options {
     const char *missing; /* the number, as text, that an empty cell of a source stands for */
     spmx_exchange_strategy exchange;
     bool no_densify; /* an op that would fall back to its dense form is an error */
+    uint64_t seed;   /* of the random ops, those in the first values of variables included */
 } spmx_compile_options;
 
 /* Collective. Loads the sources, and computes what depends on constants alone. The graph may be destroyed
@@ -340,6 +341,11 @@ SPMX_API spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, b
 /* Collective. Computes all results and updates. After a failure no variable has changed, there are no
  * results, and the instance can run again. */
 SPMX_API spmx_status spmx_instance_run(spmx_instance *instance);
+/* The number of the next run, which `step()` gives and on which random values depend. It starts at 0, and
+ * each run that succeeds adds 1. */
+SPMX_API int64_t spmx_instance_step(const spmx_instance *instance);
+/* Collective. Sets that number, for example to the step that spmx_checkpoint_resume gave. */
+SPMX_API spmx_status spmx_instance_set_step(spmx_instance *instance, int64_t step);
 /* Whether the `stop` flag was set on any rank when the last run ended in success. All ranks get the same
  * answer, so they can leave a loop of runs together. */
 SPMX_API bool spmx_instance_should_stop(const spmx_instance *instance);

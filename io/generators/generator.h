@@ -4,6 +4,7 @@
 #define SPMX_IO_GENERATORS_GENERATOR_H
 
 #include "core/entries.h"
+#include "core/random.h"
 #include "io/format.h"
 
 /* Takes the dtype, sparsity and rank from the declaration, leaves the sizes free, and makes zeroed state. */
@@ -45,14 +46,6 @@ typedef spmx_status spmx_share_maker(const spmx_source *source, const spmx_type 
  * Of entries with the same coordinates, the first stays. */
 spmx_status spmx_generate_sparse(spmx_source *source, spmx_share_maker *make, double expected,
                                  const spmx_type *type, const spmx_layout *layout, spmx_tensor **tensor);
-
-/* Number `counter` of the SplitMix64 sequence that starts at `key`. It may be the key of another sequence. */
-static inline uint64_t spmx_draw(uint64_t key, uint64_t counter) {
-    uint64_t bits = key + (counter + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
 
 /* In [0, 1). */
 static inline double spmx_draw_fraction(uint64_t key, uint64_t counter) {

@@ -87,6 +87,7 @@ const spmx_kernels JOIN(spmx_kernels_, ISA) = {
     .softmax = {FLOATS(softmax)},
     .log_softmax = {FLOATS(log_softmax)},
     .segment_softmax = {FLOATS(segment_softmax)},
+    .random = {NUMBERS(random)},
     .cast = cast,
     .transpose = transpose,
     .concat = concat,

@@ -11,6 +11,7 @@
 #include "kernels/generic/gather.h"
 #include "kernels/generic/map.h"
 #include "kernels/generic/matmul.h"
+#include "kernels/generic/random.h"
 
 #if IS_FLOAT
 #include "kernels/generic/optimize.h"

@@ -1,0 +1,121 @@
+/* Gives each element of a block its counter and key. The seed, the call's stream, the step and the leading
+ * coordinates are hashed one after the other into 64 bits for the row. Half of those are the key, and the
+ * other half start a counter that the column advances. No coordinates are multiplied, so no shape is too
+ * large. */
+#include "expanders/random/draw.h"
+
+#include "core/random.h"
+#include "expanders/sparse/sparse.h"
+
+/* Rows shorter than SHORTEST_RUN would leave most lanes idle, so their elements go one by one. */
+enum { QUEUED_RUNS = 256, SHORTEST_RUN = 6 };
+
+typedef struct draw_params {
+    spmx_random how;
+    uint64_t key; /* of the seed and the stream */
+} draw_params;
+
+/* Runs of equal length that follow one another in the output, and wait for one call of the kernel. */
+typedef struct run_queue {
+    const spmx_call *call;
+    spmx_random job;
+    int64_t first; /* the element at which they start */
+    uint32_t counters[QUEUED_RUNS], keys[QUEUED_RUNS];
+} run_queue;
+
+static void begin(run_queue *q, const spmx_call *call, int64_t first) {
+    q->call = call;
+    q->job = ((const draw_params *)call->params)->how;
+    q->job.counters = q->counters;
+    q->job.keys = q->keys;
+    q->first = first;
+}
+
+static void flush(run_queue *q) {
+    const spmx_call *call = q->call;
+    size_t offset = (size_t)q->first * spmx_dtype_size(call->out->dtype);
+    if (!q->job.runs)
+        return;
+    q->job.to = (char *)call->out->values + offset;
+    q->job.from = call->input_count ? (const char *)call->in[0]->values + offset : NULL;
+    call->kernels->random[call->out->dtype](&q->job);
+    q->first += q->job.runs * q->job.length;
+    q->job.runs = 0;
+}
+
+static uint64_t step_key(const spmx_call *call) {
+    return spmx_draw(((const draw_params *)call->params)->key, (uint64_t)call->step_number);
+}
+
+/* The only place where a row's global coordinates enter. */
+static inline uint64_t row_key(uint64_t key, const int64_t *coords, int count) {
+    for (int d = 0; d < count; d++)
+        key = spmx_draw(key, (uint64_t)coords[d]);
+    return key;
+}
+
+/* The only place where a global column enters. The run does not cross a multiple of 2^32. */
+static inline void add_run(run_queue *q, uint64_t row, int64_t column, int64_t length) {
+    if (q->job.runs == QUEUED_RUNS || q->job.length != length)
+        flush(q);
+    if (column >> 32)
+        row = spmx_draw(row, (uint64_t)column >> 32);
+    q->job.length = length;
+    q->counters[q->job.runs] = (uint32_t)row + (uint32_t)column * SPMX_COUNTER_STEP;
+    q->keys[q->job.runs++] = (uint32_t)(row >> 32);
+}
+
+static void draw_elements(void *context, int64_t task, int thread) {
+    (void)thread;
+    const spmx_call *call = context;
+    spmx_box rows = spmx_block_box(call->out);
+    int64_t start = rows.rank ? rows.offset[rows.rank - 1] : 0;
+    int64_t width = rows.rank ? rows.extent[--rows.rank] : 1, coords[SPMX_MAX_RANK];
+    int64_t first = task * SPMX_TASK_ELEMENTS, left = spmx_min(SPMX_TASK_ELEMENTS, call->out->count - first);
+    for (int64_t d = rows.rank - 1, index = first / width; d >= 0; index /= rows.extent[d--])
+        coords[d] = rows.offset[d] + index % rows.extent[d];
+    uint64_t key = step_key(call);
+    run_queue q;
+    begin(&q, call, first);
+    for (int64_t column = start + first % width; left; column = start, spmx_box_next(&rows, coords)) {
+        uint64_t row = row_key(key, coords, rows.rank);
+        int64_t end = spmx_min(start + width, column + left);
+        left -= end - column;
+        for (int64_t length; column < end; column += length) {
+            length = width < SHORTEST_RUN ? 1 : spmx_min(end - 1, column | UINT32_MAX) - column + 1;
+            add_run(&q, row, column, length);
+        }
+    }
+    flush(&q);
+}
+
+static void draw_entries(spmx_call *call, int64_t first, int64_t last) {
+    const spmx_block *out = call->out;
+    uint64_t key = step_key(call);
+    run_queue q;
+    begin(&q, call, out->row_start[first]);
+    for (int64_t r = first; r < last; r++) {
+        uint64_t row = row_key(key, spmx_row_coords(out, r), out->rank - 1);
+        for (int64_t i = out->row_start[r], end = out->row_start[r + 1]; i < end; i++)
+            add_run(&q, row, out->columns[i], 1);
+    }
+    flush(&q);
+}
+
+static spmx_status run_draw(spmx_call *call) {
+    if (call->out->sparse)
+        spmx_for_rows(call, call->out, draw_entries);
+    else
+        spmx_call_parallel(call, spmx_divide_up(call->out->count, SPMX_TASK_ELEMENTS), draw_elements, call);
+    return SPMX_OK;
+}
+
+spmx_status spmx_emit_draw(spmx_expansion *e, spmx_random how, spmx_value *operand, spmx_value **result) {
+    static const spmx_step_kind drawing = {"draw", run_draw, SPMX_VARIES};
+    static const spmx_step_kind dropping = {"drop", run_draw, SPMX_VARIES | SPMX_IN_PLACE};
+    /* An op that a plugin's expander emits has no stream, and takes one from the node that it serves. */
+    uint64_t stream = e->node->stream ? (uint64_t)e->node->stream : ~(uint64_t)e->source->index;
+    draw_params params = {how, spmx_draw(spmx_draw(0, e->plan->seed), stream)};
+    return spmx_emit(e, operand ? &dropping : &drawing, &params, sizeof params, &operand, operand != NULL,
+                     result);
+}
