@@ -1,9 +1,13 @@
 # The files that register anything. Each holds SPMX_BUILTIN(FOLDER_FILE).
 BUILTINS = \
+  expanders/dense/activations.c \
+  expanders/dense/arithmetic.c \
   expanders/dense/broadcast.c \
+  expanders/dense/compare.c \
   expanders/dense/concat.c \
   expanders/dense/einsum.c \
   expanders/dense/elementwise.c \
+  expanders/dense/losses.c \
   expanders/dense/matmul.c \
   expanders/dense/opaque.c \
   expanders/dense/reduce.c \
@@ -16,6 +20,7 @@ BUILTINS = \
   expanders/random/distributions.c \
   expanders/random/dropout.c \
   expanders/random/step.c \
+  expanders/rewrites/broadcasts.c \
   expanders/rewrites/fuse.c \
   expanders/rewrites/grad.c \
   expanders/rewrites/simplify.c \

@@ -65,20 +65,44 @@ typedef struct spmx_update {
 typedef enum spmx_operator {
     SPMX_NEG,
     SPMX_RELU, /* keeps NaN */
+    SPMX_ABS,
+    SPMX_FLOOR,
     SPMX_SQRT, /* from here to SPMX_LOG, floats only */
     SPMX_RSQRT,
     SPMX_SIGMOID,
     SPMX_EXP,
+    SPMX_SIGN, /* 0 for NaN */
+    SPMX_TANH,
+    SPMX_SOFTPLUS,
+    SPMX_ELU,
+    SPMX_ELU_SLOPE, /* a > 0 ? 1 : exp(a) */
+    SPMX_LOG1P,
     SPMX_LOG,
     SPMX_ADD, /* from here on, two operands */
     SPMX_SUB,
     SPMX_MUL,
-    SPMX_MAXIMUM,     /* NaN wins */
-    SPMX_FLOORMOD,    /* takes the divisor's sign, with the bits of NumPy's `%` */
-    SPMX_DIV,         /* floats only */
-    SPMX_DIV_OR_ZERO, /* floats only; 0 wherever the divisor is 0 */
+    SPMX_MAXIMUM, /* NaN wins */
+    SPMX_MINIMUM, /* NaN wins */
+    SPMX_LESS,    /* from here to SPMX_NOT_EQUAL, 1 or 0 */
+    SPMX_LESS_EQUAL,
+    SPMX_GREATER,
+    SPMX_GREATER_EQUAL,
+    SPMX_EQUAL,
+    SPMX_NOT_EQUAL,
+    SPMX_POW,           /* as C's pow; a negative power of an integer is truncated, and 0 for 0 */
+    SPMX_FLOORMOD,      /* takes the divisor's sign, with the bits of NumPy's `%` */
+    SPMX_DIV,           /* from here on, floats only */
+    SPMX_DIV_OR_ZERO,   /* 0 wherever the divisor is 0 */
+    SPMX_LEAKY_RELU,    /* a > 0 ? a : a * b */
+    SPMX_LEAKY_SLOPE,   /* a > 0 ? 1 : b */
+    SPMX_IF_POSITIVE,   /* a <= 0 ? 0 : b */
+    SPMX_LOGISTIC_LOSS, /* softplus(a) - a * b */
     SPMX_OPERATOR_COUNT
 } spmx_operator;
+
+static inline bool spmx_operator_needs_floats(int code) {
+    return (code >= SPMX_SQRT && code <= SPMX_LOG) || (code >= SPMX_DIV && code < SPMX_OPERATOR_COUNT);
+}
 
 /* Element [r, c] is data[r * stride + c * step], so {x, width, 1} is a matrix, {x, 0, 1} one row for all
  * rows, {x, 1, 0} one column for all columns, and {x, 0, 0} a scalar. */
@@ -138,6 +162,13 @@ typedef struct spmx_random {
     void *to;
 } spmx_random;
 
+/* Logits [rows, classes], and for each row a label that is one of the classes, or -1 to leave the row out. */
+typedef struct spmx_labelled {
+    int64_t rows, classes;
+    const void *logits, *labels;
+    spmx_dtype label_dtype; /* i32 or i64 */
+} spmx_labelled;
+
 /* One operand of a concatenation: its row r is the `bytes` bytes at data + r * stride. */
 typedef struct spmx_concat_piece {
     const void *data;
@@ -187,18 +218,26 @@ typedef struct spmx_kernels {
 
     /* Returns false if an integer SPMX_FLOORMOD met a zero divisor, which leaves `to` unspecified. */
     bool (*map[SPMX_OPERATOR_COUNT][SPMX_DTYPE_COUNT])(const spmx_map *);
+    /* to = test != 0 ? a : b, where `test` has their dtype and may be `to` as they may. */
+    void (*where[SPMX_DTYPE_COUNT])(const spmx_map *, spmx_map_operand test);
 
     /* An empty sum is 0. */
     void (*sum[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*segment_sum[SPMX_DTYPE_COUNT])(const spmx_segmented *);
     /* NaN wins. With n = 0, -inf or the least integer. */
     void (*max[SPMX_DTYPE_COUNT])(const spmx_along *);
+    /* NaN wins. With n = 0, inf or the greatest integer. */
+    void (*min[SPMX_DTYPE_COUNT])(const spmx_along *);
     /* Writes int64_t: the place of the first NaN or else of the first maximum, and 0 if n = 0. */
     void (*argmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     /* Floats only. An entry of -inf counts for nothing. NaN, +inf, or nothing but -inf makes all NaN. */
     void (*softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*log_softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*segment_softmax[SPMX_DTYPE_COUNT])(const spmx_segmented *);
+    /* Floats only. The sum of -log_softmax at the labels; another cut of the rows rounds it differently. */
+    double (*cross_entropy[SPMX_DTYPE_COUNT])(const spmx_labelled *);
+    /* Floats only. Writes `scale` times the gradient of that sum by the logits. */
+    void (*cross_entropy_gradient[SPMX_DTYPE_COUNT])(const spmx_labelled *, double scale, void *gradient);
 
     /* Integers are uniform only. */
     void (*random[SPMX_DTYPE_COUNT])(const spmx_random *);

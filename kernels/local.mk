@@ -11,7 +11,8 @@ libinternal_la_SOURCES += \
   kernels/generic/gather_long.h kernels/generic/gather_stored.h \
   kernels/generic/lanes.h \
   kernels/generic/optimize.h \
-  kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h \
+  kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h kernels/generic/power.h \
+  kernels/generic/cross_entropy.h \
   kernels/generic/matmul.h kernels/generic/tiles.h \
   kernels/generic/random.h \
   kernels/generic/reduce.h kernels/generic/softmax.h \

@@ -205,10 +205,13 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
     spmx_dtype dtype = tensor ? tensor->type.dtype : any_real ? SPMX_F64 : SPMX_I64;
     SPMX_TRY(spmx_pool_take(pool, &node->operands, node->operand_count, sizeof(spmx_node *)));
     node->constant = !spmx_node_varies(node);
-    for (int i = 0; i < node->operand_count; i++) {
+    for (int i = 0; i < node->operand_count; i++)
         node->operands[i] = operands[i].node;
+    for (int i = 0; i < node->operand_count; i++) {
         if (!operands[i].node)
-            SPMX_TRY(spmx_number_node(pool, &operands[i].literal, dtype, node->line, &node->operands[i]));
+            SPMX_TRY(spmx_number_node(pool, &operands[i].literal,
+                                      node->op->number_dtype ? node->op->number_dtype(node, i) : dtype,
+                                      node->line, &node->operands[i]));
         node->constant &= node->operands[i]->constant;
     }
     SPMX_TRY(node->op->type(node, &node->type));

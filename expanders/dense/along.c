@@ -30,16 +30,15 @@ static void run_task(void *context, int64_t task, int thread) {
 }
 
 static along_kernel *kernel_for(const spmx_kernels *kernels, int64_t work, spmx_dtype dtype) {
-    along_kernel *const *tables[] = {[SPMX_SUM] = kernels->sum,
-                                     [SPMX_MAX] = kernels->max,
-                                     [SPMX_ARGMAX] = kernels->argmax,
-                                     [SPMX_SOFTMAX] = kernels->softmax,
-                                     [SPMX_LOG_SOFTMAX] = kernels->log_softmax};
+    along_kernel *const *tables[] = {
+        [SPMX_SUM] = kernels->sum,         [SPMX_MIN] = kernels->min,
+        [SPMX_MAX] = kernels->max,         [SPMX_ARGMAX] = kernels->argmax,
+        [SPMX_SOFTMAX] = kernels->softmax, [SPMX_LOG_SOFTMAX] = kernels->log_softmax};
     return tables[work][dtype];
 }
 
 /* If there are too few rows and columns to occupy the threads, the axis is cut into pieces too. Each piece is
- * summed or maximised, and then the pieces' results are. */
+ * reduced, and then the pieces' results are. */
 static spmx_status run_in_tasks(spmx_call *call, int64_t work, along_job job) {
     spmx_along all = job.all;
     int64_t length = spmx_max(all.n, 1);
@@ -48,7 +47,7 @@ static spmx_status run_in_tasks(spmx_call *call, int64_t work, along_job job) {
         spmx_min(all.inner, spmx_max(SPMX_TASK_ELEMENTS / length / LEAST_COLUMNS, 1) * LEAST_COLUMNS);
     job.column_tasks = spmx_divide_up(all.inner, job.columns);
     int64_t tiles = spmx_divide_up(all.outer, job.rows) * job.column_tasks;
-    bool in_pieces = (work == SPMX_SUM || work == SPMX_MAX) && tiles < ENOUGH_TASKS;
+    bool in_pieces = work <= SPMX_MAX && tiles < ENOUGH_TASKS;
     job.pieces = in_pieces ? spmx_max(length * job.columns / SPMX_TASK_ELEMENTS, 1) : 1;
     if (job.pieces > 1) {
         job.to_length = job.pieces;
@@ -99,6 +98,7 @@ spmx_axis_step spmx_axis_step_of(spmx_axis_work work, const int64_t *extent, int
 spmx_status spmx_emit_along(spmx_expansion *e, const spmx_axis_step *step, spmx_value *from,
                             spmx_value **to) {
     static const spmx_step_kind kinds[] = {[SPMX_SUM] = {"sum", run_along, 0},
+                                           [SPMX_MIN] = {"min", run_along, 0},
                                            [SPMX_MAX] = {"max", run_along, 0},
                                            [SPMX_ARGMAX] = {"argmax", run_along, 0},
                                            [SPMX_SOFTMAX] = {"softmax", run_along, SPMX_IN_PLACE},

@@ -6,6 +6,7 @@
 
 typedef enum spmx_axis_work {
     SPMX_SUM,
+    SPMX_MIN,
     SPMX_MAX,
     SPMX_ARGMAX,
     SPMX_SOFTMAX,

@@ -143,7 +143,8 @@ static spmx_status multiply_elements(const contraction *c, term terms[2]) {
     spmx_dtype dtype = (*c->result)->type.dtype;
     spmx_fused_map fused;
     memset(&fused, 0, sizeof fused);
-    fused.chain = spmx_chain_of((spmx_operation){SPMX_MUL, (uint8_t)dtype, (uint8_t)dtype});
+    fused.chain =
+        spmx_chain_of((spmx_operation){.code = SPMX_MUL, .from = (uint8_t)dtype, .to = (uint8_t)dtype});
     fused.rank = c->output.count;
     for (int side = 0; side < 2; side++) {
         order wanted = only(&c->output, terms[side].order.set);

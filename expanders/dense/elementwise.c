@@ -1,26 +1,28 @@
-/* The element-wise ops. */
+/* How element-wise ops are typed and expanded; and add_n, zeros_like and cast, which have rules of their own.
+ */
 #include "expanders/dense/elementwise.h"
 #include "expanders/dense/dense.h"
 #include "expanders/dense/numbers.h"
 
+#include <string.h>
+
 SPMX_BUILTIN(dense_elementwise);
 
-/* Which sparse operands give a sparse result. */
-typedef enum sparsity {
-    NEVER,
-    IF_ALL,  /* all operands, of one shape */
-    IF_ANY,  /* any operands that have the result's shape */
-    IF_FIRST /* the first alone, with the result's shape */
-} sparsity;
-
-typedef struct rule {
-    uint8_t code;
-    sparsity sparse;
-} rule;
+static int code_of(const spmx_node *node) {
+    return ((const spmx_elementwise *)node->op->config)->code;
+}
 
 spmx_operation spmx_operation_of(const spmx_node *node) {
-    const rule *r = node->op->config;
-    return (spmx_operation){r->code, (uint8_t)node->operands[0]->type.dtype, (uint8_t)node->type.dtype};
+    spmx_operation operation = {.code = (uint8_t)code_of(node),
+                                .from = (uint8_t)node->operands[node->operand_count - 1]->type.dtype,
+                                .to = (uint8_t)node->type.dtype,
+                                .has_constant = node->attribute_count && code_of(node) != SPMX_CAST};
+    if (operation.has_constant) {
+        double constant = 0;
+        spmx_store_real(operation.from, &constant, 0, node->attributes[0].value.real);
+        memcpy(operation.constant, &constant, sizeof constant);
+    }
+    return operation;
 }
 
 static spmx_status broadcast(const spmx_type *a, const spmx_type *b, spmx_type *result) {
@@ -34,7 +36,7 @@ static spmx_status broadcast(const spmx_type *a, const spmx_type *b, spmx_type *
 }
 
 static spmx_status settle_sparsity(const spmx_node *node, spmx_type *result) {
-    sparsity when = ((const rule *)node->op->config)->sparse;
+    spmx_sparsity when = ((const spmx_elementwise *)node->op->config)->sparse;
     int sparse = 0;
     bool whole = true;
     for (int i = 0; i < node->operand_count; i++) {
@@ -43,15 +45,33 @@ static spmx_status settle_sparsity(const spmx_node *node, spmx_type *result) {
         whole &= !type->sparse || spmx_same_shape(type, result);
     }
     result->sparse =
-        whole && ((when == IF_ALL && sparse == node->operand_count) || (when == IF_ANY && sparse) ||
-                  (when == IF_FIRST && sparse == 1 && node->operands[0]->type.sparse));
+        whole && ((when == SPMX_SPARSE_IF_ALL && sparse == node->operand_count) ||
+                  (when == SPMX_SPARSE_IF_ANY && sparse) ||
+                  (when == SPMX_SPARSE_IF_FIRST && sparse == 1 && node->operands[0]->type.sparse));
     return SPMX_OK;
 }
 
-static spmx_status type_arithmetic(const spmx_node *node, spmx_type *result) {
-    int code = ((const rule *)node->op->config)->code;
-    SPMX_TRY(spmx_check_computes(node, code == SPMX_DIV || (code >= SPMX_SQRT && code <= SPMX_LOG)));
-    SPMX_TRY(broadcast(&node->operands[0]->type, &node->operands[node->operand_count - 1]->type, result));
+/* The test of `where` may have a dtype of its own. */
+static spmx_status check_dtypes(const spmx_node *node) {
+    if (code_of(node) != SPMX_WHERE)
+        return spmx_check_computes(node, spmx_operator_needs_floats(code_of(node)));
+    SPMX_TRY(spmx_check_computes(&(spmx_node){.operands = node->operands, .operand_count = 1}, false));
+    return spmx_check_computes(&(spmx_node){.operands = node->operands + 1, .operand_count = 2}, false);
+}
+
+spmx_status spmx_type_elementwise(const spmx_node *node, spmx_type *result) {
+    const spmx_node *last = node->operands[node->operand_count - 1];
+    SPMX_TRY(check_dtypes(node));
+    *result = node->operands[0]->type;
+    for (int i = 1; i < node->operand_count; i++) {
+        spmx_type so_far = *result;
+        SPMX_TRY(broadcast(&so_far, &node->operands[i]->type, result));
+    }
+    result->dtype = last->type.dtype;
+    if (code_of(node) == SPMX_POW && spmx_dtype_is_integer(result->dtype) && last->kind == SPMX_NODE_NUMBER &&
+        last->number.integer < 0)
+        return spmx_fail(SPMX_INVALID, "%s has no negative powers; cast it to a float first",
+                         spmx_dtype_name(result->dtype));
     return settle_sparsity(node, result);
 }
 
@@ -81,12 +101,13 @@ static spmx_status type_cast(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
-static spmx_status fold(const spmx_node *node, const spmx_literal *numbers, spmx_literal *result) {
-    int code = ((const rule *)node->op->config)->code;
-    *result = numbers[0];
-    if (!spmx_operation_is_binary((spmx_operation){.code = (uint8_t)code}))
-        return spmx_fold_numbers(code, numbers[0], numbers[0], result);
-    for (int i = 1; i < node->operand_count; i++)
+spmx_status spmx_fold_elementwise(const spmx_node *node, const spmx_literal *numbers, spmx_literal *result) {
+    int code = code_of(node);
+    *result = numbers[code != SPMX_WHERE ? 0 : numbers[0].real != 0 ? 1 : 2];
+    if (spmx_operation_arity((spmx_operation){.code = (uint8_t)code}) == 1 || node->attribute_count)
+        return spmx_fold_numbers(code, numbers[0],
+                                 node->attribute_count ? node->attributes[0].value : numbers[0], result);
+    for (int i = 1; i < node->operand_count && code != SPMX_WHERE; i++)
         SPMX_TRY(spmx_fold_numbers(code, *result, numbers[i], result));
     return SPMX_OK;
 }
@@ -121,13 +142,26 @@ spmx_status spmx_expand_chain(spmx_expansion *e, const spmx_chain *chain, spmx_v
 static spmx_chain chain_of_sum(spmx_operation add, int terms) {
     spmx_chain chain = {.length = terms - 1, .input_count = terms};
     for (int i = 1; i < terms; i++)
-        chain.links[i - 1] = (struct spmx_link){add, i == 1 ? 0 : SPMX_POP, (int8_t)i};
+        chain.links[i - 1] = (struct spmx_link){add, {i == 1 ? 0 : SPMX_POP, (int8_t)i}};
     return chain;
 }
 
-static spmx_status expand(spmx_expansion *e, spmx_value **result) {
+/* For any op but add_n. A test of another dtype first becomes 1 or 0, which all dtypes hold. */
+static spmx_chain chain_of_op(const spmx_node *node) {
+    spmx_operation operation = spmx_operation_of(node);
+    uint8_t test = (uint8_t)node->operands[0]->type.dtype;
+    if (test == operation.from)
+        return spmx_chain_of(operation);
+    return (spmx_chain){3,
+                        3,
+                        {{{.code = SPMX_NOT_EQUAL, .from = test, .to = test, .has_constant = true}, {0}},
+                         {{.code = SPMX_CAST, .from = test, .to = operation.from}, {SPMX_POP}},
+                         {operation, {SPMX_POP, 1, 2}}}};
+}
+
+spmx_status spmx_expand_elementwise(spmx_expansion *e, spmx_value **result) {
     spmx_operation operation = spmx_operation_of(e->node);
-    spmx_chain chain = spmx_chain_of(operation);
+    spmx_chain chain = chain_of_op(e->node);
     *result = e->operands[0];
     if (operation.code == SPMX_CAST && operation.from == operation.to)
         return SPMX_OK;
@@ -156,12 +190,13 @@ static spmx_status expand_zeros_like(spmx_expansion *e, spmx_value **result) {
 }
 
 bool spmx_chain_of_node(const spmx_node *node, spmx_chain *chain) {
-    if (node->kind != SPMX_NODE_OP || (node->op->expand != expand && node->op->expand != expand_add_n) ||
+    if (node->kind != SPMX_NODE_OP ||
+        (node->op->expand != spmx_expand_elementwise && node->op->expand != expand_add_n) ||
         spmx_node_has_sparse_operand(node))
         return false;
     spmx_operation operation = spmx_operation_of(node);
-    if (node->op->expand == expand) {
-        *chain = spmx_chain_of(operation);
+    if (node->op->expand == spmx_expand_elementwise) {
+        *chain = chain_of_op(node);
         return operation.code != SPMX_CAST || operation.from != operation.to;
     }
     if (node->operand_count < 2 || node->operand_count > SPMX_CHAIN_INPUTS)
@@ -170,50 +205,23 @@ bool spmx_chain_of_node(const spmx_node *node, spmx_chain *chain) {
     return true;
 }
 
-#define ARITHMETIC(name, signature, code, sparse, what, with_sparse)                                         \
-    static const rule name##_rule = {code, sparse};                                                          \
-    SPMX_REGISTER_OP(name, #name, signature, .type = type_arithmetic, .expand = expand, .fold = fold,        \
-                     .config = &name##_rule, .summary = what, .sparse_summary = with_sparse)
+static const spmx_elementwise add_n_rule = {SPMX_ADD, SPMX_SPARSE_IF_ALL},
+                              zeros_rule = {SPMX_ZERO, SPMX_SPARSE_IF_ALL},
+                              cast_rule = {SPMX_CAST, SPMX_SPARSE_IF_ALL};
 
-#define UNION "Two of one shape give the union of their patterns; with a dense operand the result is dense."
-#define LEFT "Sparse on the left and dense on the right keeps the pattern."
-#define KEEPS "Keeps the pattern."
-#define FALLS_BACK "Falls back to the dense form."
-
-ARITHMETIC(add, "a, b", SPMX_ADD, IF_ALL, "a + b, broadcast. Integers wrap.", UNION);
-ARITHMETIC(sub, "a, b", SPMX_SUB, IF_ALL, "a - b, broadcast. Integers wrap.", UNION);
-ARITHMETIC(mul, "a, b", SPMX_MUL, IF_ANY, "a * b, broadcast. Integers wrap.",
-           "Two of one shape give the intersection of their patterns; a dense operand broadcasts to the "
-           "sparse one, whose pattern is kept.");
-ARITHMETIC(div, "a, b", SPMX_DIV, IF_FIRST, "a / b, broadcast, for floats.", LEFT);
-ARITHMETIC(
-    floormod, "a, b", SPMX_FLOORMOD, IF_FIRST,
-    "a % b, broadcast, with the divisor's sign. By zero it is NaN for floats and an error for integers.",
-    LEFT);
-ARITHMETIC(maximum, "a, b", SPMX_MAXIMUM, NEVER, "The larger of a and b, broadcast. NaN wins.", FALLS_BACK);
-ARITHMETIC(neg, "x", SPMX_NEG, IF_ALL, "-x.", KEEPS);
-ARITHMETIC(relu, "x", SPMX_RELU, IF_ALL, "The larger of x and 0. NaN stays NaN.", KEEPS);
-ARITHMETIC(sqrt, "x", SPMX_SQRT, IF_ALL, "The square root, for floats.", KEEPS);
-ARITHMETIC(rsqrt, "x", SPMX_RSQRT, NEVER, "1 / sqrt(x), for floats.", FALLS_BACK);
-ARITHMETIC(sigmoid, "x", SPMX_SIGMOID, NEVER, "1 / (1 + exp(-x)), for floats.", FALLS_BACK);
-ARITHMETIC(exp, "x", SPMX_EXP, NEVER, "e to the power of x, for floats.", FALLS_BACK);
-ARITHMETIC(log, "x", SPMX_LOG, NEVER, "The natural logarithm, for floats.", FALLS_BACK);
-
-SPMX_REGISTER_GRADIENT(add, "add", "d_a = d_result; d_b = d_result");
-SPMX_REGISTER_GRADIENT(mul, "mul", "d_a = d_result * b; d_b = d_result * a");
-
-static const rule add_n_rule = {SPMX_ADD, IF_ALL}, zeros_rule = {SPMX_ZERO, IF_ALL},
-                  cast_rule = {SPMX_CAST, IF_ALL};
-
-SPMX_REGISTER_OP(add_n, "add_n", "terms...", .type = type_add_n, .expand = expand_add_n, .fold = fold,
-                 .config = &add_n_rule,
+SPMX_REGISTER_OP(add_n, "add_n", "terms...", .type = type_add_n, .expand = expand_add_n,
+                 .fold = spmx_fold_elementwise, .config = &add_n_rule,
                  .summary = "The sum of tensors of one shape, added from left to right.",
                  .sparse_summary = "If all are sparse, the union of their patterns.");
 SPMX_REGISTER_OP(zeros_like, "zeros_like", "x", .type = type_zeros_like, .expand = expand_zeros_like,
-                 .fold = fold, .config = &zeros_rule, .summary = "Zeros with the type of x.",
-                 .sparse_summary = KEEPS);
-SPMX_REGISTER_OP(cast, "cast", "x, dtype: str", .type = type_cast, .expand = expand, .config = &cast_rule,
-                 .summary =
-                     "x in another dtype. Floats round to nearest even, float to integer truncates, and "
-                     "a value that an integer dtype cannot hold is an error.",
-                 .sparse_summary = KEEPS);
+                 .fold = spmx_fold_elementwise, .config = &zeros_rule, .summary = "Zeros with the type of x.",
+                 .sparse_summary = SPMX_KEEPS_PATTERN);
+SPMX_REGISTER_OP(
+    cast, "cast", "x, dtype: str", .type = type_cast, .expand = spmx_expand_elementwise, .config = &cast_rule,
+    .summary = "x in another dtype. Floats round to nearest even, float to integer truncates, and "
+               "a value that an integer dtype cannot hold is an error.",
+    .sparse_summary = SPMX_KEEPS_PATTERN);
+
+SPMX_REGISTER_GRADIENT(add_n, "add_n", "d_terms = d_result");
+SPMX_REGISTER_GRADIENT(zeros_like, "zeros_like", "d_x = 0");
+SPMX_REGISTER_GRADIENT(cast, "cast", "d_x = d_result");

@@ -16,12 +16,21 @@ typedef struct map_job {
 } map_job;
 
 /* Returns NO_FAULT, or the place in the tile at which the operation failed. */
-static inline int64_t operate(const spmx_kernels *kernels, spmx_operation operation, const spmx_map *map) {
+static inline int64_t operate(const spmx_kernels *kernels, spmx_operation operation,
+                              const spmx_map_operand *operands, spmx_map map) {
+    int64_t constant;
+    int arity = spmx_operation_arity(operation);
+    memcpy(&constant, operation.constant, sizeof constant);
+    map.a = operands[arity == 3];
+    map.b = operation.has_constant ? (spmx_map_operand){&constant, 0, 0} : operands[arity - 1];
     if (operation.code < SPMX_OPERATOR_COUNT)
-        return kernels->map[operation.code][operation.from](map) ? NO_FAULT : 0;
+        return kernels->map[operation.code][operation.from](&map) ? NO_FAULT : 0;
     if (operation.code == SPMX_CAST)
-        return kernels->cast(operation.to, map->to, operation.from, map->a.data, map->rows * map->width);
-    memset(map->to, 0, (size_t)(map->rows * map->width) * spmx_dtype_size(operation.to));
+        return kernels->cast(operation.to, map.to, operation.from, map.a.data, map.rows * map.width);
+    if (operation.code == SPMX_WHERE)
+        kernels->where[operation.from](&map, operands[0]);
+    else
+        memset(map.to, 0, (size_t)(map.rows * map.width) * spmx_dtype_size(operation.to));
     return NO_FAULT;
 }
 
@@ -35,9 +44,10 @@ static void run_links(const map_job *job, const spmx_map_operand *inputs, spmx_m
     for (int i = 0; i < chain->length; i++) {
         const struct spmx_link *link = &chain->links[i];
         int tile = __builtin_ctz(~live); /* not an operand's, since a cast cannot work in place */
-        for (int side = 1; side >= 0; side--) {
-            int source = side ? link->b : link->a;
-            spmx_map_operand *operand = side ? &map.b : &map.a;
+        spmx_map_operand operands[SPMX_MOST_SOURCES];
+        for (int side = spmx_operation_arity(link->operation) - 1; side >= 0; side--) {
+            int source = link->sources[side];
+            spmx_map_operand *operand = &operands[side];
             if (source != SPMX_POP) {
                 *operand = inputs[source];
                 continue;
@@ -48,7 +58,7 @@ static void run_links(const map_job *job, const spmx_map_operand *inputs, spmx_m
         stack[depth++] = tile;
         live |= 1U << tile;
         map.to = i == chain->length - 1 ? result : tiles[tile];
-        operate(job->kernels, link->operation, &map);
+        operate(job->kernels, link->operation, operands, map);
     }
 }
 
@@ -83,9 +93,9 @@ static void run_range(map_job *job, int64_t first, int64_t end) {
         if (fused->chain.length > 1) {
             run_links(job, inputs, map);
         } else {
-            map.a = inputs[last->a];
-            map.b = inputs[last->b];
-            int64_t fault = operate(job->kernels, last->operation, &map);
+            spmx_map_operand operands[] = {inputs[last->sources[0]], inputs[last->sources[1]],
+                                           inputs[last->sources[2]]};
+            int64_t fault = operate(job->kernels, last->operation, operands, map);
             if (fault != NO_FAULT)
                 note_fault(job, first + fault);
         }
@@ -150,8 +160,8 @@ bool spmx_operation_can_fail(spmx_operation operation) {
 }
 
 spmx_chain spmx_chain_of(spmx_operation operation) {
-    bool binary = spmx_operation_is_binary(operation);
-    return (spmx_chain){1, 1 + binary, {{operation, 0, (int8_t)binary}}};
+    int arity = spmx_operation_arity(operation);
+    return (spmx_chain){1, arity, {{operation, {0, (int8_t)(arity > 1), (int8_t)(arity > 2 ? 2 : 0)}}}};
 }
 
 spmx_status spmx_operation_apply(spmx_call *call, spmx_operation operation, void *to, spmx_elements a,

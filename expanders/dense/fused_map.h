@@ -6,11 +6,14 @@
 #include "plan/build.h"
 
 /* Operations beside the spmx_operators. */
-enum { SPMX_CAST = SPMX_OPERATOR_COUNT, SPMX_ZERO };
+enum { SPMX_CAST = SPMX_OPERATOR_COUNT, SPMX_ZERO, SPMX_WHERE };
 
+/* It has no padding. */
 typedef struct spmx_operation {
-    uint8_t code;     /* an spmx_operator, SPMX_CAST or SPMX_ZERO */
-    uint8_t from, to; /* the dtypes of the operands and of the result */
+    uint8_t code;      /* an spmx_operator, SPMX_CAST, SPMX_ZERO or SPMX_WHERE */
+    uint8_t from, to;  /* the dtypes of the operands and of the result */
+    bool has_constant; /* the operator's second operand is `constant`, an element of the dtype `from` */
+    uint8_t constant[8];
 } spmx_operation;
 
 typedef struct spmx_elements {
@@ -19,19 +22,20 @@ typedef struct spmx_elements {
 } spmx_elements;
 
 /* to[i] = a[i] OPERATION b[i] for i < count, on the step's threads; `b` is ignored where there is one
- * operand. Except in a cast, `to` may be either operand. Adds to call->flops, and fails on a zero divisor or
- * a value that does not fit. */
+ * operand, and there are never three. Except in a cast, `to` may be either operand. Adds to call->flops, and
+ * fails on a zero divisor or a value that does not fit. */
 spmx_status spmx_operation_apply(spmx_call *call, spmx_operation operation, void *to, spmx_elements a,
                                  spmx_elements b, int64_t count);
 
-enum { SPMX_CHAIN_INPUTS = 12, SPMX_CHAIN_LENGTH = 16, SPMX_POP = -1 };
+enum { SPMX_CHAIN_INPUTS = 12, SPMX_CHAIN_LENGTH = 16, SPMX_MOST_SOURCES = 3, SPMX_POP = -1 };
 
 /* Operations in postfix order. Each pushes its result, and the last one's is the chain's. */
 typedef struct spmx_chain {
     int length, input_count;
     struct spmx_link {
         spmx_operation operation;
-        int8_t a, b; /* an input or SPMX_POP; `b` is popped first, and is 0 where there is one operand */
+        int8_t sources[SPMX_MOST_SOURCES]; /* each an input or SPMX_POP, and 0 if unused; the last is popped
+                                              first */
     } links[SPMX_CHAIN_LENGTH];
 } spmx_chain;
 
@@ -63,13 +67,17 @@ static inline bool spmx_has_epilogue(const spmx_step *step) {
 /* Finishes the output's elements from `first` up to `end`, in row-major order. Any thread may call it. */
 void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end);
 
-static inline bool spmx_operation_is_binary(spmx_operation operation) {
-    return operation.code >= SPMX_ADD && operation.code < SPMX_OPERATOR_COUNT;
+/* How many tensors it takes. */
+static inline int spmx_operation_arity(spmx_operation operation) {
+    if (operation.code == SPMX_WHERE)
+        return 3;
+    return 1 +
+           (operation.code >= SPMX_ADD && operation.code < SPMX_OPERATOR_COUNT && !operation.has_constant);
 }
 
 /* Whether some data makes it fail. Such an operation stays a chain of its own. */
 bool spmx_operation_can_fail(spmx_operation operation);
-/* The operation on input 0, or on inputs 0 and 1. */
+/* The operation on the first inputs, in their order. */
 spmx_chain spmx_chain_of(spmx_operation operation);
 
 /* Makes `*result` from `inputs`, which are arrays with the given strides along its `extent`; a stride of 0

@@ -1,4 +1,5 @@
-/* Sums, means and maxima along axes. An operand stays where it is: each rank reduces its own block first. */
+/* Sums, means, minima and maxima along axes. An operand stays where it is: each rank reduces its own block
+ * first. */
 #include "expanders/attributes.h"
 #include "expanders/dense/along.h"
 #include "registry/gradient.h"
@@ -129,14 +130,14 @@ static spmx_status expand_reduction(spmx_expansion *e, spmx_value **result) {
     SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &result_map, &layout));
     if (layout.partial && how->work == SPMX_ARGMAX)
         return finish_argmax(e, axes, &result_map, result);
-    if (layout.partial && how->work == SPMX_MAX)
-        layout.reduction = SPMX_REDUCE_MAX;
+    if (layout.partial && how->work != SPMX_SUM)
+        layout.reduction = how->work == SPMX_MAX ? SPMX_REDUCE_MAX : SPMX_REDUCE_MIN;
     SPMX_TRY(spmx_new_value(e, &e->node->type, &layout, result));
     return reduce_block(e, *how, axes, e->operands[0], result);
 }
 
 static const reduction sum = {SPMX_SUM, false}, mean = {SPMX_SUM, true}, maximum = {SPMX_MAX, false},
-                       place = {SPMX_ARGMAX, false};
+                       minimum = {SPMX_MIN, false}, place = {SPMX_ARGMAX, false};
 
 #define SIGNATURE "x, axis?: ints, keepdims: bool = false"
 #define FROM_ENTRIES "A dense result, from the stored entries."
@@ -155,23 +156,60 @@ SPMX_REGISTER_OP(reduce_max, "reduce_max", SIGNATURE, .type = type_reduction, .e
                      "The maximum along an axis or a list of axes; without `axis`, all. NaN wins, and an "
                      "empty axis gives -inf or the least integer.",
                  .sparse_summary = FALLS_BACK);
+SPMX_REGISTER_OP(reduce_min, "reduce_min", SIGNATURE, .type = type_reduction, .expand = expand_reduction,
+                 .config = &minimum,
+                 .summary =
+                     "The minimum along an axis or a list of axes; without `axis`, all. NaN wins, and an "
+                     "empty axis gives inf or the greatest integer.",
+                 .sparse_summary = FALLS_BACK);
 SPMX_REGISTER_OP(argmax, "argmax", "x, axis: int = -1", .type = type_reduction, .expand = expand_reduction,
                  .config = &place,
                  .summary = "The place of the first maximum along an axis, or of the first NaN, as i64.",
                  .sparse_summary = FALLS_BACK);
 
-/* The gradient by the result, with the reduced axes put back as axes of one element. */
-static spmx_status restore_axes(spmx_backward *b, spmx_node **gradient) {
+/* Puts the reduced axes back into the tensor `name`, which has the result's shape, as axes of one element. */
+static spmx_status restore_axes(spmx_backward *b, const char *name, spmx_node **restored) {
     spmx_type kept = b->node->operands[0]->type;
     unsigned axes = 0;
     SPMX_TRY(spmx_reduced_axes(b->node, &axes));
     for (int d = 0; d < kept.rank; d++)
         kept.shape[d] = axes >> d & 1 ? 1 : kept.shape[d];
-    *gradient = b->cotangent;
     if (!b->node->type.rank || b->node->type.rank == kept.rank)
-        return SPMX_OK;
-    return spmx_formula(&b->scope, gradient, "reshape(d_result, %s)",
+        return spmx_formula(&b->scope, restored, "%s", name);
+    return spmx_formula(&b->scope, restored, "reshape(%s, %s)", name,
                         spmx_list_text(kept.shape, kept.rank).text);
 }
 
-SPMX_REGISTER_GRADIENT(reduce_sum, "reduce_sum", "", .rule = restore_axes);
+static spmx_status pull_back_sum(spmx_backward *b, spmx_node **gradient) {
+    return restore_axes(b, "d_result", gradient);
+}
+
+static spmx_status pull_back_mean(spmx_backward *b, spmx_node **gradient) {
+    const spmx_type *x = &b->node->operands[0]->type;
+    unsigned axes = 0;
+    double terms = 1;
+    SPMX_TRY(spmx_reduced_axes(b->node, &axes));
+    for (int d = 0; d < x->rank; d++)
+        terms *= axes >> d & 1 ? (double)x->shape[d] : 1;
+    SPMX_TRY(pull_back_sum(b, gradient));
+    spmx_scope_name(&b->scope, "d", *gradient);
+    return spmx_formula(&b->scope, gradient, "d / %.17e", terms);
+}
+
+/* Ties share evenly. The absent entries of a sparse operand are zeros, and take their shares too. */
+static spmx_status pull_back_extremum(spmx_backward *b, spmx_node **gradient) {
+    spmx_node *node = NULL;
+    SPMX_TRY(restore_axes(b, "result", &node));
+    spmx_scope_name(&b->scope, "extremum", node);
+    SPMX_TRY(spmx_formula(&b->scope, &node, "equal(%s, extremum)",
+                          b->node->operands[0]->type.sparse ? "to_dense(x)" : "x"));
+    spmx_scope_name(&b->scope, "ties", node);
+    SPMX_TRY(pull_back_sum(b, &node));
+    spmx_scope_name(&b->scope, "d", node);
+    return spmx_formula(&b->scope, gradient, "ties * (d / reduce_sum(ties, axis=axis, keepdims=true))");
+}
+
+SPMX_REGISTER_GRADIENT(reduce_sum, "reduce_sum", "", .rule = pull_back_sum);
+SPMX_REGISTER_GRADIENT(reduce_mean, "reduce_mean", "", .rule = pull_back_mean);
+SPMX_REGISTER_GRADIENT(reduce_max, "reduce_max", "", .rule = pull_back_extremum);
+SPMX_REGISTER_GRADIENT(reduce_min, "reduce_min", "", .rule = pull_back_extremum);

@@ -68,3 +68,8 @@ SPMX_REGISTER_OP(log_softmax, "log_softmax", "x, axis: int = -1", .type = type_s
                  .expand = expand_softmax, .config = &logarithmic,
                  .summary = "The logarithm of softmax; stable for large values.",
                  .sparse_summary = FALLS_BACK, .fallback_hint = HINT);
+
+SPMX_REGISTER_GRADIENT(softmax, "softmax",
+                       "d_x = result * (d_result - reduce_sum(d_result * result, axis=axis, keepdims=true))");
+SPMX_REGISTER_GRADIENT(log_softmax, "log_softmax",
+                       "d_x = d_result - exp(result) * reduce_sum(d_result, axis=axis, keepdims=true)");

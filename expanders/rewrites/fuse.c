@@ -45,8 +45,8 @@ static void append(fused *f, const spmx_node *node, unsigned taken) {
     fusible_chain(node, &chain);
     for (int i = 0; i < chain.length && !f->overflows; i++) {
         struct spmx_link link = chain.links[i];
-        for (int side = 0; side <= spmx_operation_is_binary(link.operation); side++) {
-            int8_t *source = side ? &link.b : &link.a;
+        for (int side = 0; side < spmx_operation_arity(link.operation); side++) {
+            int8_t *source = &link.sources[side];
             if (*source == SPMX_POP)
                 continue;
             if (taken >> *source & 1) {

@@ -1,6 +1,7 @@
 /* Sums, means and softmax over the entries of a sparse tensor. */
 #include "expanders/attributes.h"
 #include "expanders/sparse/sparse.h"
+#include "registry/gradient.h"
 
 #include <string.h>
 
@@ -129,22 +130,65 @@ static spmx_status softmax_entries(spmx_call *call) {
     return SPMX_OK;
 }
 
-static spmx_status expand_softmax(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind kind = {"sparse_softmax", softmax_entries, SPMX_SHARED};
+static void spread_sums(spmx_call *call, int64_t first, int64_t last) {
+    enum { ROWS = 256 };
+    const spmx_block *in = call->in[0];
+    union {
+        float f32[ROWS];
+        double f64[ROWS];
+    } sums;
+    for (; first < last; first += ROWS) {
+        spmx_segmented rows = {.last = spmx_min(ROWS, last - first),
+                               .start = in->row_start + first,
+                               .from = in->values,
+                               .to = &sums};
+        call->kernels->segment_sum[in->dtype](&rows);
+        for (int64_t r = 0; r < rows.last; r++)
+            for (int64_t i = rows.start[r], end = rows.start[r + 1]; i < end; i++)
+                if (in->dtype == SPMX_F32)
+                    ((float *)call->out->values)[i] = sums.f32[r];
+                else
+                    ((double *)call->out->values)[i] = sums.f64[r];
+    }
+}
+
+static spmx_status sum_rows(spmx_call *call) {
+    spmx_for_rows(call, call->in[0], spread_sums);
+    return SPMX_OK;
+}
+
+/* The config is a step that needs whole rows, and keeps the pattern. */
+static spmx_status expand_by_rows(spmx_expansion *e, spmx_value **result) {
     spmx_factor_map map = spmx_factors_except(1U << (e->node->type.rank - 1));
     spmx_layout layout;
     SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &map, &layout));
     SPMX_TRY(spmx_new_like(e, e->operands[0], e->node->type.dtype, result));
-    return SPMX_EMIT_PLAIN(e, &kind, result, e->operands[0]);
+    return SPMX_EMIT_PLAIN(e, e->config, result, e->operands[0]);
 }
 
 static spmx_status expand_dense_softmax(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_op_with(e, "softmax", e->operands, 1, SPMX_NO_ATTRIBUTES, result);
 }
 
+static spmx_status pull_back_softmax(spmx_backward *b, spmx_node **gradient) {
+    return spmx_formula(&b->scope, gradient, "result * (d_result - %s)",
+                        b->node->type.sparse ? "_row_sums(d_result * result)"
+                                             : "reduce_sum(d_result * result, axis=-1, keepdims=true)");
+}
+
+static const spmx_step_kind softmax_step = {"sparse_softmax", softmax_entries, SPMX_SHARED},
+                            row_sums_step = {"row sums", sum_rows, SPMX_SHARED};
+
 SPMX_REGISTER_OP(
     sparse_softmax, "sparse_softmax", "x", .type = softmax_type, .expand = expand_dense_softmax,
     .summary =
         "Softmax over the stored entries of each row, along the last axis. Of a dense tensor it is softmax.",
     .sparse_summary = "Keeps the pattern; absent entries take no share, and an empty row stays empty.");
-SPMX_REGISTER_SPARSE(softmax_entries, "sparse_softmax", expand_softmax, .priority = 0);
+SPMX_REGISTER_SPARSE(softmax_entries, "sparse_softmax", expand_by_rows, .config = &softmax_step);
+SPMX_REGISTER_GRADIENT(sparse_softmax, "sparse_softmax", "", .rule = pull_back_softmax);
+
+/* Each entry of a sparse tensor becomes the sum of its row. Unlike reduce_sum, it spends nothing on empty
+ * rows. */
+SPMX_REGISTER_OP(row_sums, ".row_sums", "x", .type = softmax_type);
+SPMX_REGISTER_SPARSE(row_sums, ".row_sums", expand_by_rows, .config = &row_sums_step);
+SPMX_REGISTER_GRADIENT(row_sums, ".row_sums", "d_x = _row_sums(d_result)");

@@ -56,6 +56,9 @@ typedef struct spmx_op {
                         struct spmx_literal *result);
     bool varies; /* from step to step, even if its operands do not */
     bool random; /* it varies, and each call of it in a program has a stream of its own */
+    /* The dtype for an operand that is a number, if it is not that of the first tensor. That operand and
+     * the numbers after it are still NULL. */
+    spmx_dtype (*number_dtype)(const spmx_node *node, int operand);
 } spmx_op;
 
 /* How `grad` passes through an op. `formulas` has one for each tensor parameter, parted by semicolons:

@@ -5,6 +5,9 @@
 
 typedef bool map_kernel(const spmx_map *);
 
+/* SPMX_POW with one exponent for all elements, for which a few products or a root will do. */
+#define SMALL_POWER SPMX_OPERATOR_COUNT
+
 enum { NARROW_BYTES = 256, NARROW_REPEATS = 16 };
 
 /* Whether each row of the operand goes on where the one before ends. */
@@ -59,6 +62,16 @@ OUTLINE bool map_long_rows(const spmx_map *work, map_kernel *kernel, bool unary,
 
 #endif
 
+#if IS_FLOAT
+#define ORDERED V
+#else
+#define ORDERED VI
+#endif
+
+INLINE V F(one_if)(VI mask) {
+    return (V)(mask & (VI)F(splat)(1));
+}
+
 /* `by` is NULL, or else the prepared `b` of an integer floormod. */
 INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) const divisors *by) {
     switch (operation) {
@@ -72,9 +85,51 @@ INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) con
         return a * b;
     case SPMX_MAXIMUM:
         return F(maximum)(a, b);
+    case SPMX_MINIMUM:
+        return F(minimum)(a, b);
+    case SPMX_LESS:
+        return F(one_if)((ORDERED)a < (ORDERED)b);
+    case SPMX_LESS_EQUAL:
+        return F(one_if)((ORDERED)a <= (ORDERED)b);
+    case SPMX_GREATER:
+        return F(one_if)((ORDERED)a > (ORDERED)b);
+    case SPMX_GREATER_EQUAL:
+        return F(one_if)((ORDERED)a >= (ORDERED)b);
+    case SPMX_EQUAL:
+        return F(one_if)(a == b);
+    case SPMX_NOT_EQUAL:
+        return F(one_if)(a != b);
+    case SPMX_POW:
+        return F(pow)(a, b);
 #if IS_FLOAT
     case SPMX_RELU:
         return (V)(~(a <= 0) & (VI)a);
+    case SPMX_ABS:
+        return F(magnitude)(a);
+    case SPMX_FLOOR:
+        return F(trunc)(a) - F(one_if)(F(trunc)(a) > a);
+    case SPMX_SIGN:
+        return F(one_if)(a > 0) - F(one_if)(a < 0);
+    case SPMX_TANH:
+        return F(tanh)(a);
+    case SPMX_LOG1P:
+        return F(log1p)(a);
+    case SPMX_SOFTPLUS:
+        return (V)((a > 0) & (VI)a) + F(softplus_excess)(a);
+    case SPMX_ELU:
+        return F(select)(a < 0, F(expm1_nonpositive)(a), a);
+    case SPMX_ELU_SLOPE:
+        return F(exp)(F(lesser)((V){0}, a));
+    case SPMX_LEAKY_RELU:
+        return F(select)(a > 0, a, a * b);
+    case SPMX_LEAKY_SLOPE:
+        return F(select)(a > 0, F(splat)(1), b);
+    case SPMX_IF_POSITIVE:
+        return (V)(~(a <= 0) & (VI)b);
+    case SPMX_LOGISTIC_LOSS:
+        return F(logistic_loss)(a, b);
+    case SMALL_POWER:
+        return F(small_power)(a, b[0]);
     case SPMX_SQRT:
         return F(sqrt)(a);
     case SPMX_RSQRT:
@@ -94,6 +149,10 @@ INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) con
 #else
     case SPMX_RELU:
         return F(maximum)(a, (V){0});
+    case SPMX_ABS:
+        return F(maximum)(a, -a);
+    case SPMX_FLOOR:
+        return a;
     default:
         return by ? F(floormod_by)(a, by) : F(floormod)(a, b);
 #endif
@@ -105,7 +164,7 @@ INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) con
 INLINE bool F(map_rows)(const spmx_map *work, spmx_operator operation, const divisors *by) {
     enum { GROUP = 4 }; /* of long chains of dependent operations, side by side */
     const spmx_map m = *work;
-    const bool in_groups = operation != SPMX_FLOORMOD || (by && !by->large);
+    const bool in_groups = operation == SPMX_FLOORMOD ? by && !by->large : operation != SPMX_POW;
     const bool is_long = m.width * (int64_t)sizeof(T) > 8 * STREAM_AHEAD_BYTES;
     const bool checks = !IS_FLOAT && operation == SPMX_FLOORMOD && !by;
     const int64_t tail = m.width % LANES, a_step = m.a.step * LANES, b_step = m.b.step * LANES;
@@ -175,6 +234,45 @@ static bool F(map_floormod)(const spmx_map *m) {
     return map_long_rows(m, F(rows_floormod), false, sizeof(T));
 }
 
+static bool F(rows_pow)(const spmx_map *m) {
+#if IS_FLOAT
+    if (m->b.stride == 0 && m->b.step == 0 && F(is_small_exponent)(*(const T *)m->b.data))
+        return F(map_rows)(m, SMALL_POWER, NULL);
+#endif
+    return F(map_rows)(m, SPMX_POW, NULL);
+}
+
+static bool F(map_pow)(const spmx_map *m) {
+    return map_long_rows(m, F(rows_pow), false, sizeof(T));
+}
+
+/* The `count` elements from column c of row r, or as many as a vector holds. */
+INLINE V F(load_operand)(spmx_map_operand x, int64_t r, int64_t c, int64_t count) {
+    const T *row = (const T *)x.data + r * x.stride;
+    return x.step ? F(load_up_to)(row + c, count) : F(splat)(*row);
+}
+
+INLINE void F(choose)(const spmx_map *m, spmx_map_operand test, int64_t r, int64_t c, int64_t count) {
+    V chosen = F(select)(F(load_operand)(test, r, c, count) != 0, F(load_operand)(m->a, r, c, count),
+                         F(load_operand)(m->b, r, c, count));
+    F(store_up_to)((T *)m->to + r * m->to_stride + c, chosen, count);
+}
+
+static void F(where)(const spmx_map *work, spmx_map_operand test) {
+    spmx_map m = *work;
+    if (m.to_stride == m.width && is_flat(test, m.width) && is_flat(m.a, m.width) && is_flat(m.b, m.width)) {
+        m.width *= m.rows;
+        m.rows = 1;
+    }
+    for (int64_t r = 0; r < m.rows; r++) {
+        int64_t c = 0;
+        for (; c + LANES <= m.width; c += LANES)
+            F(choose)(&m, test, r, c, LANES);
+        if (c < m.width)
+            F(choose)(&m, test, r, c, m.width - c);
+    }
+}
+
 #define OPERATOR(name, operation)                                                                            \
     static bool F(rows_##name)(const spmx_map *m) {                                                          \
         return F(map_rows)(m, operation, NULL);                                                              \
@@ -189,7 +287,26 @@ OPERATOR(add, SPMX_ADD)
 OPERATOR(sub, SPMX_SUB)
 OPERATOR(mul, SPMX_MUL)
 OPERATOR(maximum, SPMX_MAXIMUM)
+OPERATOR(abs, SPMX_ABS)
+OPERATOR(floor, SPMX_FLOOR)
+OPERATOR(minimum, SPMX_MINIMUM)
+OPERATOR(less, SPMX_LESS)
+OPERATOR(less_equal, SPMX_LESS_EQUAL)
+OPERATOR(greater, SPMX_GREATER)
+OPERATOR(greater_equal, SPMX_GREATER_EQUAL)
+OPERATOR(equal, SPMX_EQUAL)
+OPERATOR(not_equal, SPMX_NOT_EQUAL)
 #if IS_FLOAT
+OPERATOR(sign, SPMX_SIGN)
+OPERATOR(tanh, SPMX_TANH)
+OPERATOR(log1p, SPMX_LOG1P)
+OPERATOR(softplus, SPMX_SOFTPLUS)
+OPERATOR(elu, SPMX_ELU)
+OPERATOR(elu_slope, SPMX_ELU_SLOPE)
+OPERATOR(leaky_relu, SPMX_LEAKY_RELU)
+OPERATOR(leaky_slope, SPMX_LEAKY_SLOPE)
+OPERATOR(if_positive, SPMX_IF_POSITIVE)
+OPERATOR(logistic_loss, SPMX_LOGISTIC_LOSS)
 OPERATOR(sqrt, SPMX_SQRT)
 OPERATOR(rsqrt, SPMX_RSQRT)
 OPERATOR(sigmoid, SPMX_SIGMOID)
@@ -200,3 +317,4 @@ OPERATOR(div_or_zero, SPMX_DIV_OR_ZERO)
 #endif
 
 #undef OPERATOR
+#undef ORDERED

@@ -1,4 +1,5 @@
-/* Template: exp, log and sigmoid of a vector of floats. docs/performance.md gives their errors. */
+/* Template: exp, log and the functions made from them, of a vector of floats. docs/performance.md gives their
+ * errors. */
 
 #if BITS == 32
 #define FRACTION_BITS 23
@@ -139,6 +140,46 @@ INLINE V F(log)(V x) {
     V y = F(fma)(n, F(splat)(LN2_HIGH), f - correction);
     V special = F(select)(x == 0, F(splat)(-INFINITY), F(select)(x < 0, F(splat)(NAN), x));
     return F(select)((x > 0) & (x < INFINITY), y, special);
+}
+
+/* exp(x) - 1 for NaN or x <= 0, as 2^n (exp(r) - 1) + (2^n - 1), in which nothing cancels. From -40 on it
+ * rounds to -1. */
+INLINE V F(expm1_nonpositive)(V x) {
+    VU exponent;
+    V r = F(exp_split)(F(greater)(F(splat)(-40), x), EXPONENT_BIAS, false, &exponent);
+    V higher = F(polynomial)(r, F(exp_terms), sizeof F(exp_terms) / sizeof(T) - 2, 1);
+    V power = (V)(exponent << FRACTION_BITS);
+    return F(fma)(power, F(fma)(r * r, higher, r), power - 1);
+}
+
+INLINE V F(tanh)(V x) {
+    V e = F(expm1_nonpositive)(-2 * F(magnitude)(x));
+    return F(with_sign_of)((0 - e) / (2 + e), x);
+}
+
+/* The second term makes up for the rounding of 1 + x. */
+INLINE V F(log1p)(V x) {
+    V sum = 1 + x, lost = (x - (sum - 1)) / sum;
+    return F(select)(x == 0, x, F(log)(sum) + (V)((lost == lost) & (VI)lost));
+}
+
+/* log(1 + exp(-|x|)), which is what a softplus adds to a relu. With e = exp(-|x|) it is 2 atanh(e / (2 + e)),
+ * whose argument is at most 1/3. */
+INLINE V F(softplus_excess)(V x) {
+    enum { TERMS = BITS == 32 ? 7 : 16 };
+    V e = F(exp)(-F(magnitude)(x)), twice = e / F(fma)(e, F(splat)(0.5F), F(splat)(1)),
+      square = twice * twice * 0.25F;
+    V series = F(splat)((T)1 / (2 * TERMS + 1));
+    UNROLL
+    for (int i = TERMS - 1; i > 0; i--)
+        series = F(fma)(series, square, F(splat)((T)1 / (T)(2 * i + 1)));
+    return F(fma)(twice, series * square, twice);
+}
+
+/* softplus(x) - x * target. An infinite x on the side of its target costs nothing. */
+INLINE V F(logistic_loss)(V x, V target) {
+    V weight = F(select)(x > 0, 1 - target, -target);
+    return (V)((weight != 0) & (VI)(weight * x)) + F(softplus_excess)(x);
 }
 
 /* The exact remainder of magnitudes, lane by lane. */

@@ -1,4 +1,5 @@
-/* Template: sums, maxima and their places. A run is contiguous; columns are reduced a strip at a time. */
+/* Template: sums, minima, maxima and their places. A run is contiguous; columns are reduced a strip at a
+ * time. */
 
 #ifndef SPMX_KERNELS_GENERIC_REDUCE_H
 #define SPMX_KERNELS_GENERIC_REDUCE_H
@@ -88,6 +89,10 @@ OUTLINE void F(sum)(const spmx_along *a) {
 
 OUTLINE void F(max)(const spmx_along *a) {
     F(reduce)(MAX, a);
+}
+
+static void F(min)(const spmx_along *a) {
+    F(reduce)(MIN, a);
 }
 
 static void F(segment_sum)(const spmx_segmented *work) {

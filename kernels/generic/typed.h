@@ -8,6 +8,8 @@
 #include "kernels/generic/math.h"
 #endif
 
+#include "kernels/generic/power.h"
+
 #include "kernels/generic/gather.h"
 #include "kernels/generic/map.h"
 #include "kernels/generic/matmul.h"
@@ -16,6 +18,8 @@
 #if IS_FLOAT
 #include "kernels/generic/optimize.h"
 #include "kernels/generic/softmax.h"
+
+#include "kernels/generic/cross_entropy.h"
 #endif
 
 #undef DTYPE

@@ -35,7 +35,8 @@ static int test_variant(const spmx_kernels *variant) {
         cmocka_unit_test(test_softmax),       cmocka_unit_test(test_segments),
         cmocka_unit_test(test_matmul),        cmocka_unit_test(test_matmul_cuts),
         cmocka_unit_test(test_update),        cmocka_unit_test(test_long_gathers),
-        cmocka_unit_test(test_long_samples),
+        cmocka_unit_test(test_long_samples),  cmocka_unit_test(test_where),
+        cmocka_unit_test(test_powers),        cmocka_unit_test(test_cross_entropy),
 #ifndef WITHOUT_OPENBLAS
         cmocka_unit_test(test_long_products), cmocka_unit_test(test_matmul_run),
 #endif

@@ -4,12 +4,39 @@
 
 /* The bounds in docs/performance.md. All other operators must round correctly. */
 static const double allowed_ulps[SPMX_OPERATOR_COUNT] = {
-    [SPMX_RSQRT] = 1.5, [SPMX_SIGMOID] = 3, [SPMX_EXP] = 1.5, [SPMX_LOG] = 1};
+    [SPMX_RSQRT] = 1.5,     [SPMX_SIGMOID] = 3, [SPMX_EXP] = 1.5,        [SPMX_LOG] = 1,
+    [SPMX_TANH] = 3,        [SPMX_LOG1P] = 2,   [SPMX_SOFTPLUS] = 3,     [SPMX_ELU] = 2,
+    [SPMX_ELU_SLOPE] = 1.5, [SPMX_POW] = 2,     [SPMX_LOGISTIC_LOSS] = 4};
 
-static long double approximated(spmx_operator operation, long double x) {
-    if (operation == SPMX_RSQRT)
-        return 1 / sqrtl(x);
-    return operation == SPMX_EXP ? expl(x) : operation == SPMX_LOG ? logl(x) : 1 / (1 + expl(-x));
+static long double softplus(long double x) {
+    return x > 0 ? x + log1pl(expl(-x)) : log1pl(expl(x));
+}
+
+static long double approximated(spmx_operator operation, long double a, long double b) {
+    switch (operation) {
+    case SPMX_RSQRT:
+        return 1 / sqrtl(a);
+    case SPMX_EXP:
+        return expl(a);
+    case SPMX_LOG:
+        return logl(a);
+    case SPMX_TANH:
+        return tanhl(a);
+    case SPMX_LOG1P:
+        return log1pl(a);
+    case SPMX_SOFTPLUS:
+        return softplus(a);
+    case SPMX_ELU:
+        return a > 0 ? a : expm1l(a);
+    case SPMX_ELU_SLOPE:
+        return a > 0 ? 1 : expl(a);
+    case SPMX_POW:
+        return powl(a, b);
+    case SPMX_LOGISTIC_LOSS:
+        return (b == 0 ? 0 : b * softplus(-a)) + (b == 1 ? 0 : (1 - b) * softplus(a));
+    default:
+        return 1 / (1 + expl(-a));
+    }
 }
 
 static double real_floormod(double a, double b) {
@@ -19,16 +46,38 @@ static double real_floormod(double a, double b) {
 
 /* Rounding these to f32 gives what f32 arithmetic does, since a double has more than twice the bits. */
 static double real_result(spmx_operator operation, double a, double b) {
-    const double results[] = {[SPMX_NEG] = -a,
-                              [SPMX_RELU] = larger(a, 0),
-                              [SPMX_SQRT] = sqrt(a),
-                              [SPMX_ADD] = a + b,
-                              [SPMX_SUB] = a - b,
-                              [SPMX_MUL] = a * b,
-                              [SPMX_MAXIMUM] = larger(a, b),
-                              [SPMX_DIV] = a / b,
-                              [SPMX_DIV_OR_ZERO] = b == 0 ? 0 : a / b};
+    const double results[SPMX_OPERATOR_COUNT] = {[SPMX_NEG] = -a,
+                                                 [SPMX_RELU] = larger(a, 0),
+                                                 [SPMX_SQRT] = sqrt(a),
+                                                 [SPMX_ADD] = a + b,
+                                                 [SPMX_SUB] = a - b,
+                                                 [SPMX_MUL] = a * b,
+                                                 [SPMX_MAXIMUM] = larger(a, b),
+                                                 [SPMX_MINIMUM] = -larger(-a, -b),
+                                                 [SPMX_ABS] = fabs(a),
+                                                 [SPMX_FLOOR] = floor(a),
+                                                 [SPMX_SIGN] = (a > 0) - (a < 0),
+                                                 [SPMX_LESS] = (a < b),
+                                                 [SPMX_LESS_EQUAL] = (a <= b),
+                                                 [SPMX_GREATER] = (a > b),
+                                                 [SPMX_GREATER_EQUAL] = (a >= b),
+                                                 [SPMX_EQUAL] = (a == b),
+                                                 [SPMX_NOT_EQUAL] = (a != b),
+                                                 [SPMX_LEAKY_RELU] = a > 0 ? a : a * b,
+                                                 [SPMX_LEAKY_SLOPE] = a > 0 ? 1 : b,
+                                                 [SPMX_IF_POSITIVE] = a <= 0 ? 0 : b,
+                                                 [SPMX_DIV] = a / b,
+                                                 [SPMX_DIV_OR_ZERO] = b == 0 ? 0 : a / b};
     return operation == SPMX_FLOORMOD ? real_floormod(a, b) : results[operation];
+}
+
+static uint64_t integer_power(int64_t a, int64_t b) {
+    if (b < 0)
+        return a == 1 || a == -1 ? (uint64_t)(b % 2 ? a : 1) : 0;
+    uint64_t power = 1;
+    for (int bit = 62; bit >= 0; bit--)
+        power *= power * (b >> bit & 1 ? (uint64_t)a : 1);
+    return power;
 }
 
 static int64_t integer_result(spmx_operator operation, int64_t a, int64_t b) {
@@ -40,6 +89,16 @@ static int64_t integer_result(spmx_operator operation, int64_t a, int64_t b) {
                                 [SPMX_SUB] = x - y,
                                 [SPMX_MUL] = x * y,
                                 [SPMX_MAXIMUM] = a > b ? x : y,
+                                [SPMX_MINIMUM] = a < b ? x : y,
+                                [SPMX_ABS] = a < 0 ? -x : x,
+                                [SPMX_FLOOR] = x,
+                                [SPMX_LESS] = (a < b),
+                                [SPMX_LESS_EQUAL] = (a <= b),
+                                [SPMX_GREATER] = (a > b),
+                                [SPMX_GREATER_EQUAL] = (a >= b),
+                                [SPMX_EQUAL] = (a == b),
+                                [SPMX_NOT_EQUAL] = (a != b),
+                                [SPMX_POW] = operation == SPMX_POW ? integer_power(a, b) : 0,
                                 [SPMX_FLOORMOD] = (uint64_t)(r != 0 && (r < 0) != (b < 0) ? r + b : r)};
     return (int64_t)results[operation];
 }
@@ -102,10 +161,11 @@ static void check_element(spmx_operator operation, spmx_dtype dtype, const spmx_
     }
     double a = spmx_load_real(dtype, m->a.data, i), b = spmx_load_real(dtype, m->b.data, j);
     double got = spmx_load_real(dtype, m->to, at), expected = real_result(operation, a, b);
-    bool right = got == (dtype == SPMX_F32 ? (float)expected : expected) &&
-                 (operation == SPMX_MAXIMUM || !signbit(got) == !signbit(expected));
+    bool right =
+        got == (dtype == SPMX_F32 ? (float)expected : expected) &&
+        (operation == SPMX_MAXIMUM || operation == SPMX_MINIMUM || !signbit(got) == !signbit(expected));
     if (allowed_ulps[operation] > 0)
-        right = ulps(dtype, got, approximated(operation, a)) <= allowed_ulps[operation];
+        right = ulps(dtype, got, approximated(operation, a, b)) <= allowed_ulps[operation];
     else if (isnan(expected))
         right = isnan(got);
     if (!right)
@@ -118,6 +178,8 @@ static void check_map(spmx_operator operation, spmx_dtype dtype, int64_t rows, i
     size_t size = spmx_dtype_size(dtype);
     m.a = random_operand(dtype, rows, width, &a_count);
     m.b = random_operand(dtype, rows, width, &b_count);
+    for (int64_t i = 0; operation == SPMX_LOGISTIC_LOSS && i < b_count; i++)
+        put(dtype, (void *)m.b.data, i, (double)pick(5) / 4);
     spmx_map call = m;
     m.to = call.to = guarded(count, size);
     if (m.a.step == 1 && m.a.stride == m.to_stride && pick(2))
@@ -162,6 +224,58 @@ void test_zero_divisors(void **state) {
         m.b = random_operand(dtype, rows, width, &count);
         put(dtype, (void *)m.b.data, pick(rows) * m.b.stride + pick(width) * m.b.step, 0);
         assert_false(kernels->map[SPMX_FLOORMOD][dtype](&m));
+        release_guarded();
+    }
+}
+
+void test_where(void **state) {
+    (void)state;
+    for (int round = 0; round < 400; round++) {
+        spmx_dtype dtype = (spmx_dtype)(round % 4);
+        size_t size = spmx_dtype_size(dtype);
+        int64_t rows = pick(5), width = pick(40), count, stride = width + (pick(4) == 0);
+        spmx_map m = {rows,
+                      width,
+                      guarded(span(rows, stride, width), size),
+                      stride,
+                      random_operand(dtype, rows, width, &count),
+                      {0}};
+        m.b = random_operand(dtype, rows, width, &count);
+        spmx_map_operand test = random_operand(dtype, rows, width, &count);
+        for (int64_t i = 0; i < count / 2; i++)
+            put(dtype, (void *)test.data, pick(count), 0);
+        kernels->where[dtype](&m, test);
+        for (int64_t r = 0; r < rows; r++)
+            for (int64_t c = 0; c < width; c++) {
+                spmx_map_operand x =
+                    spmx_load_real(dtype, test.data, r * test.stride + c * test.step) != 0 ? m.a : m.b;
+                assert_memory_equal((char *)m.to + (r * stride + c) * size,
+                                    (const char *)x.data + (r * x.stride + c * x.step) * size, size);
+            }
+        release_guarded();
+    }
+}
+
+/* Exponents that are one number, which may take a short cut, and the same ones element by element. */
+void test_powers(void **state) {
+    (void)state;
+    enum { N = 300 };
+    static const double exponents[] = {0,   1,    2,   3,   4,  5,     -1,       -2,        -3,
+                                       0.5, -0.5, 1.5, 0.1, 37, -21.3, INFINITY, -INFINITY, NAN};
+    for (int round = 0; round < 4 * COUNT(exponents); round++) {
+        spmx_dtype dtype = round % 2 ? SPMX_F32 : SPMX_F64;
+        void *b = guarded(N, spmx_dtype_size(dtype));
+        spmx_map m = {1,
+                      N,
+                      guarded(N, spmx_dtype_size(dtype)),
+                      N,
+                      {hard_numbers(dtype, N, false), 0, 1},
+                      {b, 0, round / 2 % 2}};
+        for (int64_t i = 0; i < N; i++)
+            put(dtype, b, i, exponents[round / 4]);
+        assert_true(kernels->map[SPMX_POW][dtype](&m));
+        for (int64_t i = 0; i < N; i++)
+            check_element(SPMX_POW, dtype, &m, 0, i);
         release_guarded();
     }
 }

@@ -27,16 +27,17 @@ static void check_reductions(spmx_dtype dtype, spmx_along a) {
         put(dtype, from, i, spmx_load_real(dtype, from, i) + (double)(shift * (pick(30) == 0) - 2 * shift));
     sprinkle(dtype, from, count);
     void (*const run[])(const spmx_along *) = {kernels->sum[dtype], kernels->max[dtype],
-                                               kernels->argmax[dtype]};
-    for (int which = 0; which < 3; which++) {
+                                               kernels->argmax[dtype], kernels->min[dtype]};
+    for (int which = 0; which < 3 + (a.n > 0 || spmx_dtype_is_float(dtype)); which++) {
         spmx_dtype result = which == 2 ? SPMX_I64 : dtype;
         void *expected = guarded(results, spmx_dtype_size(result));
         for (int64_t o = 0; o < a.outer; o++)
             for (int64_t j = 0; j < a.inner; j++) {
-                double found[3] = {0, least(dtype), 0};
+                double found[4] = {0, least(dtype), 0, INFINITY};
                 for (int64_t i = 0; i < a.n; i++) {
                     double x = spmx_load_real(dtype, from, (o * a.n + i) * a.stride + j);
                     found[0] += x;
+                    found[3] = -larger(-found[3], -x);
                     if (!isnan(found[1]) && (isnan(x) || x > found[1])) {
                         found[1] = x;
                         found[2] = (double)i;
@@ -121,6 +122,43 @@ void test_softmax(void **state) {
         for (int64_t o = 0; o < a.outer; o++)
             for (int64_t j = 0; j < a.inner; j++)
                 check_softmax(dtype, logarithm, from, a.to, o * a.n * a.stride + j, a.n, a.stride);
+        release_guarded();
+    }
+}
+
+/* Checks the row's gradient, and returns its loss. */
+static long double check_labelled_row(spmx_dtype dtype, const spmx_labelled *work, int64_t r, double scale,
+                                      const void *gradient) {
+    int64_t n = work->classes, label = spmx_load_integer(work->label_dtype, work->labels, r);
+    double peak = -INFINITY;
+    long double sum = 0;
+    for (int64_t i = 0; i < n; i++)
+        peak = larger(peak, spmx_load_real(dtype, work->logits, r * n + i));
+    for (int64_t i = 0; i < n; i++)
+        sum += expl(spmx_load_real(dtype, work->logits, r * n + i) - peak);
+    for (int64_t i = 0; i < n; i++) {
+        long double share = expl(spmx_load_real(dtype, work->logits, r * n + i) - peak) / sum;
+        double got = spmx_load_real(dtype, gradient, r * n + i) / scale;
+        assert_true(label < 0 ? got == 0 : ulps(dtype, got + 2, share - (i == label) + 2) <= 8);
+    }
+    return label < 0 ? 0 : peak - spmx_load_real(dtype, work->logits, r * n + label) + logl(sum);
+}
+
+void test_cross_entropy(void **state) {
+    (void)state;
+    for (int round = 0; round < 180; round++) {
+        spmx_dtype dtype = round % 2 ? SPMX_F32 : SPMX_F64, label_dtype = pick(2) ? SPMX_I32 : SPMX_I64;
+        int64_t n = round < 170 ? round / 2 : 300 + pick(4000), rows = pick(n < 10 || n == 40 ? 400 : 9);
+        void *labels = guarded(rows, spmx_dtype_size(label_dtype)),
+             *gradient = guarded(rows * n, spmx_dtype_size(dtype));
+        for (int64_t r = 0; r < rows; r++)
+            put(label_dtype, labels, r, n && pick(4) ? (double)pick(n) : -1);
+        spmx_labelled work = {rows, n, logits(dtype, rows * n), labels, label_dtype};
+        long double loss = 0;
+        kernels->cross_entropy_gradient[dtype](&work, -0.25, gradient);
+        for (int64_t r = 0; r < rows; r++)
+            loss += check_labelled_row(dtype, &work, r, -0.25, gradient);
+        assert_true(ulps(dtype, kernels->cross_entropy[dtype](&work) + 1, loss + 1) <= 8);
         release_guarded();
     }
 }

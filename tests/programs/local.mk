@@ -2,6 +2,7 @@ check_PROGRAMS += tests/programs/balance_mpi_test
 dist_check_SCRIPTS += tests/programs/examples_test.py tests/programs/rows_test.py \
 	tests/programs/sparse_test.py tests/programs/traffic_test.py
 dist_check_SCRIPTS += tests/programs/examples_test.py tests/programs/sparse_test.py tests/programs/traffic_test.py
+dist_check_SCRIPTS += tests/programs/elementwise_test.py
 dist_check_SCRIPTS += tests/programs/sums_test.py
 
 # With -rpath, libtool makes a shared object of it though it is never installed.
