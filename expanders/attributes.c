@@ -50,3 +50,10 @@ spmx_status spmx_slice_range(const spmx_node *node, int *axis, int64_t *start, i
     *stop = spmx_max(position(spmx_node_attribute(node, "stop"), size, size), *start);
     return SPMX_OK;
 }
+
+spmx_status spmx_numeric_dtype(const spmx_node *node, spmx_dtype *dtype) {
+    const char *name = spmx_node_attribute(node, "dtype")->text;
+    if (!spmx_dtype_parse(name, dtype) || *dtype >= SPMX_STR)
+        return spmx_fail(SPMX_INVALID, "\"%s\" is not a dtype of numbers, such as \"f32\"", name);
+    return SPMX_OK;
+}

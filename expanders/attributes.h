@@ -11,5 +11,7 @@ spmx_status spmx_reduced_axes(const spmx_node *node, unsigned *axes);
 spmx_status spmx_permutation(const spmx_node *node, int perm[SPMX_MAX_RANK]);
 /* Of a slice: 0 <= start <= stop <= the size along the axis. */
 spmx_status spmx_slice_range(const spmx_node *node, int *axis, int64_t *start, int64_t *stop);
+/* Of an op that makes numbers from nothing: its attribute `dtype`. */
+spmx_status spmx_numeric_dtype(const spmx_node *node, spmx_dtype *dtype);
 
 #endif

@@ -8,11 +8,14 @@ BUILTINS = \
   expanders/dense/einsum.c \
   expanders/dense/elementwise.c \
   expanders/dense/losses.c \
+  expanders/dense/indices.c \
   expanders/dense/matmul.c \
   expanders/dense/opaque.c \
   expanders/dense/reduce.c \
   expanders/dense/shape.c \
   expanders/dense/softmax.c \
+  expanders/dense/top_k.c \
+  expanders/dense/vectors.c \
   expanders/gather/embedding.c \
   expanders/gather/scatter_add.c \
   expanders/gather/sddmm.c \
@@ -38,6 +41,7 @@ BUILTINS = \
 libinternal_la_SOURCES += $(BUILTINS) \
   expanders/attributes.c expanders/attributes.h \
   expanders/dense/along.c expanders/dense/along.h \
+  expanders/dense/contraction_gradient.c \
   expanders/dense/dense.c expanders/dense/dense.h \
   expanders/dense/elementwise.h \
   expanders/dense/equation.c expanders/dense/equation.h \

@@ -230,6 +230,8 @@ typedef struct spmx_kernels {
     void (*min[SPMX_DTYPE_COUNT])(const spmx_along *);
     /* Writes int64_t: the place of the first NaN or else of the first maximum, and 0 if n = 0. */
     void (*argmax[SPMX_DTYPE_COUNT])(const spmx_along *);
+    /* The place of the first element that is larger than the threshold, or n. NaN is the largest of all. */
+    int64_t (*first_above[SPMX_DTYPE_COUNT])(const void *from, int64_t n, const void *threshold);
     /* Floats only. An entry of -inf counts for nothing. NaN, +inf, or nothing but -inf makes all NaN. */
     void (*softmax[SPMX_DTYPE_COUNT])(const spmx_along *);
     void (*log_softmax[SPMX_DTYPE_COUNT])(const spmx_along *);

@@ -15,7 +15,7 @@ libinternal_la_SOURCES += \
   kernels/generic/cross_entropy.h \
   kernels/generic/matmul.h kernels/generic/tiles.h \
   kernels/generic/random.h \
-  kernels/generic/reduce.h kernels/generic/softmax.h \
+  kernels/generic/reduce.h kernels/generic/search.h kernels/generic/softmax.h \
   kernels/generic/table.h kernels/generic/typed.h \
   kernels/vector/four_words.h kernels/vector/types.h
 

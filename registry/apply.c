@@ -186,6 +186,16 @@ static spmx_status meet_opaque_operands(spmx_node *node, const spmx_argument *op
     return node->op ? SPMX_OK : spmx_fail(SPMX_INVALID, "it takes no opaque values");
 }
 
+static spmx_status lower(spmx_pool *pool, spmx_node *node, spmx_node **result) {
+    for (const spmx_rewrite *r = spmx_next_rewrite(NULL); r; r = spmx_next_rewrite(r))
+        if (r->lowers && spmx_node_is(node, r->op)) {
+            SPMX_TRY(r->rewrite(&(spmx_nodes){.pool = pool}, node));
+            *result = node->replacement;
+            return SPMX_OK;
+        }
+    return spmx_fail(SPMX_INVALID, "it does not take these operands");
+}
+
 static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argument *operands,
                              spmx_argument *result) {
     const spmx_node *tensor = NULL;
@@ -214,7 +224,10 @@ static spmx_status type_call(spmx_pool *pool, spmx_node *node, const spmx_argume
                                       node->line, &node->operands[i]));
         node->constant &= node->operands[i]->constant;
     }
-    SPMX_TRY(node->op->type(node, &node->type));
+    spmx_status typed = node->op->type(node, &node->type);
+    if (typed == SPMX_DECLINED)
+        return lower(pool, node, &result->node);
+    SPMX_TRY(typed);
     result->node = node;
     return spmx_check_result_type(&node->type);
 }

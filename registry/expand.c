@@ -147,13 +147,27 @@ spmx_status spmx_expand(spmx_expansion *e, spmx_value **result) {
     return SPMX_OK;
 }
 
+/* Expands a node that an expander has made. Its leaves stand for `values`, by their `index`. It has other
+ * nodes between it and the leaves if its op was lowered. */
+static spmx_status expand_tree(const spmx_expansion *e, const spmx_node *node, spmx_value *const *values,
+                               spmx_value **result) {
+    if (node->kind == SPMX_NODE_DECLARED) {
+        *result = values[node->index];
+        return SPMX_OK;
+    }
+    spmx_expansion inner = {
+        .plan = e->plan, .mesh = e->mesh, .pool = e->pool, .node = node, .source = e->source, .outer = e};
+    SPMX_TRY(spmx_pool_take(e->pool, &inner.operands, node->operand_count, sizeof(spmx_value *)));
+    for (int i = 0; i < node->operand_count; i++)
+        SPMX_TRY(expand_tree(e, node->operands[i], values, &inner.operands[i]));
+    return spmx_expand(&inner, result);
+}
+
 spmx_status spmx_emit_op_with(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,
                               const spmx_op_attribute *attributes, int attribute_count, spmx_value **result) {
     SPMX_REQUIRE(e);
     SPMX_REQUIRE(op);
     SPMX_REQUIRE(result);
-    spmx_expansion inner = {
-        .plan = e->plan, .mesh = e->mesh, .pool = e->pool, .source = e->source, .outer = e};
     int depth = 0;
     if (count > 0)
         SPMX_REQUIRE(operands);
@@ -168,19 +182,18 @@ spmx_status spmx_emit_op_with(spmx_expansion *e, const char *op, spmx_value *con
     spmx_node *leaves = NULL, **links = NULL, *node = NULL;
     SPMX_TRY(SPMX_POOL_NEW(e->pool, leaves, count));
     SPMX_TRY(spmx_pool_take(e->pool, &links, count, sizeof(spmx_node *)));
-    SPMX_TRY(spmx_pool_take(e->pool, &inner.operands, count, sizeof(spmx_value *)));
     for (int i = 0; i < count; i++) {
         if (!operands[i])
             return spmx_fail(SPMX_INVALID, "operand %d of %s is null", i, op);
         SPMX_TRY(spmx_fail_at(spmx_refuse_local(operands[i], "an operand"), "%s", op));
-        leaves[i] = (spmx_node){
-            .kind = SPMX_NODE_DECLARED, .type = operands[i]->type, .constant = operands[i]->constant};
+        leaves[i] = (spmx_node){.kind = SPMX_NODE_DECLARED,
+                                .type = operands[i]->type,
+                                .constant = operands[i]->constant,
+                                .index = i};
         links[i] = &leaves[i];
-        inner.operands[i] = operands[i];
     }
     SPMX_TRY(spmx_make_node(e->pool, op, links, count, attributes, attribute_count, e->node->line, &node));
-    inner.node = node;
-    return spmx_expand(&inner, result);
+    return expand_tree(e, node, operands, result);
 }
 
 spmx_status spmx_emit_op(spmx_expansion *e, const char *op, spmx_value *const *operands, int count,

@@ -21,6 +21,9 @@ typedef struct spmx_rewrite {
     spmx_status (*rewrite)(spmx_nodes *nodes, spmx_node *node);
     int priority;
     const char *summary;
+    /* Such a rewrite runs only while the node is made, if the op's type rule declines the operands. Its
+     * replacement is then the result, so that no gradient, rewrite or expander ever sees the node. */
+    bool lowers;
 } spmx_rewrite;
 
 /* SPMX_REGISTER_REWRITE(name, "mul", rewrite, .priority = 10, .summary = "..."); */

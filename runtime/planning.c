@@ -27,7 +27,7 @@ static spmx_status rewrite(const spmx_plan *plan, spmx_nodes *nodes) {
     for (const spmx_rewrite *r = spmx_next_rewrite(NULL); r; r = spmx_next_rewrite(r)) {
         if (!r->op)
             SPMX_TRY(r->rewrite(nodes, NULL));
-        for (int n = 0; r->op && n < nodes->count; n++) {
+        for (int n = 0; r->op && !r->lowers && n < nodes->count; n++) {
             spmx_node *node = nodes->order[n];
             spmx_node_refresh(node);
             if (spmx_node_is(node, r->op))

@@ -227,3 +227,11 @@ SPMX_REGISTER_OP(
                "\"bh,bsh->bs\". A letter that an operand has twice takes its diagonal, and `...` stands for "
                "dimensions that broadcast.",
     .sparse_summary = "Falls back to the dense form.");
+
+static spmx_status einsum_back(spmx_backward *b, spmx_node **gradient) {
+    spmx_equation q;
+    SPMX_TRY(spmx_read_equation(b->node, &q));
+    return spmx_contract_back(b, &q, gradient);
+}
+
+SPMX_REGISTER_GRADIENT(einsum, "einsum", "", .rule = einsum_back);

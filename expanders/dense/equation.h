@@ -3,6 +3,7 @@
 #define SPMX_EXPANDERS_DENSE_EQUATION_H
 
 #include "expanders/dense/dense.h"
+#include "registry/gradient.h"
 
 enum { SPMX_OUTPUT_TERM = 2 };
 
@@ -16,5 +17,8 @@ typedef struct spmx_equation {
 
 /* Also checks it against the operands. */
 spmx_status spmx_read_equation(const spmx_node *node, spmx_equation *q);
+/* The gradient rule of an op that computes this equation of its operands `a` and `b`. It reads only the maps
+ * and the ranks. */
+spmx_status spmx_contract_back(spmx_backward *b, const spmx_equation *q, spmx_node **gradient);
 
 #endif

@@ -1,7 +1,6 @@
 /* The matrix product: its type for all operands, its dense form, and transposes that become its flags. */
 #include "expanders/attributes.h"
-#include "expanders/dense/dense.h"
-#include "registry/gradient.h"
+#include "expanders/dense/equation.h"
 
 #include <string.h>
 
@@ -15,7 +14,7 @@ static bool transposes(const spmx_node *node, int side) {
 
 /* The dimensions of an operand that is summed over, and that the result keeps. */
 static int inner_dimension(const spmx_node *node, int side) {
-    return node->operands[side]->type.rank - 1 - (transposes(node, side) != side);
+    return (int)spmx_max(node->operands[side]->type.rank - 1 - (transposes(node, side) != side), 0);
 }
 
 static int outer_dimension(const spmx_node *node, int side) {
@@ -28,8 +27,8 @@ static spmx_status type_matmul(const spmx_node *node, spmx_type *result) {
     spmx_label_add(&both, "%s%s by %s%s", spmx_type_text(a).text, transposes(node, 0) ? " transposed" : "",
                    spmx_type_text(b).text, transposes(node, 1) ? " transposed" : "");
     SPMX_TRY(spmx_check_computes(node, false));
-    if (spmx_min(a->rank, b->rank) < 2 || spmx_max(a->rank, b->rank) > MOST_RANK)
-        return spmx_fail(SPMX_INVALID, "cannot multiply %s: each must have rank 2 to %d", both.text,
+    if (spmx_min(a->rank, b->rank) < 1 || spmx_max(a->rank, b->rank) > MOST_RANK)
+        return spmx_fail(SPMX_INVALID, "cannot multiply %s: each must have rank 1 to %d", both.text,
                          MOST_RANK);
     int64_t a_inner = a->shape[inner_dimension(node, 0)], b_inner = b->shape[inner_dimension(node, 1)];
     if (a_inner != b_inner)
@@ -37,6 +36,8 @@ static spmx_status type_matmul(const spmx_node *node, spmx_type *result) {
                          "cannot multiply %s: the inner sizes %" PRId64 " and %" PRId64 " differ", both.text,
                          a_inner, b_inner);
     const spmx_type *shorter = a->rank < b->rank ? a : b;
+    if (shorter->rank == 1)
+        return SPMX_DECLINED; /* See vectors.c. */
     *result = a->rank < b->rank ? *b : *a;
     for (int d = 0; d < shorter->rank - 2; d++)
         if (!spmx_broadcast_size(&result->shape[d + result->rank - shorter->rank], shorter->shape[d]))
@@ -48,23 +49,27 @@ static spmx_status type_matmul(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
-static spmx_status lay_out(spmx_expansion *e, spmx_value **result) {
-    const spmx_type *type = &e->node->type;
-    spmx_factor_map maps[2] = {0}, result_map = spmx_factors_except(0);
-    result_map.of[type->rank - 2] = FACTOR_M;
-    result_map.of[type->rank - 1] = FACTOR_N;
+/* The product as the equation of an einsum, without its letters and sizes. */
+static spmx_equation equation_of(const spmx_node *node) {
+    const spmx_type *type = &node->type;
+    spmx_equation q = {.maps[SPMX_OUTPUT_TERM] = spmx_factors_except(0),
+                       .ranks[SPMX_OUTPUT_TERM] = type->rank};
+    q.maps[SPMX_OUTPUT_TERM].of[type->rank - 2] = FACTOR_M;
+    q.maps[SPMX_OUTPUT_TERM].of[type->rank - 1] = FACTOR_N;
     for (int side = 0; side < 2; side++) {
-        const spmx_type *operand = &e->operands[side]->type;
+        const spmx_type *operand = &node->operands[side]->type;
+        q.ranks[side] = operand->rank;
         for (int d = 0, factor = type->rank - operand->rank; d < operand->rank - 2; d++, factor++)
-            maps[side].of[d] = (int8_t)(operand->shape[d] == type->shape[factor] ? factor : SPMX_WHOLE);
-        maps[side].of[inner_dimension(e->node, side)] = FACTOR_K;
-        maps[side].of[outer_dimension(e->node, side)] = side ? FACTOR_N : FACTOR_M;
+            q.maps[side].of[d] = (int8_t)(operand->shape[d] == type->shape[factor] ? factor : SPMX_WHOLE);
+        q.maps[side].of[inner_dimension(node, side)] = FACTOR_K;
+        q.maps[side].of[outer_dimension(node, side)] = side ? FACTOR_N : FACTOR_M;
     }
-    return spmx_lay_out(e, maps, &result_map, result);
+    return q;
 }
 
 static spmx_status expand_matmul(spmx_expansion *e, spmx_value **result) {
-    SPMX_TRY(lay_out(e, result));
+    spmx_equation q = equation_of(e->node);
+    SPMX_TRY(spmx_lay_out(e, q.maps, &q.maps[SPMX_OUTPUT_TERM], result));
     spmx_value *a = e->operands[0], *b = e->operands[1];
     int rank = e->node->type.rank;
     spmx_products shape = {.m = spmx_extents(*result)[rank - 2],
@@ -91,7 +96,8 @@ static spmx_status expand_matmul(spmx_expansion *e, spmx_value **result) {
 
 SPMX_REGISTER_OP(matmul, "matmul", "a, b, transpose_a: bool = false, transpose_b: bool = false",
                  .type = type_matmul, .expand = expand_matmul,
-                 .summary = "The matrix product a @ b, for ranks 2 to 5; batch dimensions broadcast.",
+                 .summary = "The matrix product a @ b, for ranks 1 to 5, as in NumPy: batch dimensions "
+                            "broadcast, and a vector is a row on the left and a column on the right.",
                  .sparse_summary =
                      "One sparse operand gives a dense result (SpMM), with any transposes. Two, of rank "
                      "2, give a sparse one (SpGEMM).");
@@ -101,6 +107,13 @@ static spmx_status multiply_back(spmx_backward *b, spmx_node **gradient) {
     static const char *const formulas[2][2] = {
         {"matmul(d_result, b, false, %s)", "matmul(b, d_result, %s, true)"},
         {"matmul(a, d_result, %s, false)", "matmul(d_result, a, true, %s)"}};
+    const spmx_type *type = &b->node->type, *x = &b->node->operands[b->operand]->type;
+    /* The gradient by a matrix that a batch shares is summed as it is made, and not kept for each member. */
+    if (!spmx_node_has_sparse_operand(b->node) &&
+        spmx_product(x->shape, x->rank - 2) != spmx_product(type->shape, type->rank - 2)) {
+        spmx_equation q = equation_of(b->node);
+        return spmx_contract_back(b, &q, gradient);
+    }
     bool own = transposes(b->node, b->operand), other = transposes(b->node, !b->operand);
     return spmx_formula(&b->scope, gradient, formulas[b->operand][own], own == other ? "true" : "false");
 }

@@ -11,6 +11,8 @@ static spmx_op_attribute flag_of(const spmx_node *node, const char *name) {
 
 static spmx_status type_in(spmx_pool *pool, const spmx_node *node, spmx_type *result) {
     spmx_node *factors[2] = {node->operands[0]}, *masked = NULL;
+    if (node->operands[1]->type.rank == 1 || node->operands[2]->type.rank == 1)
+        return spmx_fail(SPMX_INVALID, "a and b must be matrices; for a vector, write mask * (a @ b)");
     SPMX_TRY(
         spmx_make_node(pool, "matmul", node->operands + 1, 2, TRANSPOSES_OF(node), node->line, &factors[1]));
     SPMX_TRY(spmx_make_node(pool, "mul", factors, 2, SPMX_NO_ATTRIBUTES, node->line, &masked));

@@ -1,4 +1,5 @@
 /* Between sparse and dense, and sparse tensors made from nothing but a pattern. */
+#include "expanders/attributes.h"
 #include "expanders/sparse/sparse.h"
 
 #include <string.h>
@@ -156,10 +157,8 @@ SPMX_REGISTER_GRADIENT(pattern, "pattern", "d_x = 0");
 
 static spmx_status eye_type(const spmx_node *node, spmx_type *result) {
     int64_t n = spmx_node_attribute(node, "n")->integer;
-    const char *name = spmx_node_attribute(node, "dtype")->text;
     *result = (spmx_type){.sparse = true, .rank = 2, .shape = {n, n}};
-    if (!spmx_dtype_parse(name, &result->dtype) || result->dtype >= SPMX_STR)
-        return spmx_fail(SPMX_INVALID, "\"%s\" is not a dtype of numbers, such as \"f32\"", name);
+    SPMX_TRY(spmx_numeric_dtype(node, &result->dtype));
     return spmx_type_check(result);
 }
 

@@ -108,6 +108,7 @@ const spmx_kernels
             .max = {NUMBERS(max)},
             .min = {NUMBERS(min)},
             .argmax = {NUMBERS(argmax)},
+            .first_above = {NUMBERS(first_above)},
             .softmax = {FLOATS(softmax)},
             .log_softmax = {FLOATS(log_softmax)},
             .segment_softmax = {FLOATS(segment_softmax)},

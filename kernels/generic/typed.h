@@ -14,6 +14,7 @@
 #include "kernels/generic/map.h"
 #include "kernels/generic/matmul.h"
 #include "kernels/generic/random.h"
+#include "kernels/generic/search.h"
 
 #if IS_FLOAT
 #include "kernels/generic/optimize.h"

@@ -61,6 +61,7 @@ void test_cross_entropy(void **state);
 void test_zero_divisors(void **state);
 void test_approximations(void **state);
 void test_reductions(void **state);
+void test_first_above(void **state);
 void test_long_sums(void **state);
 void test_long_gathers(void **state);
 void test_long_samples(void **state);

@@ -60,6 +60,24 @@ void test_reductions(void **state) {
             check_reductions(dtype, random_shape(round));
 }
 
+void test_first_above(void **state) {
+    (void)state;
+    for (int round = 0; round < 1200; round++) {
+        spmx_dtype dtype = (spmx_dtype)(round % 4);
+        int64_t n = round / 4, expected = 0;
+        void *from = guarded(n, spmx_dtype_size(dtype)), *threshold = guarded(1, spmx_dtype_size(dtype));
+        double bound = spmx_dtype_is_float(dtype) && !pick(20) ? NAN : (double)(pick(3) - 1);
+        put(dtype, threshold, 0, bound);
+        for (int64_t i = 0; i < n; i++)
+            put(dtype, from, i, (double)(pick(n) ? -1 - pick(3) : 1));
+        sprinkle(dtype, from, n);
+        while (expected < n && (isnan(bound) || spmx_load_real(dtype, from, expected) <= bound))
+            expected++;
+        assert_int_equal(kernels->first_above[dtype](from, n, threshold), expected);
+        release_guarded();
+    }
+}
+
 /* Adding these one by one in f32 is off by about a hundredth. */
 void test_long_sums(void **state) {
     (void)state;
