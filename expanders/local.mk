@@ -24,6 +24,10 @@ BUILTINS = \
   expanders/random/dropout.c \
   expanders/random/step.c \
   expanders/rewrites/broadcasts.c \
+  expanders/gather/table_gradient.c \
+  expanders/gather/take.c \
+  expanders/gather/take_sparse.c \
+  expanders/gather/weight_gradient.c \
   expanders/rewrites/fuse.c \
   expanders/rewrites/grad.c \
   expanders/rewrites/simplify.c \
@@ -51,12 +55,17 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/dense/strided.c \
   expanders/gather/bags.c \
   expanders/gather/combiners.c expanders/gather/combiners.h \
+  expanders/gather/embedding.h \
   expanders/gather/gather.c expanders/gather/gather.h \
   expanders/gather/halo.c expanders/gather/halo.h \
   expanders/gather/optimizer.c expanders/gather/optimizer.h \
+  expanders/gather/product_gradient.c expanders/gather/product_gradient.h \
+  expanders/gather/row_list.c expanders/gather/row_list.h \
+  expanders/gather/row_lists.c \
   expanders/gather/rows.c expanders/gather/rows.h \
   expanders/gather/scatter.c expanders/gather/scatter.h \
   expanders/gather/segment_reduce.c expanders/gather/segment_reduce.h \
+  expanders/gather/string_exchange.c \
   expanders/sharding/factors.c expanders/sharding/factors.h \
   expanders/sharding/gather.c \
   expanders/sparse/column_index.c \

@@ -1,6 +1,7 @@
 /* The matrix product: its type for all operands, its dense form, and transposes that become its flags. */
 #include "expanders/attributes.h"
 #include "expanders/dense/equation.h"
+#include "expanders/gather/product_gradient.h"
 
 #include <string.h>
 
@@ -103,10 +104,6 @@ SPMX_REGISTER_OP(matmul, "matmul", "a, b, transpose_a: bool = false, transpose_b
                      "2, give a sparse one (SpGEMM).");
 
 static spmx_status multiply_back(spmx_backward *b, spmx_node **gradient) {
-    /* By the operand, and by whether the product reads it transposed. */
-    static const char *const formulas[2][2] = {
-        {"matmul(d_result, b, false, %s)", "matmul(b, d_result, %s, true)"},
-        {"matmul(a, d_result, %s, false)", "matmul(d_result, a, true, %s)"}};
     const spmx_type *type = &b->node->type, *x = &b->node->operands[b->operand]->type;
     /* The gradient by a matrix that a batch shares is summed as it is made, and not kept for each member. */
     if (!spmx_node_has_sparse_operand(b->node) &&
@@ -114,8 +111,7 @@ static spmx_status multiply_back(spmx_backward *b, spmx_node **gradient) {
         spmx_equation q = equation_of(b->node);
         return spmx_contract_back(b, &q, gradient);
     }
-    bool own = transposes(b->node, b->operand), other = transposes(b->node, !b->operand);
-    return spmx_formula(&b->scope, gradient, formulas[b->operand][own], own == other ? "true" : "false");
+    return spmx_product_gradient(b->scope.pool, b->node, b->operand, b->cotangent, gradient);
 }
 
 SPMX_REGISTER_GRADIENT(matmul, "matmul", "", .rule = multiply_back);

@@ -90,7 +90,7 @@ spmx_status spmx_emit_bags(spmx_expansion *e, spmx_gathering *g, bool stored_onl
     listing how = {g->layout.partial & ~spmx_layout_axes(&g->ids->layout), g->leading, g->by_columns,
                    stored_only};
     spmx_value *inputs[3] = {g->by_columns ? g->ids->pattern : g->ids};
-    bool batched = g->table->type.rank > 2;
+    bool batched = g->by_columns && g->table->type.rank > 2;
     if (batched) {
         SPMX_TRY(spmx_new_outline(e, g->table, &inputs[1]));
         int d = g->table->type.rank - 2;

@@ -1,20 +1,24 @@
 /* Lookups and bags. */
+#include "expanders/gather/embedding.h"
+
 #include "expanders/gather/combiners.h"
-#include "expanders/gather/gather.h"
 
 #include <string.h>
 
 SPMX_BUILTIN(gather_embedding);
 
-typedef enum combiner { SUM, MEAN, SQRTN, MAX, COMBINERS } combiner;
+const char *const spmx_use_names[] = {"sum", "mean", "sqrtn", "max", "lookup", "product"};
 
-static combiner combiner_of(const spmx_node *node) {
-    static const char *const names[] = {"sum", "mean", "sqrtn", "max"};
-    const spmx_literal *name = spmx_node_attribute(node, "combiner");
-    combiner c = SUM;
-    while (c < COMBINERS && (strcmp(name->text, names[c]) != 0 || (size_t)name->count != strlen(names[c])))
-        c++;
-    return c;
+spmx_row_use spmx_use_named(const spmx_literal *name) {
+    spmx_row_use use = SPMX_USE_SUM;
+    while (use < SPMX_USE_COUNT && (strcmp(name->text, spmx_use_names[use]) != 0 ||
+                                    (size_t)name->count != strlen(spmx_use_names[use])))
+        use++;
+    return use;
+}
+
+static spmx_row_use combiner_of(const spmx_node *node) {
+    return spmx_use_named(spmx_node_attribute(node, "combiner"));
 }
 
 /* The result has the first `leading` dimensions of the ids, and the table's width. */
@@ -51,7 +55,7 @@ static spmx_status type_lookup(const spmx_node *node, spmx_type *result) {
 static spmx_status check_weights(const spmx_node *node, const spmx_type *result) {
     spmx_type expected = node->operands[1]->type;
     expected.dtype = result->dtype;
-    if (combiner_of(node) == MAX)
+    if (combiner_of(node) == SPMX_USE_MAX)
         return spmx_fail(SPMX_INVALID, "the combiner \"max\" takes no weights");
     if (!spmx_same_type(&node->operands[2]->type, &expected))
         return spmx_fail(SPMX_INVALID,
@@ -61,13 +65,13 @@ static spmx_status check_weights(const spmx_node *node, const spmx_type *result)
 }
 
 static spmx_status type_bag(const spmx_node *node, spmx_type *result) {
-    combiner c = combiner_of(node);
+    spmx_row_use c = combiner_of(node);
     const char *name = spmx_node_attribute(node, "combiner")->text;
-    if (c == COMBINERS)
+    if (c > SPMX_USE_MAX)
         return spmx_fail(SPMX_INVALID, "there is no combiner \"%s\"; there are sum, mean, sqrtn and max",
                          name);
     SPMX_TRY(type_rows(node, node->operands[1]->type.rank - 1, result));
-    if ((c == MEAN || c == SQRTN) && !spmx_dtype_is_float(result->dtype))
+    if ((c == SPMX_USE_MEAN || c == SPMX_USE_SQRTN) && !spmx_dtype_is_float(result->dtype))
         return spmx_fail(SPMX_INVALID, "the combiner \"%s\" is for tables of floats, not %s", name,
                          spmx_type_text(&node->operands[0]->type).text);
     return node->operand_count > 2 ? check_weights(node, result) : SPMX_OK;
@@ -87,9 +91,34 @@ static spmx_status match_patterns(spmx_call *call) {
     return SPMX_OK;
 }
 
-static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result) {
-    static const spmx_step_kind matching = {"match patterns", match_patterns, SPMX_SHARED | SPMX_BORROWS},
-                                dividing = {"find divisors", find_divisors, SPMX_SHARED};
+spmx_status spmx_match_weights(spmx_expansion *e, spmx_gathering *g) {
+    static const spmx_step_kind kind = {"match patterns", match_patterns, SPMX_SHARED | SPMX_BORROWS};
+    spmx_value *weights = g->weights;
+    if (!weights || weights->pattern == g->ids->pattern)
+        return SPMX_OK;
+    SPMX_TRY(spmx_new_like(e, g->ids, weights->type.dtype, &g->weights));
+    return SPMX_EMIT_PLAIN(e, &kind, &g->weights, g->ids, weights);
+}
+
+spmx_status spmx_emit_divisors(spmx_expansion *e, const spmx_gathering *g, spmx_row_use use,
+                               spmx_value **divisors) {
+    static const spmx_step_kind kind = {"find divisors", find_divisors, SPMX_SHARED};
+    bool root = use == SPMX_USE_SQRTN;
+    SPMX_TRY(spmx_new_buffer(e, g->type.dtype, spmx_product(g->ids->block.extent, g->leading), divisors));
+    return spmx_emit(e, &kind, &root, sizeof root, (spmx_value *[]){g->bags, g->weights}, g->weights ? 2 : 1,
+                     divisors);
+}
+
+spmx_status spmx_plan_bags(spmx_expansion *e, spmx_gathering *g) {
+    const spmx_gathering given = *g;
+    SPMX_TRY(spmx_gathering_lay_out(e, g));
+    SPMX_TRY(spmx_match_weights(e, g));
+    SPMX_TRY(spmx_emit_bags(e, g, false));
+    SPMX_TRY(spmx_emit_gathering_halo(e, g));
+    return spmx_remember_gathering(e, &given, g);
+}
+
+static spmx_status emit_rows(spmx_expansion *e, spmx_row_use c, spmx_value **result) {
     if (e->operands[0]->type.sparse)
         return SPMX_DECLINED;
     spmx_gathering g = {.ids = e->operands[1],
@@ -98,27 +127,17 @@ static spmx_status emit_rows(spmx_expansion *e, combiner c, spmx_value **result)
                         .leading = e->node->type.rank - 1,
                         .type = e->node->type,
                         .wanted = e->wanted,
-                        .reduction = c == MAX ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM};
-    SPMX_TRY(spmx_gathering_lay_out(e, &g));
+                        .reduction = c == SPMX_USE_MAX ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM};
+    spmx_value *divisors = NULL;
+    SPMX_TRY(spmx_plan_bags(e, &g));
     SPMX_TRY(spmx_new_value(e, &g.type, &g.layout, result));
-    spmx_value *weights = g.weights, *divisors = NULL;
-    if (weights && weights->pattern != g.ids->pattern) {
-        SPMX_TRY(spmx_new_like(e, g.ids, g.type.dtype, &g.weights));
-        SPMX_TRY(SPMX_EMIT_PLAIN(e, &matching, &g.weights, g.ids, weights));
-    }
-    SPMX_TRY(spmx_emit_bags(e, &g, false));
-    SPMX_TRY(spmx_emit_gathering_halo(e, &g));
-    if (c != SUM) {
-        bool root = c == SQRTN;
-        SPMX_TRY(spmx_new_buffer(e, g.type.dtype, spmx_product(g.ids->block.extent, g.leading), &divisors));
-        SPMX_TRY(spmx_emit(e, &dividing, &root, sizeof root, (spmx_value *[]){g.bags, g.weights},
-                           weights ? 2 : 1, &divisors));
-    }
+    if (c != SPMX_USE_SUM)
+        SPMX_TRY(spmx_emit_divisors(e, &g, c, &divisors));
     return spmx_emit_gathered(e, &g, divisors, result);
 }
 
 static spmx_status expand_lookup(spmx_expansion *e, spmx_value **result) {
-    return emit_rows(e, SUM, result);
+    return emit_rows(e, SPMX_USE_SUM, result);
 }
 
 static spmx_status expand_bag(spmx_expansion *e, spmx_value **result) {
@@ -139,6 +158,11 @@ SPMX_REGISTER_OP(
                "bag or a zero divisor gives zeros.",
     .sparse_summary = "The stored values of sparse ids are the ids; weights have the same pattern.");
 SPMX_REGISTER_SPARSE(bags_of_sparse_ids, "embedding_bag", expand_bag, .priority = 0);
+SPMX_REGISTER_GRADIENT(embedding_lookup, "embedding_lookup",
+                       "d_table = _table_gradient(table, d_result, ids, use=\"lookup\")");
+SPMX_REGISTER_GRADIENT(embedding_bag, "embedding_bag",
+                       "d_table = _table_gradient(table, d_result, ids, weights, use=combiner);"
+                       "d_weights = _weight_gradient(table, d_result, ids, weights, use=combiner)");
 
 static spmx_status place_rows(spmx_nodes *nodes, spmx_node *concat) {
     int axis = 0;

@@ -76,6 +76,32 @@ spmx_status spmx_emit_gathering_halo(spmx_expansion *e, spmx_gathering *g) {
     return spmx_emit_halo(e, &request, &g->halo);
 }
 
+spmx_status spmx_remember_gathering(spmx_expansion *e, const spmx_gathering *given,
+                                    const spmx_gathering *planned) {
+    spmx_gathering *kept = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(e->pool, kept, 1));
+    *kept = *planned;
+    kept->wanted = NULL;
+    kept->given_weights = given->weights ? given->weights->original : NULL;
+    kept->earlier = given->ids->original->gatherings;
+    given->ids->original->gatherings = kept;
+    return SPMX_OK;
+}
+
+/* A plan for another table of the same shape would serve too, but its layouts may suit this one less. */
+bool spmx_recall_gathering(spmx_gathering *g) {
+    const spmx_gathering *found = NULL;
+    for (const spmx_gathering *kept = g->ids->original->gatherings; kept; kept = kept->earlier)
+        if (kept->by_columns == g->by_columns && kept->reduction == g->reduction &&
+            kept->given_weights == (g->weights ? g->weights->original : NULL) &&
+            spmx_same_type(&kept->type, &g->type) && spmx_same_type(&kept->table->type, &g->table->type) &&
+            (!found || kept->table->original == g->table->original))
+            found = kept;
+    if (found)
+        *g = *found;
+    return found != NULL;
+}
+
 spmx_gather_reduce spmx_gather_reduce_of(const spmx_expansion *e, const spmx_gathering *g) {
     return (spmx_gather_reduce){.table = g->table,
                                 .width = g->table->block.extent[g->table->type.rank - 1],

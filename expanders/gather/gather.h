@@ -22,6 +22,13 @@ typedef struct spmx_gathering {
     spmx_layout layout; /* of the result; partial if a bag's ids are on several ranks */
     spmx_value *bags;
     spmx_halo halo;
+
+    /* If set, the bags are only the rows that the matrix stores, and their sums go on to `owners`. */
+    bool by_blocks;
+    spmx_layout owners;
+    /* See spmx_remember_gathering. */
+    const spmx_value *given_weights;
+    const struct spmx_gathering *earlier;
 } spmx_gathering;
 
 /* Chooses the layouts that move the fewest bytes, and brings the operands into them. */
@@ -31,6 +38,16 @@ spmx_status spmx_gathering_lay_out(spmx_expansion *e, spmx_gathering *g);
 spmx_status spmx_emit_bags(spmx_expansion *e, spmx_gathering *g, bool stored_only);
 /* Makes the halo plan by the plan's exchange strategy, and gives the reason for `explain`. */
 spmx_status spmx_emit_gathering_halo(spmx_expansion *e, spmx_gathering *g);
+
+/* All of that for lookups and bags, and for a sparse matrix times a dense one. */
+spmx_status spmx_plan_bags(spmx_expansion *e, spmx_gathering *g);
+spmx_status spmx_plan_product(spmx_expansion *e, spmx_gathering *g);
+/* Keeps what was `planned` for the operands in `given`, so that the backward pass can run the same halo plan
+ * in reverse. The second call replaces `*g` by such a plan for its operands, and says whether there is one.
+ */
+spmx_status spmx_remember_gathering(spmx_expansion *e, const spmx_gathering *given,
+                                    const spmx_gathering *planned);
+bool spmx_recall_gathering(spmx_gathering *g);
 
 /* The forward run of that plan, before its ghost rows are fetched. */
 spmx_gather_reduce spmx_gather_reduce_of(const spmx_expansion *e, const spmx_gathering *g);

@@ -111,6 +111,8 @@ spmx_status spmx_emit_row_exchange(spmx_expansion *e, spmx_value *schedule, int6
     spmx_dtype dtype = from->type.dtype;
     SPMX_TRY(spmx_known_object(e, schedule, &known));
     SPMX_TRY(spmx_new_buffer(e, dtype, known ? known->receives.end * width : -1, into));
+    if (dtype == SPMX_STR)
+        return spmx_emit_string_exchange(e, schedule, width, from, into);
     return spmx_emit_exchange(e, schedule, (size_t)width * spmx_dtype_size(dtype), from, into);
 }
 
@@ -283,4 +285,18 @@ spmx_status spmx_emit_gather_reduce(spmx_expansion *e, const spmx_halo *halo,
     }
     how.divisors = gather->divisors;
     return spmx_emit_segment_reduce(e, &how, result);
+}
+
+spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *table, spmx_value *bags, int64_t count,
+                                 spmx_dtype dtype, spmx_value **rows) {
+    spmx_halo_request request = {.bags = bags,
+                                 .table = table,
+                                 .among = spmx_split_axes(&table->layout.dim[0]),
+                                 .options.strategy = SPMX_EXCHANGE_PULL};
+    spmx_gather_reduce gather = {.table = table, .width = table->block.extent[1], .dtype = dtype};
+    spmx_halo halo;
+    SPMX_TRY(spmx_emit_halo(e, &request, &halo));
+    SPMX_TRY(spmx_emit_ghosts(e, &halo, &gather));
+    SPMX_TRY(spmx_new_buffer(e, dtype, count < 0 ? -1 : count * gather.width, rows));
+    return spmx_emit_gather_reduce(e, &halo, &gather, NULL, rows);
 }

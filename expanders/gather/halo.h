@@ -49,6 +49,9 @@ spmx_status spmx_emit_schedule(spmx_expansion *e, const spmx_halo *halo, spmx_ha
                                spmx_value **schedule);
 spmx_status spmx_emit_row_exchange(spmx_expansion *e, spmx_value *schedule, int64_t width, spmx_value *from,
                                    spmx_value **into);
+/* How that one sends strings, whose sizes the receivers do not know. `*into` exists already. */
+spmx_status spmx_emit_string_exchange(spmx_expansion *e, spmx_value *schedule, int64_t width,
+                                      spmx_value *from, spmx_value **into);
 
 /* A gather-reduce, from the table to a row for each bag. */
 typedef struct spmx_gather_reduce {
@@ -72,5 +75,9 @@ spmx_status spmx_emit_ghosts(spmx_expansion *e, const spmx_halo *halo, spmx_gath
 spmx_status spmx_emit_gather_reduce(spmx_expansion *e, const spmx_halo *halo,
                                     const spmx_gather_reduce *gather, spmx_value *partial,
                                     spmx_value **result);
+/* Pulls the rows of a matrix that single bags name into a new buffer of `dtype`, one after another. There are
+ * `count` bags, or a number that only a run knows if that is negative. */
+spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *table, spmx_value *bags, int64_t count,
+                                 spmx_dtype dtype, spmx_value **rows);
 
 #endif

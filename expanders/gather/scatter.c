@@ -14,12 +14,38 @@ static spmx_status plan_reverse(spmx_call *call) {
                              *(const unsigned *)call->params, call->mesh->rank, call->scratch);
 }
 
+/* Inputs: the reverse and the forward plan's weights. The parameter is the offset of one of its lists. */
+static spmx_status transpose_weights(spmx_call *call) {
+    const spmx_transposed *list =
+        (const void *)((const char *)call->in[0]->values + *(const size_t *)call->params);
+    SPMX_TRY(spmx_block_reserve_values(call->out, list->segments.terms));
+    spmx_take_weights(call->out->values, call->in[1]->values, call->out->dtype, list->weight_places,
+                      list->segments.terms);
+    return SPMX_OK;
+}
+
+static spmx_status emit_weights(spmx_expansion *e, spmx_value *reverse, size_t offset, spmx_value *weights,
+                                spmx_value **transposed) {
+    static const spmx_step_kind kind = {"transpose weights", transpose_weights, SPMX_SHARED};
+    if (!weights)
+        return SPMX_OK;
+    SPMX_TRY(spmx_new_buffer(e, weights->type.dtype, -1, transposed));
+    return SPMX_EMIT(e, &kind, &offset, transposed, reverse, weights);
+}
+
 spmx_status spmx_emit_reverse(spmx_expansion *e, const spmx_halo *halo, unsigned flags,
                               spmx_scatter *scatter) {
     static const spmx_step_kind kind = {"reverse halo", plan_reverse, SPMX_SHARED};
+    flags |= (halo->weights ? SPMX_WEIGHTED_LEAVES : 0) | (halo->pushed_weights ? SPMX_WEIGHTED_ROOTS : 0);
     SPMX_TRY(spmx_new_object(e, &scatter->reverse));
-    return spmx_emit(e, &kind, &flags, sizeof flags, (spmx_value *[]){halo->leaves, halo->roots},
-                     halo->roots ? 2 : 1, &scatter->reverse);
+    SPMX_TRY(spmx_emit(e, &kind, &flags, sizeof flags, (spmx_value *[]){halo->leaves, halo->roots},
+                       halo->roots ? 2 : 1, &scatter->reverse));
+    SPMX_TRY(emit_weights(e, scatter->reverse, offsetof(spmx_reverse, ghosts), halo->weights,
+                          &scatter->ghost_weights));
+    SPMX_TRY(emit_weights(e, scatter->reverse, offsetof(spmx_reverse, local), halo->weights,
+                          &scatter->local_weights));
+    return emit_weights(e, scatter->reverse, offsetof(spmx_reverse, arrived), halo->pushed_weights,
+                        &scatter->arrived_weights);
 }
 
 static spmx_segment_reduce reduce_by(const spmx_scatter *scatter, size_t offset, spmx_value *from,
@@ -28,6 +54,7 @@ static spmx_segment_reduce reduce_by(const spmx_scatter *scatter, size_t offset,
                                  .lists = scatter->reverse,
                                  .offset = offset,
                                  .width = scatter->width,
+                                 .tiling_width = scatter->tiling_width,
                                  .reduction = scatter->reduction,
                                  .weights = weights};
 }

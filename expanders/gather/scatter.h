@@ -9,7 +9,8 @@ typedef struct spmx_scatter {
     spmx_value *rows; /* one for each bag, of `width` */
     int64_t width;
     spmx_reduction reduction;
-    spmx_value *reverse; /* an object, the spmx_reverse */
+    int64_t tiling_width; /* see spmx_segment_reduce */
+    spmx_value *reverse;  /* an object, the spmx_reverse */
     /* In the order of the terms of each of its lists; NULL if all are 1. */
     spmx_value *ghost_weights, *local_weights, *arrived_weights;
     /* What other ranks sent, or NULL if the plan has no roots. Where owners have a part of the width each,
@@ -17,7 +18,7 @@ typedef struct spmx_scatter {
     spmx_value *arrived;
 } spmx_scatter;
 
-/* Sets `reverse`, with the given spmx_reverse_flags. */
+/* Sets `reverse`, with the given spmx_reverse_flags, and the weights if the plan has any. */
 spmx_status spmx_emit_reverse(spmx_expansion *e, const spmx_halo *halo, unsigned flags,
                               spmx_scatter *scatter);
 /* Reduces the bags' rows to one for each ghost row. */

@@ -106,6 +106,8 @@ SPMX_REGISTER_OP(scatter_add, "scatter_add", "x, ids, rows", .type = type_scatte
                  .summary = "x with rows[i] added to row ids[i]. Repeats add up, and id -1 adds nothing. In "
                             "`update t = scatter_add(t, ...)` it costs the touched rows only.");
 
+SPMX_REGISTER_GRADIENT(scatter_add, "scatter_add", "d_x = d_result; d_rows = take(d_result, ids)");
+
 /* With a sparse operand, a plugin's expander might take the op, and would not know to change the variable. */
 static spmx_status mark_in_place(spmx_nodes *nodes, spmx_node *node) {
     (void)nodes;

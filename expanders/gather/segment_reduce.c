@@ -26,6 +26,19 @@ typedef struct job {
     bool has_epilogue;
 } job;
 
+/* For dtypes that have no arithmetic. A row of the result has one term in all, or none. */
+static void copy_segments(const spmx_gather *g, size_t size) {
+    size_t bytes = (size_t)g->width * size;
+    for (int64_t s = g->first; s < g->last; s++) {
+        char *to = (char *)g->to + (size_t)(g->target ? g->target[s] : s) * bytes;
+        int64_t term = g->start ? g->start[s] : s;
+        if (!g->start || term < g->start[s + 1])
+            memcpy(to, (const char *)g->from + g->source[term] * bytes, bytes);
+        else if (!g->accumulate)
+            memset(to, 0, bytes);
+    }
+}
+
 static void gather_range(const job *j, int64_t first, int64_t last) {
     const spmx_kernels *kernels = j->call->kernels;
     spmx_gather g = j->gather;
@@ -33,7 +46,10 @@ static void gather_range(const job *j, int64_t first, int64_t last) {
     g.last = last;
     if (g.start || g.weights || g.accumulate || g.to_stride != g.width ||
         j->from_dtype != j->call->out->dtype) {
-        kernels->gather[j->reduction][j->from_dtype](&g);
+        if (spmx_dtype_computes(j->call->out->dtype))
+            kernels->gather[j->reduction][j->from_dtype](&g);
+        else
+            copy_segments(&g, spmx_dtype_size(j->from_dtype));
         return;
     }
     size_t bytes = (size_t)g.width * spmx_dtype_size(j->from_dtype);

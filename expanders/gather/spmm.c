@@ -81,25 +81,30 @@ static spmx_status choose_owners(spmx_expansion *e, const spmx_gathering *g, spm
     return SPMX_OK;
 }
 
+spmx_status spmx_plan_product(spmx_expansion *e, spmx_gathering *g) {
+    const spmx_gathering given = *g;
+    SPMX_TRY(spmx_gathering_lay_out(e, g));
+    g->by_blocks = g->layout.partial && g->type.rank == 2;
+    SPMX_TRY(g->by_blocks ? choose_owners(e, g, spmx_layout_axes(&g->ids->layout), &g->owners)
+                          : broadcast_batch(e, g));
+    SPMX_TRY(spmx_emit_bags(e, g, g->by_blocks));
+    SPMX_TRY(spmx_emit_gathering_halo(e, g));
+    return spmx_remember_gathering(e, &given, g);
+}
+
 /* With its columns cut, the matrix stays where it is. Each rank makes partial sums for the rows that it has
  * entries in, and a scatter-reduce adds those up. */
-static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
-    spmx_halo_request request = {.among = spmx_layout_axes(&g->ids->layout),
-                                 .options.strategy = SPMX_EXCHANGE_PULL};
+static spmx_status emit_by_blocks(spmx_expansion *e, const spmx_gathering *g, spmx_value **result) {
+    spmx_halo_request request = {
+        .table = *result, .among = spmx_layout_axes(&g->ids->layout), .options.strategy = SPMX_EXCHANGE_PULL};
     spmx_scatter scatter = {.width = g->table->block.extent[1]};
     const spmx_bags *known = NULL;
-    spmx_layout layout;
     spmx_halo halo;
-    SPMX_TRY(spmx_emit_bags(e, g, true));
-    SPMX_TRY(spmx_emit_gathering_halo(e, g));
     spmx_label_add(&e->reason, "; a scatter-reduce takes the partial sums to their owners");
     SPMX_TRY(spmx_emit_single_bags(e, g->ids->pattern, SPMX_IDS_OF_ROWS, &request.bags));
     SPMX_TRY(spmx_known_object(e, request.bags, &known));
     SPMX_TRY(spmx_new_buffer(e, g->type.dtype, known ? known->count * scatter.width : -1, &scatter.rows));
     SPMX_TRY(spmx_emit_gathered(e, g, NULL, &scatter.rows));
-    SPMX_TRY(choose_owners(e, g, request.among, &layout));
-    SPMX_TRY(spmx_new_value(e, &g->type, &layout, result));
-    request.table = *result;
     SPMX_TRY(spmx_emit_halo(e, &request, &halo));
     SPMX_TRY(spmx_emit_reverse(e, &halo, SPMX_EVERY_ROW, &scatter));
     SPMX_TRY(spmx_emit_arrivals(e, &halo, &scatter));
@@ -107,14 +112,9 @@ static spmx_status emit_by_blocks(spmx_expansion *e, spmx_gathering *g, spmx_val
 }
 
 static spmx_status emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
-    SPMX_TRY(spmx_gathering_lay_out(e, g));
-    if (g->layout.partial && g->type.rank == 2)
-        return emit_by_blocks(e, g, result);
-    SPMX_TRY(spmx_new_value(e, &g->type, &g->layout, result));
-    SPMX_TRY(broadcast_batch(e, g));
-    SPMX_TRY(spmx_emit_bags(e, g, false));
-    SPMX_TRY(spmx_emit_gathering_halo(e, g));
-    return spmx_emit_gathered(e, g, NULL, result);
+    SPMX_TRY(spmx_plan_product(e, g));
+    SPMX_TRY(spmx_new_value(e, &g->type, g->by_blocks ? &g->owners : &g->layout, result));
+    return g->by_blocks ? emit_by_blocks(e, g, result) : spmx_emit_gathered(e, g, NULL, result);
 }
 
 static spmx_status expand_spmm(spmx_expansion *e, spmx_value **result) {

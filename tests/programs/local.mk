@@ -8,3 +8,4 @@ dist_check_SCRIPTS += tests/programs/sums_test.py
 # With -rpath, libtool makes a shared object of it though it is never installed.
 check_LTLIBRARIES += tests/programs/pmpi.la
 tests_programs_pmpi_la_LDFLAGS = -module -shared -avoid-version -rpath $(libdir)
+dist_check_SCRIPTS += tests/programs/gather_gradient_test.py
