@@ -64,7 +64,10 @@ const spmx_expr *spmx_expr_call(spmx_graph *graph, const char *op, int count,
 typedef struct request {
     spmx_role role;
     const char *name, *mesh, *type, *layout;
-    const spmx_expr *value;
+    const char *text; /* a size or a signature */
+    const spmx_expr *value, *optimizer;
+    int count;
+    const char *const *names;
 } request;
 
 static spmx_status start_text(spmx_parser *parser, const char *text, const char *what) {
@@ -75,7 +78,7 @@ static spmx_status start_text(spmx_parser *parser, const char *text, const char 
 static spmx_status end_text(spmx_parser *parser, int line) {
     parser->graph->line = line;
     if (parser->lexer.token.kind == SPMX_TOKEN_NEWLINE)
-        return spmx_fail(SPMX_INVALID, "a mesh, type or layout is written on one line");
+        return spmx_fail(SPMX_INVALID, "a mesh, type, layout, size or signature is written on one line");
     return parser->lexer.token.kind == SPMX_TOKEN_END ? SPMX_OK
                                                       : spmx_parser_refuse(parser, "the end of the line");
 }
@@ -98,6 +101,20 @@ static spmx_status set_mesh(spmx_parser *parser, const request *call) {
     return spmx_add_mesh(parser->graph, mesh);
 }
 
+static spmx_status read_free_expr(spmx_parser *parser, const char *text, const char *what,
+                                  const spmx_expr **expr) {
+    int line = parser->graph->line;
+    SPMX_TRY(start_text(parser, text, what));
+    SPMX_TRY(spmx_parse_free_expr(parser, expr));
+    return end_text(parser, line);
+}
+
+static spmx_status dimension(spmx_parser *parser, const request *call) {
+    const spmx_expr *size = NULL;
+    SPMX_TRY(read_free_expr(parser, call->text, "size", &size));
+    return spmx_add_dimension(parser->graph, call->name, size);
+}
+
 static spmx_status declare(spmx_parser *parser, const request *call) {
     int line = parser->graph->line;
     spmx_written_type type;
@@ -106,7 +123,13 @@ static spmx_status declare(spmx_parser *parser, const request *call) {
     SPMX_TRY(spmx_parse_type(parser, &type));
     SPMX_TRY(end_text(parser, line));
     SPMX_TRY(read_layout(parser, call->layout, &layout));
-    return spmx_add_declaration(parser->graph, call->role, call->name, &type, layout);
+    return spmx_add_declaration(parser->graph, call->role, call->name, &type, layout, call->value);
+}
+
+static spmx_status declare_var(spmx_parser *parser, const request *call) {
+    SPMX_TRY(report_failure(parser->graph, call->value));
+    SPMX_TRY(spmx_check_expr(parser->graph, call->value));
+    return declare(parser, call);
 }
 
 static spmx_status assign(spmx_parser *parser, const request *call) {
@@ -123,6 +146,29 @@ static spmx_status update(spmx_parser *parser, const request *call) {
 
 static spmx_status output(spmx_parser *parser, const request *call) {
     return spmx_add_output(parser->graph, call->name);
+}
+
+static spmx_status minimize(spmx_parser *parser, const request *call) {
+    SPMX_TRY(report_failure(parser->graph, call->optimizer ? call->value : NULL));
+    return spmx_add_minimize(parser->graph, call->value, call->count, call->names, call->optimizer);
+}
+
+static spmx_status begin_function(spmx_parser *parser, const request *call) {
+    const spmx_expr *signature = NULL;
+    SPMX_TRY(read_free_expr(parser, call->text, "signature", &signature));
+    if (signature->kind != SPMX_EXPR_CALL || signature->is_operator)
+        return spmx_fail(SPMX_INVALID, "a signature is a name and parameters, as in f(a, b=1)");
+    return spmx_begin_function(parser->graph, signature);
+}
+
+static spmx_status begin_loop(spmx_parser *parser, const request *call) {
+    SPMX_TRY(report_failure(parser->graph, call->value));
+    return spmx_begin_loop(parser->graph, call->name, call->value);
+}
+
+static spmx_status end(spmx_parser *parser, const request *call) {
+    SPMX_TRY(report_failure(parser->graph, call->value));
+    return spmx_end_block(parser->graph, call->value);
 }
 
 static spmx_status add_line(spmx_graph *graph, spmx_status (*add)(spmx_parser *, const request *),
@@ -157,4 +203,33 @@ spmx_status spmx_graph_update(spmx_graph *graph, const char *name, const spmx_ex
 
 spmx_status spmx_graph_output(spmx_graph *graph, const char *name) {
     return add_line(graph, output, (request){.name = name});
+}
+
+spmx_status spmx_graph_dimension(spmx_graph *graph, const char *name, const char *size) {
+    return add_line(graph, dimension, (request){.name = name, .text = size});
+}
+
+spmx_status spmx_graph_declare_var(spmx_graph *graph, const char *name, const char *type, const char *layout,
+                                   const spmx_expr *first_value) {
+    return add_line(
+        graph, declare_var,
+        (request){.role = SPMX_VAR, .name = name, .type = type, .layout = layout, .value = first_value});
+}
+
+spmx_status spmx_graph_minimize(spmx_graph *graph, const spmx_expr *loss, int count, const char *const *names,
+                                const spmx_expr *optimizer) {
+    return add_line(graph, minimize,
+                    (request){.value = loss, .count = count, .names = names, .optimizer = optimizer});
+}
+
+spmx_status spmx_graph_begin_function(spmx_graph *graph, const char *signature) {
+    return add_line(graph, begin_function, (request){.text = signature});
+}
+
+spmx_status spmx_graph_begin_loop(spmx_graph *graph, const char *name, const spmx_expr *range) {
+    return add_line(graph, begin_loop, (request){.name = name, .value = range});
+}
+
+spmx_status spmx_graph_end(spmx_graph *graph, const spmx_expr *result) {
+    return add_line(graph, end, (request){.value = result});
 }

@@ -55,17 +55,25 @@ static const char *advice_on_name(const char *name) {
     return spmx_dtype_parse(name, &dtype) ? "; write a dtype in quotes" : " on any earlier line";
 }
 
+spmx_status spmx_check_visible(const spmx_graph *graph, const char *name) {
+    const spmx_symbol *symbol = spmx_graph_symbol(graph, name);
+    if (symbol->given_by >= 0 || symbol->loops ||
+        (symbol->local_to >= 0 && symbol->local_to == graph->open_function))
+        return SPMX_OK;
+    if (symbol->function >= 0)
+        return spmx_fail(SPMX_INVALID, "'%s' is a function, which can only be called", name);
+    if (symbol->local_to >= 0)
+        return spmx_fail(SPMX_INVALID, "'%s' is not defined here; it is local to the function %s", name,
+                         graph->statements[symbol->local_to].name);
+    return spmx_fail(SPMX_INVALID, "'%s' is not defined%s", name, advice_on_name(name));
+}
+
 spmx_status spmx_make_name(spmx_graph *graph, const char *name, const spmx_expr **expr) {
+    spmx_expr model = {.kind = SPMX_EXPR_NAME};
     SPMX_TRY(spmx_check_spelling(name, false));
-    spmx_expr model = {.kind = SPMX_EXPR_NAME, .index = spmx_graph_find_statement(graph, name)};
-    if (graph->free_names) {
-        SPMX_TRY(spmx_pool_copy(&graph->pool, &model.text, name, strlen(name)));
-        return keep(graph, model, expr);
-    }
-    if (model.index < 0)
-        model = (spmx_expr){.kind = SPMX_EXPR_DIMENSION, .index = spmx_graph_find_dimension(graph, name)};
-    if (model.index < 0)
-        return spmx_fail(SPMX_INVALID, "'%s' is not defined%s", name, advice_on_name(name));
+    if (!graph->free_names)
+        SPMX_TRY(spmx_check_visible(graph, name));
+    SPMX_TRY(spmx_pool_copy(&graph->pool, &model.text, name, strlen(name)));
     return keep(graph, model, expr);
 }
 
@@ -122,12 +130,19 @@ static spmx_status set_keywords(spmx_graph *graph, spmx_expr *call, const char *
 
 spmx_status spmx_make_call(spmx_graph *graph, const char *op, int count, const spmx_expr *const *arguments,
                            const char *const *keywords, const spmx_expr **expr) {
-    spmx_expr model = {.kind = SPMX_EXPR_CALL};
+    spmx_expr model = {.kind = SPMX_EXPR_CALL, .index = -1};
     SPMX_TRY(spmx_check_spelling(op, true));
     SPMX_TRY(spmx_pool_copy(&graph->pool, &model.text, op, strlen(op)));
     SPMX_TRY(set_items(graph, &model, count, arguments));
     SPMX_TRY(set_keywords(graph, &model, keywords));
     return keep_compound(graph, &model, expr);
+}
+
+spmx_status spmx_make_operation(spmx_graph *graph, const char *op, int count,
+                                const spmx_expr *const *operands, const spmx_expr **expr) {
+    SPMX_TRY(spmx_make_call(graph, op, count, operands, NULL, expr));
+    ((spmx_expr *)*expr)->is_operator = true;
+    return SPMX_OK;
 }
 
 typedef struct visit {
@@ -147,7 +162,9 @@ static spmx_status start_visit(spmx_graph *graph, const spmx_expr **place, visit
         *place = expr;
     }
     *started = (visit){expr, 0};
-    return SPMX_OK;
+    if (expr->kind == SPMX_EXPR_CALL && !expr->is_operator)
+        expr->index = spmx_graph_symbol(graph, expr->text)->function;
+    return expr->kind == SPMX_EXPR_NAME ? spmx_graph_intern(graph, expr->text, &expr->index) : SPMX_OK;
 }
 
 static spmx_status enlist(spmx_graph *graph, const spmx_expr **root, visit *path) {

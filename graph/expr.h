@@ -12,6 +12,12 @@ spmx_status spmx_make_list(spmx_graph *graph, int count, const spmx_expr *const 
 spmx_status spmx_make_call(spmx_graph *graph, const char *op, int count, const spmx_expr *const *arguments,
                            const char *const *keywords, const spmx_expr **expr);
 
+/* A call that is written as an operator. */
+spmx_status spmx_make_operation(spmx_graph *graph, const char *op, int count,
+                                const spmx_expr *const *operands, const spmx_expr **expr);
+
+/* Refuses a name that the next statement could not use. */
+spmx_status spmx_check_visible(const spmx_graph *graph, const char *name);
 /* Refuses NULL and the expressions of other graphs. */
 spmx_status spmx_check_expr(const spmx_graph *graph, const spmx_expr *expr);
 /* Fails if `terms`, a program's count of statements and expressions, is over the limit. */

@@ -218,6 +218,8 @@ static spmx_status read_symbol(spmx_lexer *lexer) {
 }
 
 spmx_status spmx_lexer_advance(spmx_lexer *lexer) {
+    if (!lexer->line_start || lexer->token.kind == SPMX_TOKEN_NEWLINE)
+        lexer->line_start = lexer->next;
     skip_blanks(lexer);
     lexer->token = (spmx_token){.kind = SPMX_TOKEN_END, .line = lexer->line, .text = ""};
     if (at_line_end(lexer)) {
@@ -235,6 +237,13 @@ spmx_status spmx_lexer_advance(spmx_lexer *lexer) {
     if (lexer->next > start)
         return finish_token(lexer, SPMX_TOKEN_NAME, start);
     return *start > ' ' && *start <= '~' ? read_symbol(lexer) : refuse_character(lexer);
+}
+
+spmx_indent spmx_lexer_indent(const spmx_lexer *lexer) {
+    spmx_indent indent = {lexer->line_start, 0};
+    while (indent.text + indent.size < lexer->end && is_one_of(indent.text[indent.size], " \t"))
+        indent.size++;
+    return indent;
 }
 
 spmx_status spmx_lexer_start(spmx_lexer *lexer, spmx_pool *pool, const char *text, size_t size, int line) {

@@ -28,6 +28,7 @@ typedef struct spmx_lexer {
     spmx_pool *pool;
     const char *next, *end;
     int line;
+    const char *line_start; /* of the token's logical line, which may go on over several lines of text */
     int open_brackets;
     spmx_token outermost_bracket; /* while any is open */
     spmx_token token;
@@ -36,5 +37,13 @@ typedef struct spmx_lexer {
 /* Reads the first token of a text that starts on `line`. */
 spmx_status spmx_lexer_start(spmx_lexer *lexer, spmx_pool *pool, const char *text, size_t size, int line);
 spmx_status spmx_lexer_advance(spmx_lexer *lexer);
+
+/* The blanks that start a line. */
+typedef struct spmx_indent {
+    const char *text;
+    size_t size;
+} spmx_indent;
+
+spmx_indent spmx_lexer_indent(const spmx_lexer *lexer);
 
 #endif

@@ -3,9 +3,38 @@
 #include <string.h>
 #include <xxhash.h>
 
+spmx_status spmx_nodes_add_root(spmx_nodes *nodes, spmx_node *root) {
+    SPMX_TRY(spmx_pool_extend(nodes->pool, &nodes->roots, nodes->root_count, sizeof(spmx_node *)));
+    nodes->roots[nodes->root_count++] = root;
+    return SPMX_OK;
+}
+
+spmx_status spmx_nodes_add_update(spmx_nodes *nodes, const spmx_node *var, spmx_node *value) {
+    SPMX_TRY(SPMX_POOL_EXTEND(nodes->pool, nodes->updated, nodes->update_count));
+    nodes->updated[nodes->update_count++] = var->statement;
+    return spmx_nodes_add_root(nodes, value);
+}
+
+/* A long chain keeps its innermost calls and its outermost one. */
+spmx_label spmx_place_text(int line, const spmx_call_site *site) {
+    enum { INNERMOST_CALLS = 4 };
+    spmx_label text = {""};
+    spmx_label_add(&text, "%d%s", line, site ? ":" : "");
+    for (int depth = 0; site; site = site->caller, depth++)
+        if (depth < INNERMOST_CALLS || !site->caller)
+            spmx_label_add(&text, "%s in %.24s, called on line %d", depth > INNERMOST_CALLS ? " ..." : "",
+                           site->function, site->line);
+    return text;
+}
+
+static void inherit_site(spmx_node *node, const spmx_node *from) {
+    if (!node->site && node->line == from->line)
+        node->site = from->site;
+}
+
 static spmx_node *current(spmx_node *node) {
-    while (node->replacement)
-        node = node->replacement;
+    for (; node->replacement; node = node->replacement)
+        inherit_site(node->replacement, node);
     return node;
 }
 
@@ -41,7 +70,8 @@ static spmx_status list_from(spmx_nodes *nodes, spmx_node *root, spmx_buffer *me
             depth--;
         } else if (reach(nodes, &node->operands[node->next_operand++])) {
             SPMX_TRY(spmx_buffer_grow(memory, &path, depth + 1, sizeof(spmx_node *)));
-            path[depth++] = node->operands[node->next_operand - 1];
+            path[depth] = node->operands[node->next_operand - 1];
+            inherit_site(path[depth++], node);
         }
     }
     return SPMX_OK;
@@ -144,9 +174,9 @@ uint64_t spmx_node_hash(const spmx_node *node) {
 }
 
 bool spmx_node_alike(const spmx_node *a, const spmx_node *b) {
-    if (a->kind != b->kind || a->op != b->op || stated_by(a) != stated_by(b) || a->stream != b->stream ||
-        !spmx_same_type(&a->type, &b->type) || !same_literal(&a->number, &b->number) ||
-        a->attribute_count != b->attribute_count)
+    if (a->kind != b->kind || a->op != b->op || stated_by(a) != stated_by(b) || a->layout != b->layout ||
+        a->stream != b->stream || !spmx_same_type(&a->type, &b->type) ||
+        !same_literal(&a->number, &b->number) || a->attribute_count != b->attribute_count)
         return false;
     for (int i = 0; i < a->attribute_count; i++)
         if (!same_literal(&a->attributes[i].value, &b->attributes[i].value))

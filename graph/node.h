@@ -34,8 +34,15 @@ typedef enum spmx_node_kind {
     SPMX_NODE_OP,
     SPMX_NODE_DECLARED, /* the const, input or var of `statement` */
     SPMX_NODE_NUMBER,   /* a tensor of rank 0 that holds `number` */
-    SPMX_NODE_LAYOUT    /* its one operand, under the layout stated for `statement` */
+    SPMX_NODE_LAYOUT    /* its one operand, under the `layout` that `statement` or the caller states */
 } spmx_node_kind;
+
+/* One expanded call of a function of the program. */
+typedef struct spmx_call_site {
+    const char *function;
+    int line;
+    const struct spmx_call_site *caller; /* NULL outside functions */
+} spmx_call_site;
 
 struct spmx_node {
     spmx_node_kind kind;
@@ -45,6 +52,8 @@ struct spmx_node {
     spmx_attribute *attributes; /* all of the signature's, defaults filled in */
     spmx_type type;
     int line, statement;
+    const spmx_call_site *site; /* the call of the function that `line` is in, or NULL */
+    const char *layout;         /* that is stated for a declared or assigned value, or NULL */
     spmx_literal number;
     int stream; /* of a random op: which of the program's random calls it is, from 1 */
 
@@ -64,10 +73,20 @@ typedef struct spmx_nodes {
     int first_root;    /* `order` visits the roots from this one on, and wraps around */
     spmx_node **order; /* operands first */
     spmx_node **roots;
+    int update_count;
+    int *updated; /* for each root that is an update: the statement that declares its var */
 } spmx_nodes;
 
+spmx_status spmx_nodes_add_root(spmx_nodes *nodes, spmx_node *root);
+/* Adds the root that is the next value of the declared node `var`. */
+spmx_status spmx_nodes_add_update(spmx_nodes *nodes, const spmx_node *var, spmx_node *value);
+
+/* What follows "FILE:" in a message: "3", or "3: in f, called on line 9 in g, called on line 12". */
+spmx_label spmx_place_text(int line, const spmx_call_site *site);
+
 /* After a rewrite: substitutes each node's `replacement`, drops the nodes that no root needs, and works out
- * `order`, `index` and `uses` again. */
+ * `order`, `index` and `uses` again. A new node takes the `site` of the node of its line that it replaces or
+ * serves. */
 spmx_status spmx_nodes_settle(spmx_nodes *nodes);
 
 /* Puts the replacements of the operands in place. */

@@ -139,7 +139,7 @@ static spmx_status parse_power(spmx_parser *parser, const spmx_expr **expr) {
     SPMX_TRY(parse_signs(parser, &operands[1]));
     parser->nesting--;
     parser->graph->line = line;
-    return spmx_make_call(parser->graph, "pow", 2, operands, NULL, expr);
+    return spmx_make_operation(parser->graph, "pow", 2, operands, expr);
 }
 
 static spmx_status parse_signs(spmx_parser *parser, const spmx_expr **expr) {
@@ -159,7 +159,7 @@ static spmx_status parse_signs(spmx_parser *parser, const spmx_expr **expr) {
     SPMX_TRY(parse_signs(parser, negative ? &operand : expr));
     parser->nesting--;
     parser->graph->line = line;
-    return negative ? spmx_make_call(parser->graph, "neg", 1, &operand, NULL, expr) : SPMX_OK;
+    return negative ? spmx_make_operation(parser->graph, "neg", 1, &operand, expr) : SPMX_OK;
 }
 
 static spmx_status parse_chain(spmx_parser *parser, spmx_precedence precedence, const spmx_expr **expr) {
@@ -177,11 +177,18 @@ static spmx_status parse_chain(spmx_parser *parser, spmx_precedence precedence, 
         SPMX_TRY(spmx_parser_advance(parser));
         SPMX_TRY(parse_chain(parser, precedence + 1, &operands[1]));
         parser->graph->line = line;
-        SPMX_TRY(spmx_make_call(parser->graph, found->op, 2, operands, NULL, expr));
+        SPMX_TRY(spmx_make_operation(parser->graph, found->op, 2, operands, expr));
     }
     return SPMX_OK;
 }
 
 spmx_status spmx_parse_expr(spmx_parser *parser, const spmx_expr **expr) {
     return parse_chain(parser, SPMX_BINDS_COMPARISON, expr);
+}
+
+spmx_status spmx_parse_free_expr(spmx_parser *parser, const spmx_expr **expr) {
+    parser->graph->free_names = true;
+    spmx_status status = spmx_parse_expr(parser, expr);
+    parser->graph->free_names = false;
+    return status;
 }

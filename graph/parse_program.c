@@ -16,39 +16,85 @@ typedef struct output_list {
     int count;
 } output_list;
 
-/* The rest of a statement that began on `line`; `layout` is NULL if it may have none. */
-static spmx_status parse_ending(spmx_parser *parser, int line, spmx_written_layout *layout) {
-    if (spmx_parser_at(parser, "on")) {
-        if (!layout)
-            return spmx_parser_refuse(parser, "the end of the line (an update keeps the layout of its var)");
-        SPMX_TRY(spmx_parser_advance(parser));
-        SPMX_TRY(spmx_parse_symbol(parser, "["));
-        SPMX_TRY(spmx_parse_layout(parser, "]", layout));
-        SPMX_TRY(spmx_parser_advance(parser));
-    }
+static spmx_status parse_on(spmx_parser *parser, spmx_written_layout *layout) {
+    if (!spmx_parser_at(parser, "on"))
+        return SPMX_OK;
+    SPMX_TRY(spmx_parser_advance(parser));
+    SPMX_TRY(spmx_parse_symbol(parser, "["));
+    SPMX_TRY(spmx_parse_layout(parser, "]", layout));
+    return spmx_parser_advance(parser);
+}
+
+spmx_status spmx_parse_ending(spmx_parser *parser, int line, spmx_written_layout *layout) {
+    if (layout)
+        SPMX_TRY(parse_on(parser, layout));
     parser->graph->line = line;
-    return spmx_parser_at_list_end(parser, NULL) ? SPMX_OK
-                                                 : spmx_parser_refuse(parser, "the end of the line");
+    if (spmx_parser_at_list_end(parser, NULL))
+        return SPMX_OK;
+    return spmx_parser_refuse(parser, !layout && spmx_parser_at(parser, "on")
+                                          ? "the end of the line (a layout follows a declaration's type or "
+                                            "an assignment's value; an update keeps the layout of its var)"
+                                          : "the end of the line");
 }
 
 static spmx_status parse_declaration(spmx_parser *parser, int line, spmx_role role) {
     const char *name = NULL;
+    const spmx_expr *first_value = NULL;
     spmx_written_type type;
     spmx_written_layout layout = {0};
     SPMX_TRY(spmx_parse_name(parser, "a name to declare", &name));
     SPMX_TRY(spmx_parse_symbol(parser, ":"));
     SPMX_TRY(spmx_parse_type(parser, &type));
-    SPMX_TRY(parse_ending(parser, line, &layout));
-    return spmx_add_declaration(parser->graph, role, name, &type, layout);
+    SPMX_TRY(parse_on(parser, &layout));
+    if (spmx_parser_at(parser, "=")) {
+        SPMX_TRY(spmx_parser_advance(parser));
+        SPMX_TRY(
+            spmx_parse_free_expr(parser, &first_value)); /* The type may be the first to name a dimension. */
+    }
+    SPMX_TRY(spmx_parse_ending(parser, line, NULL));
+    return spmx_add_declaration(parser->graph, role, name, &type, layout, first_value);
 }
 
-static spmx_status parse_assignment(spmx_parser *parser, int line, const char *name) {
+static spmx_status parse_dimension(spmx_parser *parser, int line) {
+    const char *name = NULL;
+    const spmx_expr *size = NULL;
+    SPMX_TRY(spmx_parse_name(parser, "the name of a dimension", &name));
+    SPMX_TRY(spmx_parse_symbol(parser, "="));
+    SPMX_TRY(spmx_parse_free_expr(parser, &size));
+    SPMX_TRY(spmx_parse_ending(parser, line, NULL));
+    return spmx_add_dimension(parser->graph, name, size);
+}
+
+spmx_status spmx_parse_assignment(spmx_parser *parser, int line, const char *name) {
     const spmx_expr *value = NULL;
     spmx_written_layout layout = {0};
     SPMX_TRY(spmx_parser_advance(parser));
     SPMX_TRY(spmx_parse_expr(parser, &value));
-    SPMX_TRY(parse_ending(parser, line, &layout));
+    SPMX_TRY(spmx_parse_ending(parser, line, &layout));
     return spmx_add_assignment(parser->graph, name, value, layout);
+}
+
+static spmx_status parse_minimize(spmx_parser *parser, int line) {
+    const spmx_expr *loss = NULL, *optimizer = NULL;
+    const char **names = NULL;
+    int count = 0;
+    SPMX_TRY(spmx_parse_expr(parser, &loss));
+    for (; spmx_parser_at(parser, count ? "," : "over"); count++) {
+        SPMX_TRY(spmx_check_terms(count));
+        SPMX_TRY(spmx_parser_advance(parser));
+        SPMX_TRY(SPMX_POOL_EXTEND(&parser->scratch, names, count));
+        SPMX_TRY(spmx_parse_name(parser, "the name of a var", &names[count]));
+    }
+    if (!spmx_parser_at(parser, "with"))
+        return spmx_parser_refuse(parser, "'with' and an optimizer, as in: with sgd(rate=0.1)");
+    SPMX_TRY(spmx_parser_advance(parser));
+    bool called = false;
+    SPMX_TRY(spmx_parser_before(parser, "(", &called));
+    if (!called)
+        return spmx_parser_refuse(parser, "the call of an optimizer, such as sgd(rate=0.1)");
+    SPMX_TRY(spmx_parse_expr(parser, &optimizer));
+    SPMX_TRY(spmx_parse_ending(parser, line, NULL));
+    return spmx_add_minimize(parser->graph, loss, count, names, optimizer);
 }
 
 static spmx_status parse_update(spmx_parser *parser, int line) {
@@ -60,11 +106,11 @@ static spmx_status parse_update(spmx_parser *parser, int line) {
         return spmx_parser_refuse(parser, "'=', '+=' or '-='");
     SPMX_TRY(spmx_parser_advance(parser));
     SPMX_TRY(spmx_parse_expr(parser, &value));
-    SPMX_TRY(parse_ending(parser, line, NULL));
+    SPMX_TRY(spmx_parse_ending(parser, line, NULL));
     if (op) {
         const spmx_expr *operands[2] = {NULL, value};
         SPMX_TRY(spmx_make_name(parser->graph, name, &operands[0]));
-        SPMX_TRY(spmx_make_call(parser->graph, op, 2, operands, NULL, &value));
+        SPMX_TRY(spmx_make_operation(parser->graph, op, 2, operands, &value));
     }
     return spmx_add_update(parser->graph, name, value);
 }
@@ -87,12 +133,24 @@ static spmx_status parse_statement(spmx_parser *parser, output_list *outputs) {
     const char *word = NULL, *mesh = NULL;
     SPMX_TRY(spmx_parse_name(parser, "a statement", &word));
     if (spmx_parser_at(parser, "="))
-        return parse_assignment(parser, line, word);
+        return spmx_parse_assignment(parser, line, word);
     for (spmx_role role = SPMX_CONST; role <= SPMX_VAR; role++)
         if (strcmp(word, spmx_role_word(role)) == 0)
             return parse_declaration(parser, line, role);
     if (strcmp(word, "update") == 0)
         return parse_update(parser, line);
+    if (strcmp(word, "dim") == 0)
+        return parse_dimension(parser, line);
+    if (strcmp(word, "minimize") == 0)
+        return parse_minimize(parser, line);
+    if (strcmp(word, "def") == 0)
+        return spmx_parse_function(parser, line);
+    if (strcmp(word, "for") == 0)
+        return spmx_parse_loop(parser, line);
+    if (strcmp(word, "return") == 0)
+        return spmx_fail(
+            SPMX_INVALID,
+            "'return' is outside a function; it is the last line of the indented block of a def");
     if (strcmp(word, "output") == 0)
         return parse_outputs(parser, outputs);
     if (strcmp(word, "mesh") == 0) {
@@ -100,9 +158,10 @@ static spmx_status parse_statement(spmx_parser *parser, output_list *outputs) {
         return spmx_add_mesh(parser->graph, mesh);
     }
     if (parser->lexer.token.kind == SPMX_TOKEN_NAME || spmx_parser_at(parser, ":"))
-        return spmx_fail(
-            SPMX_INVALID,
-            "a statement starts with mesh, const, input, var, update, output or 'NAME =', not '%s'", word);
+        return spmx_fail(SPMX_INVALID,
+                         "a statement starts with mesh, dim, const, input, var, def, for, update, minimize, "
+                         "output or 'NAME =', not '%s'",
+                         word);
     return spmx_parser_refuse(parser, "'='");
 }
 

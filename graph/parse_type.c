@@ -3,10 +3,17 @@
 
 #include <limits.h>
 
-static spmx_status parse_extent(spmx_parser *parser, int64_t *size, const char **dimension) {
-    if (parser->lexer.token.kind == SPMX_TOKEN_INTEGER)
-        return spmx_parse_signed(parser, false, size);
-    return spmx_parse_name(parser, "a size (a whole number from 0, or a name)", dimension);
+static spmx_status parse_extent(spmx_parser *parser, int64_t *size, const spmx_expr **expr) {
+    spmx_token_kind kind = parser->lexer.token.kind;
+    if (kind != SPMX_TOKEN_INTEGER && kind != SPMX_TOKEN_NAME && kind != SPMX_TOKEN_REAL &&
+        !spmx_parser_at(parser, "(") && !spmx_parser_at(parser, "-"))
+        return spmx_parser_refuse(parser, "a size (a whole number from 0, a name, or arithmetic on those)");
+    SPMX_TRY(spmx_parse_free_expr(parser, expr));
+    if ((*expr)->kind == SPMX_EXPR_INTEGER && (*expr)->integer >= 0) {
+        *size = (*expr)->integer;
+        *expr = NULL;
+    }
+    return SPMX_OK;
 }
 
 spmx_status spmx_parse_type(spmx_parser *parser, spmx_written_type *type) {
@@ -23,7 +30,7 @@ spmx_status spmx_parse_type(spmx_parser *parser, spmx_written_type *type) {
     for (; !spmx_parser_at(parser, "]"); type->type.rank++) {
         /* Dimensions past SPMX_MAX_RANK are counted but not kept. The declaration then refuses the rank. */
         int d = (int)spmx_min(type->type.rank, SPMX_MAX_RANK - 1);
-        SPMX_TRY(parse_extent(parser, &type->type.shape[d], &type->dimensions[d]));
+        SPMX_TRY(parse_extent(parser, &type->type.shape[d], &type->sizes[d]));
         SPMX_TRY(spmx_parse_separator(parser, "]"));
     }
     return spmx_parser_advance(parser);

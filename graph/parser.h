@@ -40,9 +40,18 @@ spmx_status spmx_parser_append(spmx_parser *parser, spmx_parser_text *text, cons
 
 /* Phrases. */
 spmx_status spmx_parse_expr(spmx_parser *parser, const spmx_expr **expr);
+/* Its names need not be defined yet. The statement that takes it checks them. */
+spmx_status spmx_parse_free_expr(spmx_parser *parser, const spmx_expr **expr);
 spmx_status spmx_parse_type(spmx_parser *parser, spmx_written_type *type);
 /* The entries of a layout, up to `closer`. */
 spmx_status spmx_parse_layout(spmx_parser *parser, const char *closer, spmx_written_layout *layout);
 spmx_status spmx_parse_mesh(spmx_parser *parser, const char **mesh);
+
+/* Statements. Each is read from after its first word, which is on `line`, up to the end of its last line. */
+spmx_status spmx_parse_assignment(spmx_parser *parser, int line, const char *name);
+spmx_status spmx_parse_function(spmx_parser *parser, int line);
+spmx_status spmx_parse_loop(spmx_parser *parser, int line);
+/* The rest of a statement that began on `line`; `layout` is NULL if it may have none. */
+spmx_status spmx_parse_ending(spmx_parser *parser, int line, spmx_written_layout *layout);
 
 #endif

@@ -17,7 +17,6 @@ typedef struct printer {
     char *text;
     size_t capacity, size;
     open_expr *path; /* room for the deepest tree */
-    int updates_printed;
 } printer;
 
 static void put_character(printer *out, char c) {
@@ -83,10 +82,7 @@ static void put_opening(printer *out, const spmx_expr *expr) {
         put_string(out, expr->text, expr->size);
         break;
     case SPMX_EXPR_NAME:
-        put(out, out->graph->statements[expr->index].name);
-        break;
-    case SPMX_EXPR_DIMENSION:
-        put(out, out->graph->dimensions[expr->index]);
+        put(out, expr->text);
         break;
     case SPMX_EXPR_LIST:
         put(out, "[");
@@ -132,18 +128,11 @@ static void put_expr(printer *out, const spmx_expr *root) {
     }
 }
 
-/* Updates keep their place among the assignments, so that every expression keeps its serial. */
-static void put_updates_before(printer *out, int serial) {
-    for (; out->updates_printed < out->graph->update_count; out->updates_printed++) {
-        const spmx_statement *var = &out->graph->statements[out->graph->updates[out->updates_printed]];
-        if (var->update->serial > serial)
-            return;
-        put(out, "update ");
-        put(out, var->name);
-        put(out, " = ");
-        put_expr(out, var->update);
-        put(out, "\n");
-    }
+spmx_label spmx_formula_text(const spmx_expr *formula) {
+    spmx_label label = {""};
+    open_expr path[SPMX_MAX_SIZE_TERMS];
+    put_expr(&(printer){.text = label.text, .capacity = sizeof label.text, .path = path}, formula);
+    return label;
 }
 
 static void put_declaration(printer *out, const spmx_statement *statement) {
@@ -155,7 +144,9 @@ static void put_declaration(printer *out, const spmx_statement *statement) {
     put(out, "[");
     for (int d = 0; d < statement->rank; d++) {
         put(out, d ? ", " : "");
-        if (statement->shape[d].index < 0)
+        if (statement->shape[d].formula)
+            put_expr(out, statement->shape[d].formula);
+        else if (statement->shape[d].index < 0)
             put_integer(out, statement->shape[d].size);
         else
             put(out, out->graph->dimensions[statement->shape[d].index]);
@@ -163,26 +154,52 @@ static void put_declaration(printer *out, const spmx_statement *statement) {
     put(out, "]");
 }
 
-static void put_statement(printer *out, const spmx_statement *statement) {
-    if (statement->value) {
-        put_updates_before(out, statement->value->serial);
-        put(out, statement->name);
-        put(out, " = ");
-        put_expr(out, statement->value);
-    } else {
-        put_declaration(out, statement);
+static void put_minimize(printer *out, const spmx_statement *statement) {
+    for (int i = 0; statement->over && i < statement->over->count; i++) {
+        put(out, i ? ", " : " over ");
+        put(out, statement->over->items[i]->text);
     }
+    put(out, " with ");
+    put_expr(out, statement->optimizer);
+}
+
+static void put_statement(printer *out, const spmx_statement *statement) {
+    /* The name stands before `sign`, in the kinds that have one. */
+    static const struct {
+        const char *word, *sign, *end;
+    } forms[] = {[SPMX_DECLARATION] = {"", NULL, "\n"},       [SPMX_ASSIGNMENT] = {"", " = ", "\n"},
+                 [SPMX_DIMENSION] = {"dim ", " = ", "\n"},    [SPMX_UPDATE] = {"update ", " = ", "\n"},
+                 [SPMX_MINIMIZE] = {"minimize ", NULL, "\n"}, [SPMX_FUNCTION] = {"def ", NULL, ":\n"},
+                 [SPMX_RETURN] = {"return ", NULL, "\n"},     [SPMX_LOOP] = {"for ", " in ", ":\n"}};
+    for (int block = statement->parent; block >= 0; block = out->graph->statements[block].parent)
+        put(out, "    ");
+    put(out, forms[statement->kind].word);
+    if (forms[statement->kind].sign) {
+        put(out, statement->name);
+        put(out, forms[statement->kind].sign);
+    }
+    if (statement->value)
+        put_expr(out, statement->value);
+    else
+        put_declaration(out, statement);
     if (statement->layout) {
         put(out, " on [");
         put_list(out, statement->layout);
         put(out, "]");
     }
-    put(out, "\n");
+    if (statement->first_value) {
+        put(out, " = ");
+        put_expr(out, statement->first_value);
+    }
+    if (statement->optimizer)
+        put_minimize(out, statement);
+    put(out, forms[statement->kind].end);
 }
 
 spmx_status spmx_graph_print(const spmx_graph *graph, char *text, size_t capacity, size_t *size) {
     if (!graph || (!text && capacity))
         return spmx_fail(SPMX_INVALID, "the graph to print, or the place for its text, is NULL");
+    SPMX_TRY(spmx_graph_check_complete(graph));
     printer out = {.graph = graph, .text = text, .capacity = capacity};
     SPMX_TRY(spmx_allocate(&out.path, graph->expr_count, sizeof *out.path));
     if (graph->mesh) {
@@ -192,7 +209,6 @@ spmx_status spmx_graph_print(const spmx_graph *graph, char *text, size_t capacit
     }
     for (int s = 0; s < graph->statement_count; s++)
         put_statement(&out, &graph->statements[s]);
-    put_updates_before(&out, graph->expr_count);
     for (int i = 0; i < graph->output_count; i++) {
         put(&out, i ? ", " : "output ");
         put(&out, graph->statements[graph->outputs[i]].name);

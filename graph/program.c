@@ -11,6 +11,7 @@ spmx_status spmx_graph_create(const char *file, spmx_graph **graph) {
     spmx_graph *made = NULL;
     SPMX_TRY(SPMX_NEW(made, 1));
     made->line = 1;
+    made->open_block = made->open_function = -1;
     spmx_status status = spmx_pool_copy(&made->pool, &made->file, file, strlen(file));
     if (status == SPMX_OK)
         *graph = made;
@@ -22,8 +23,7 @@ spmx_status spmx_graph_create(const char *file, spmx_graph **graph) {
 void spmx_graph_destroy(spmx_graph *graph) {
     if (!graph)
         return;
-    spmx_names_release(&graph->statement_names);
-    spmx_names_release(&graph->dimension_names);
+    spmx_names_release(&graph->symbol_names);
     spmx_pool_release(&graph->pool);
     spmx_free(graph);
 }
@@ -37,12 +37,41 @@ const char *spmx_graph_output_name(const spmx_graph *graph, int index) {
                                                               : NULL;
 }
 
+static const spmx_symbol unknown = {.given_by = -1, .dimension = -1, .function = -1, .local_to = -1};
+
+spmx_status spmx_graph_intern(spmx_graph *graph, const char *name, int *symbol) {
+    *symbol = spmx_names_find(&graph->symbol_names, name);
+    if (*symbol >= 0)
+        return SPMX_OK;
+    spmx_symbol made = unknown;
+    SPMX_TRY(spmx_pool_copy(&graph->pool, &made.name, name, strlen(name)));
+    SPMX_TRY(spmx_names_reserve(&graph->symbol_names, 1));
+    SPMX_TRY(SPMX_POOL_EXTEND(&graph->pool, graph->symbols, graph->symbol_count));
+    *symbol = graph->symbol_count++;
+    graph->symbols[*symbol] = made;
+    spmx_names_add(&graph->symbol_names, made.name, *symbol);
+    return SPMX_OK;
+}
+
+const spmx_symbol *spmx_graph_symbol(const spmx_graph *graph, const char *name) {
+    int symbol = spmx_names_find(&graph->symbol_names, name);
+    return symbol < 0 ? &unknown : &graph->symbols[symbol];
+}
+
 int spmx_graph_find_statement(const spmx_graph *graph, const char *name) {
-    return spmx_names_find(&graph->statement_names, name);
+    const spmx_symbol *symbol = spmx_graph_symbol(graph, name);
+    return symbol->dimension < 0 ? symbol->given_by : -1;
 }
 
 int spmx_graph_find_dimension(const spmx_graph *graph, const char *name) {
-    return spmx_names_find(&graph->dimension_names, name);
+    return spmx_graph_symbol(graph, name)->dimension;
+}
+
+spmx_status spmx_graph_check_complete(const spmx_graph *graph) {
+    if (graph->open_block < 0)
+        return SPMX_OK;
+    return spmx_fail(SPMX_INVALID, "%s:%d: the block that starts here has no end; call spmx_graph_end",
+                     graph->file, graph->statements[graph->open_block].line);
 }
 
 spmx_status spmx_graph_fail_here(const spmx_graph *graph, spmx_status status) {
@@ -94,30 +123,36 @@ static spmx_status own_expr(spmx_graph *graph, int serial) {
     return SPMX_OK;
 }
 
+static spmx_status own_statement(spmx_graph *graph, spmx_statement *statement) {
+    statement->name = graph->symbols[statement->symbol].name;
+    statement->value = counterpart(graph, statement->value);
+    statement->first_value = counterpart(graph, statement->first_value);
+    statement->over = counterpart(graph, statement->over);
+    statement->optimizer = counterpart(graph, statement->optimizer);
+    for (int d = 0; d < statement->rank; d++)
+        statement->shape[d].formula = counterpart(graph, statement->shape[d].formula);
+    return own_text(graph, &statement->layout);
+}
+
 static spmx_status own_everything(spmx_graph *graph) {
     SPMX_TRY(own_text(graph, &graph->file));
     SPMX_TRY(own_text(graph, &graph->mesh));
     SPMX_TRY(OWN_ARRAY(graph, graph->statements, graph->statement_count));
     SPMX_TRY(OWN_ARRAY(graph, graph->dimensions, graph->dimension_count));
     SPMX_TRY(OWN_ARRAY(graph, graph->outputs, graph->output_count));
-    SPMX_TRY(OWN_ARRAY(graph, graph->updates, graph->update_count));
+    SPMX_TRY(OWN_ARRAY(graph, graph->symbols, graph->symbol_count));
     SPMX_TRY(OWN_ARRAY(graph, graph->exprs, graph->expr_count));
-    SPMX_TRY(spmx_names_reserve(&graph->statement_names, graph->statement_count));
-    SPMX_TRY(spmx_names_reserve(&graph->dimension_names, graph->dimension_count));
+    SPMX_TRY(spmx_names_reserve(&graph->symbol_names, graph->symbol_count));
     for (int e = 0; e < graph->expr_count; e++)
         SPMX_TRY(own_expr(graph, e));
-    for (int d = 0; d < graph->dimension_count; d++) {
+    for (int d = 0; d < graph->dimension_count; d++)
         SPMX_TRY(own_text(graph, &graph->dimensions[d]));
-        spmx_names_add(&graph->dimension_names, graph->dimensions[d], d);
+    for (int i = 0; i < graph->symbol_count; i++) {
+        SPMX_TRY(own_text(graph, &graph->symbols[i].name));
+        spmx_names_add(&graph->symbol_names, graph->symbols[i].name, i);
     }
-    for (int s = 0; s < graph->statement_count; s++) {
-        spmx_statement *statement = &graph->statements[s];
-        SPMX_TRY(own_text(graph, &statement->name));
-        SPMX_TRY(own_text(graph, &statement->layout));
-        statement->value = counterpart(graph, statement->value);
-        statement->update = counterpart(graph, statement->update);
-        spmx_names_add(&graph->statement_names, statement->name, s);
-    }
+    for (int s = 0; s < graph->statement_count; s++)
+        SPMX_TRY(own_statement(graph, &graph->statements[s]));
     return SPMX_OK;
 }
 
@@ -127,7 +162,7 @@ spmx_status spmx_graph_copy(const spmx_graph *graph, spmx_graph **copy) {
     SPMX_TRY(SPMX_NEW(made, 1));
     *made = *graph;
     made->pool = (spmx_pool){0};
-    made->statement_names = made->dimension_names = (spmx_names){0};
+    made->symbol_names = (spmx_names){0};
     spmx_status status = own_everything(made);
     if (status == SPMX_OK)
         *copy = made;
@@ -147,19 +182,30 @@ static uint64_t mix_text(uint64_t hash, const char *text) {
 /* Pointers to items are left out: the order of the expressions and their counts of items determine every
  * tree. */
 static uint64_t mix_expr(uint64_t hash, const spmx_expr *expr) {
-    const int64_t numbers[] = {expr->kind, expr->index, expr->integer, expr->count};
+    const int64_t numbers[] = {expr->kind, expr->kind == SPMX_EXPR_CALL ? expr->index : 0, expr->integer,
+                               expr->count};
     hash = mix(mix(hash, numbers, sizeof numbers), &expr->real, sizeof expr->real);
     if (expr->kind != SPMX_EXPR_CALL)
-        return mix(hash, expr->text, (size_t)expr->size);
+        return expr->kind == SPMX_EXPR_NAME ? mix_text(hash, expr->text)
+                                            : mix(hash, expr->text, (size_t)expr->size);
     for (int i = 0; i < expr->count; i++)
         hash = mix_text(hash, expr->keywords[i]);
     return mix_text(hash, expr->text);
 }
 
+static int serial_of(const spmx_expr *expr) {
+    return expr ? expr->serial : -1;
+}
+
 static uint64_t mix_statement(uint64_t hash, const spmx_statement *statement) {
-    const int value = statement->value ? statement->value->serial : -1;
-    const int update = statement->update ? statement->update->serial : -1;
-    const int64_t numbers[] = {value, update, statement->role, statement->dtype, statement->sparse};
+    const int64_t numbers[] = {statement->kind,
+                               statement->end,
+                               serial_of(statement->value),
+                               serial_of(statement->first_value),
+                               serial_of(statement->over),
+                               statement->role,
+                               statement->dtype,
+                               statement->sparse};
     hash = mix(hash, numbers, sizeof numbers);
     for (int d = 0; d < statement->rank; d++) {
         const int64_t extent[] = {statement->shape[d].index, statement->shape[d].size};

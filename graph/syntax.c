@@ -28,12 +28,16 @@ const spmx_infix *spmx_operator_find(const char *symbol, spmx_precedence precede
     return NULL;
 }
 
+static bool is_number(const spmx_expr *expr) {
+    return expr->kind == SPMX_EXPR_INTEGER || expr->kind == SPMX_EXPR_REAL;
+}
+
 const spmx_infix *spmx_operator_of(const spmx_expr *expr) {
-    if (expr->kind != SPMX_EXPR_CALL || !expr->count || expr->keywords[expr->count - 1])
+    if (expr->kind != SPMX_EXPR_CALL || expr->index >= 0 || !expr->count || expr->keywords[expr->count - 1])
         return NULL;
-    /* neg(1) stays a call: printed as -1, it would be parsed as one number. */
-    if (expr->count == 1 &&
-        (expr->items[0]->kind == SPMX_EXPR_INTEGER || expr->items[0]->kind == SPMX_EXPR_REAL))
+    /* neg(1) stays a call, since -1 would be parsed as one number; if a function hides neg, it is -(1). */
+    if (expr->count == 1 && is_number(expr->items[0]) &&
+        spmx_graph_symbol(expr->items[0]->graph, "neg")->function < 0)
         return NULL;
     for (int i = 0; i < OPERATOR_COUNT; i++)
         if (strcmp(operators[i].op, expr->text) == 0)
@@ -47,6 +51,8 @@ bool spmx_needs_parentheses(const spmx_expr *operation, int operand) {
     if (outer->precedence == SPMX_BINDS_POWER)
         return operand ? inner && inner->precedence < SPMX_BINDS_SIGN
                        : inner || item->integer < 0 || signbit(item->real);
+    if (outer->precedence == SPMX_BINDS_SIGN && is_number(item))
+        return true;
     bool chains = !operand && outer->precedence != SPMX_BINDS_COMPARISON;
     return inner && (chains ? inner->precedence < outer->precedence : inner->precedence <= outer->precedence);
 }
@@ -76,4 +82,10 @@ spmx_status spmx_check_nesting(int nesting) {
     return spmx_fail(SPMX_UNSUPPORTED,
                      "brackets and signs nest more than %d deep; give a part a name of its own",
                      SPMX_MAX_NESTING);
+}
+
+spmx_status spmx_check_depth(int depth) {
+    if (depth <= SPMX_MAX_DEPTH)
+        return SPMX_OK;
+    return spmx_fail(SPMX_UNSUPPORTED, "loops and calls of functions nest more than %d deep", SPMX_MAX_DEPTH);
 }

@@ -202,7 +202,7 @@ spmx_status spmx_emit(spmx_expansion *e, const spmx_step_kind *kind, const void 
     SPMX_TRY(spmx_pool_extend(e->pool, &plan->steps, plan->step_count, sizeof(spmx_step *)));
     SPMX_TRY(new_step(e, kind, params, params_size, inputs, input_count, value, &value->maker));
     spmx_step *step = plan->steps[plan->step_count++] = value->maker;
-    value->constant = !(kind->flags & (SPMX_STATEFUL | SPMX_VARIES));
+    value->constant = !(kind->flags & SPMX_STATEFUL) && (plan->once || !(kind->flags & SPMX_VARIES));
     for (int i = 0; i < step->need_count; i++) {
         value->constant &= step->inputs[i]->constant;
         value->sees_variable |= step->inputs[i]->sees_variable && spmx_step_borrows(step, i);

@@ -174,6 +174,7 @@ typedef struct spmx_plan {
     int exchange;  /* an spmx_exchange_strategy */
     uint64_t seed; /* of the random ops */
     bool no_densify;
+    bool once;   /* it is made and never run, so what varies from step to step is constant, as in step 0 */
     bool sketch; /* it will not run, so large constants are made only if planning looks at them */
     const struct spmx_plan *donor; /* a plan of the same function, whose constants need not be made again */
 

@@ -73,7 +73,8 @@ spmx_status spmx_fail_at_node(spmx_status status, const spmx_plan *plan, const s
         return status;
     if (!plan->file)
         return spmx_fail_at(status, "%s", spmx_node_name(node));
-    return spmx_fail_at(status, "%s:%d: %s", plan->file, node->line, spmx_node_name(node));
+    return spmx_fail_at(status, "%s:%s: %s", plan->file, spmx_place_text(node->line, node->site).text,
+                        spmx_node_name(node));
 }
 
 typedef struct attended {

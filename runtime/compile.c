@@ -1,6 +1,7 @@
 /* spmx_compile: binding names, loading what is bound, and making the first plan. */
 #include "core/clock.h"
 #include "registry/registry.h"
+#include "runtime/first_values.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
@@ -85,9 +86,8 @@ static spmx_status take_options(spmx_function *function, const spmx_compile_opti
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->sizes, graph->dimension_count));
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->stated_sizes, graph->dimension_count));
     for (int s = 0; s < graph->statement_count; s++)
-        function->slots[s].layout = graph->statements[s].layout;
-    for (int i = 0; i < graph->dimension_count; i++)
-        function->stated_sizes[i] = -1;
+        function->slots[s].layout = graph->statements[s].value ? NULL : graph->statements[s].layout;
+    spmx_state_program_sizes(function);
     for (int b = 0; b < options.binding_count; b++)
         SPMX_TRY(bind(function, &options.bindings[b]));
     for (int i = 0; i < options.dimension_count; i++)
@@ -220,17 +220,17 @@ static spmx_status for_each_declaration(compiling *c, spmx_status (*visit)(compi
     return SPMX_OK;
 }
 
-static spmx_status report_fallbacks(spmx_function *function) {
-    for (int i = 0; i < function->plan.choice_count; i++) {
-        const spmx_choice *choice = &function->plan.choices[i];
+static spmx_status report_fallbacks(spmx_function *function, const spmx_plan *plan) {
+    for (int i = 0; i < plan->choice_count; i++) {
+        const spmx_choice *choice = &plan->choices[i];
         if (choice->densified_bytes < 0)
             continue;
         const char *name = spmx_node_name(choice->node), *hint = choice->node->op->fallback_hint;
         spmx_context_warn(function->context,
-                          "%s:%d: %s has no sparse form for these operands, so it makes them "
+                          "%s:%s: %s has no sparse form for these operands, so it makes them "
                           "dense: %.0f bytes%s%s",
-                          function->graph->file, choice->node->line, name, choice->densified_bytes,
-                          hint ? "; " : "", hint ? hint : "");
+                          function->graph->file, spmx_place_text(choice->node->line, choice->node->site).text,
+                          name, choice->densified_bytes, hint ? "; " : "", hint ? hint : "");
         bool listed = false;
         for (int other = 0; other < function->densified_count; other++)
             listed |= function->densified[other] == name;
@@ -242,11 +242,31 @@ static spmx_status report_fallbacks(spmx_function *function) {
     return SPMX_OK;
 }
 
+/* For the vars that have one, and nothing bound to them. */
+static spmx_status make_first_values(compiling *c) {
+    spmx_function *function = c->function;
+    int *statements = NULL, count = 0;
+    SPMX_TRY(SPMX_TAKE(&c->scratch, statements, function->graph->statement_count));
+    for (int s = 0; s < function->graph->statement_count; s++)
+        if (function->graph->statements[s].first_value && !c->given[s] && !c->sources[s])
+            statements[count++] = s;
+    if (!count || function->sketch)
+        return SPMX_OK;
+    spmx_plan plan;
+    spmx_status status = spmx_plan_first_values(function, statements, count, &plan);
+    for (int i = 0; status == SPMX_OK && i < count; i++)
+        status = spmx_take_first_value(&plan, i, &c->given[statements[i]]);
+    if (status == SPMX_OK)
+        status = report_fallbacks(function, &plan);
+    spmx_plan_release(&plan);
+    return status;
+}
+
 static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_compile_options *options) {
     spmx_function *function = c->function;
     double start = spmx_now();
+    SPMX_TRY(spmx_graph_check_complete(graph));
     SPMX_TRY(spmx_graph_copy(graph, &function->graph));
-    SPMX_TRY(spmx_titles_init(&function->titles, function->graph, &function->pool));
     SPMX_TRY(take_options(function, options));
     spmx_status fixed = spmx_context_fix_mesh(function->context, graph->mesh);
     SPMX_TRY(graph->mesh ? spmx_fail_at(fixed, "%s:%d", graph->file, graph->mesh_line) : fixed);
@@ -261,10 +281,11 @@ static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_com
     SPMX_TRY(for_each_declaration(c, load_before_planning));
     SPMX_TRY(spmx_plan_function(function, c->mesh, function->sizes, (const spmx_tensor *const *)c->given,
                                 &function->plan));
+    SPMX_TRY(make_first_values(c));
     SPMX_TRY(for_each_declaration(c, load_after_planning));
     SPMX_TRY(spmx_function_describe_ports(function));
     function->compile_seconds = spmx_now() - start - function->load_seconds;
-    return report_fallbacks(function);
+    return report_fallbacks(function, &function->plan);
 }
 
 static spmx_status make_function(spmx_context *context, const spmx_graph *graph,

@@ -114,7 +114,7 @@ static void describe_node(const spmx_function *function, const spmx_forecast *fo
     const spmx_value *result = plan->node_values[node->index];
     if (!choice && !emits_steps(work))
         return;
-    fprintf(file, "\nline %d (%s): %s%s\n", node->line, spmx_line_title(&function->titles, node->line).text,
+    fprintf(file, "\nline %d (%s): %s%s\n", node->line, spmx_line_title(function->graph, node->line).text,
             choice ? spmx_node_name(node) : "layout", result->constant ? ", computed once" : "");
     if (choice)
         describe_choice(plan, choice, file);

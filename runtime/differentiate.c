@@ -53,6 +53,8 @@ static spmx_status pass_through(const backward_pass *pass, spmx_node *node) {
         spmx_node *share = NULL;
         if (flows(pass, node, i))
             SPMX_TRY(spmx_pull_back(pool, node, i, own->total, &share));
+        if (share && !share->site && share->line == node->line)
+            share->site = node->site;
         if (share)
             SPMX_TRY(add_share(pool, adjoint_of(pass, node->operands[i]), share));
     }
@@ -92,8 +94,10 @@ static spmx_status differentiate_loss(spmx_nodes *nodes, spmx_node **grads, int 
     SPMX_TRY(add_share(nodes->pool, adjoint_of(&pass, loss), seed));
     for (int n = pass.forward.count - 1; n >= 0; n--) {
         spmx_node *node = pass.forward.order[n];
-        SPMX_TRY(
-            spmx_fail_at(pass_through(&pass, node), "%s:%d: %s", file, node->line, spmx_node_name(node)));
+        spmx_status status = pass_through(&pass, node);
+        if (status != SPMX_OK)
+            return spmx_fail_at(status, "%s:%s: %s", file, spmx_place_text(node->line, node->site).text,
+                                spmx_node_name(node));
     }
     for (int g = 0; g < count; g++)
         if (grads[g]->operands[0] == loss)

@@ -78,9 +78,9 @@ void spmx_forecast_draw(const spmx_function *function, const spmx_forecast *fore
         file);
     for (int n = 0; n < plan->nodes.count; n++)
         draw_node(function, forecast, plan->nodes.order[n], file);
-    for (int r = 0; r < plan->nodes.root_count; r++) {
+    for (int r = 0; r < plan->nodes.first_root; r++) {
         bool is_output = r < graph->output_count;
-        int statement = is_output ? graph->outputs[r] : graph->updates[r - graph->output_count];
+        int statement = is_output ? graph->outputs[r] : plan->nodes.updated[r - graph->output_count];
         fprintf(file, "  r%d [style=\"bold,rounded\", label=\"%s ", r, is_output ? "output" : "update");
         put_line(graph->statements[statement].name, file);
         fprintf(file, "\"];\n  n%d -> r%d;\n", plan->nodes.roots[r]->index, r);

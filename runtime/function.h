@@ -13,7 +13,7 @@ enum { SPMX_PORT_KINDS = SPMX_RESULT + 1 };
 /* What is bound to one statement of the program. */
 typedef struct spmx_slot {
     const char *source;
-    const char *layout;  /* the binding's or else the program's, or NULL */
+    const char *layout;  /* the binding's or else a declaration's, or NULL */
     spmx_tensor *tensor; /* a const's value, or an input's first argument */
     spmx_variable *variable;
     int port;   /* among the arguments or the variables */
@@ -28,13 +28,12 @@ struct spmx_function {
     spmx_compile_options options; /* without the bindings and dimensions */
     spmx_slot *slots;             /* by statement */
     int64_t *sizes;               /* by dimension, as compiled */
-    int64_t *stated_sizes;        /* by dimension: the caller's, or -1 */
+    int64_t *stated_sizes;        /* by dimension: the caller's, the number of its `dim`, or -1 */
     int port_counts[SPMX_PORT_KINDS];
     int *port_statements[SPMX_PORT_KINDS];
     spmx_port *ports[SPMX_PORT_KINDS];
     spmx_variable **variables; /* by port */
     spmx_index variable_names; /* of the vars that the caller bound, by the variable's address */
-    spmx_titles titles;
     spmx_plan plan;
     int densified_count;
     const char **densified;
@@ -65,5 +64,9 @@ spmx_status spmx_type_program(const spmx_function *function, const int64_t *size
  * statement, the tensor whose layout an input or var has; where it is NULL the plan chooses. */
 spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, const int64_t *sizes,
                                const spmx_tensor *const *given, spmx_plan *plan);
+/* Collective: the same for the first values of `count` vars, in the layouts that the function's plan has for
+ * those. They are the results, and are all made by the time this returns. */
+spmx_status spmx_plan_first_values(const spmx_function *function, const int *statements, int count,
+                                   spmx_plan *plan);
 
 #endif

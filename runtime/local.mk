@@ -4,7 +4,9 @@ libinternal_la_SOURCES += \
   runtime/context.c runtime/context.h \
   runtime/describe.c \
   runtime/draw.c \
+  runtime/evaluation.c runtime/evaluation.h \
   runtime/explain.c \
+  runtime/first_values.c runtime/first_values.h \
   runtime/footprint.c runtime/footprint.h \
   runtime/forecast.c runtime/forecast.h \
   runtime/frame.c runtime/frame.h \
@@ -12,6 +14,7 @@ libinternal_la_SOURCES += \
   runtime/instance.c runtime/instance.h \
   runtime/late_load.c runtime/late_load.h \
   runtime/listing.c \
+  runtime/minimize.c runtime/minimize.h \
   runtime/node_work.c runtime/node_work.h \
   runtime/planning.c \
   runtime/platform.c runtime/platform.h \
@@ -20,7 +23,9 @@ libinternal_la_SOURCES += \
   runtime/recut.c runtime/recut.h \
   runtime/rehearsal.c runtime/rehearsal.h \
   runtime/run.c \
+  runtime/scopes.h \
   runtime/sizes.c runtime/sizes.h \
+  runtime/stated_layout.c runtime/stated_layout.h \
   runtime/summary.c \
   runtime/tensor.c runtime/tensor.h \
   runtime/tensor_arrays.c \

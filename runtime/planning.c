@@ -3,6 +3,7 @@
 #include "plan/step.h"
 #include "plan/workspace.h"
 #include "registry/registry.h"
+#include "runtime/first_values.h"
 #include "runtime/late_load.h"
 
 #include <string.h>
@@ -43,8 +44,8 @@ static spmx_expansion expansion_of(spmx_plan *plan, const spmx_node *node) {
         .plan = plan, .mesh = plan->mesh, .pool = &plan->pool, .node = node, .source = node};
 }
 
-static spmx_status stated_layout(const planning *p, int statement, int rank, spmx_layout *layout) {
-    return spmx_layout_parse(p->plan->mesh, p->function->slots[statement].layout, rank, layout);
+static spmx_status stated_layout(const planning *p, const char *text, int rank, spmx_layout *layout) {
+    return spmx_layout_parse(p->plan->mesh, text, rank, layout);
 }
 
 typedef struct late_source {
@@ -70,7 +71,7 @@ static spmx_status declare(planning *p, int index, const spmx_type *type, const 
     if (given)
         layout = given->layout;
     else if (slot->layout)
-        SPMX_TRY(stated_layout(p, index, type->rank, &layout));
+        SPMX_TRY(stated_layout(p, slot->layout, type->rank, &layout));
     if (role == SPMX_CONST && !slot->tensor) {
         SPMX_TRY(spmx_new_value(&e, type, &layout, value));
         SPMX_TRY(spmx_emit(&e, &load_step, &(late_source){p->function, index}, sizeof(late_source), NULL, 0,
@@ -141,9 +142,9 @@ static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **
         spmx_layout layout;
         *value = node->operand_count ? p->values[node->operands[0]->index] : p->declared[node->statement];
         /* A variable that functions share keeps the layout that it has. */
-        if (!p->function->slots[node->statement].layout || (!node->operand_count && (*value)->sees_variable))
+        if (!node->layout || (!node->operand_count && (*value)->sees_variable))
             return SPMX_OK;
-        SPMX_TRY(stated_layout(p, node->statement, node->type.rank, &layout));
+        SPMX_TRY(stated_layout(p, node->layout, node->type.rank, &layout));
         return spmx_relayout(&e, value, &layout);
     }
     SPMX_TRY(spmx_pool_take(e.pool, &e.operands, node->operand_count, sizeof(spmx_value *)));
@@ -158,11 +159,11 @@ static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **
 /* Tells each node what will become of its result. */
 static spmx_status look_ahead(planning *p) {
     const spmx_graph *graph = p->function->graph;
-    for (int u = 0; u < graph->update_count; u++) {
+    for (int u = 0; u < p->nodes.update_count; u++) {
         const spmx_node *root = p->nodes.roots[graph->output_count + u];
-        p->declared[graph->updates[u]]->updated = true;
+        p->declared[p->nodes.updated[u]]->updated = true;
         for (const spmx_node *node = root; node->uses == 1; node = node->operands[0]) {
-            p->replaces[node->index] = p->declared[graph->updates[u]];
+            p->replaces[node->index] = p->declared[p->nodes.updated[u]];
             if (!node->adds_in_place || !node->operands[0]->adds_in_place)
                 break;
         }
@@ -176,7 +177,7 @@ static spmx_status look_ahead(planning *p) {
         if (node->kind != SPMX_NODE_LAYOUT)
             continue;
         SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, layout, 1));
-        SPMX_TRY(stated_layout(p, node->statement, node->type.rank, layout));
+        SPMX_TRY(stated_layout(p, node->layout, node->type.rank, layout));
         p->wanted[node->operands[0]->index] = layout;
     }
     return SPMX_OK;
@@ -230,56 +231,92 @@ static spmx_status emit_result(planning *p, const spmx_node *root, int statement
     return spmx_detach(&e, result);
 }
 
-static spmx_status expand(planning *p) {
-    const spmx_graph *graph = p->function->graph;
-    spmx_plan *plan = p->plan;
-    SPMX_TRY(spmx_pool_take(&plan->pool, &p->values, p->nodes.count, sizeof(spmx_value *)));
-    SPMX_TRY(spmx_pool_take(&plan->pool, &p->replaces, p->nodes.count, sizeof(spmx_value *)));
-    SPMX_TRY(spmx_pool_take(&plan->pool, &p->followers, p->nodes.count, sizeof(spmx_node *)));
-    SPMX_TRY(spmx_pool_take(&plan->pool, &p->wanted, p->nodes.count, sizeof(spmx_layout *)));
-    SPMX_TRY(spmx_pool_take(&plan->pool, &plan->results, graph->output_count, sizeof(spmx_value *)));
+static spmx_status expand_nodes(planning *p) {
     SPMX_TRY(look_ahead(p));
     for (int n = 0; n < p->nodes.count; n++)
         SPMX_TRY(
-            spmx_fail_at_node(expand_node(p, p->nodes.order[n], &p->values[n]), plan, p->nodes.order[n]));
-    for (int r = 0; r < graph->output_count + graph->update_count; r++) {
+            spmx_fail_at_node(expand_node(p, p->nodes.order[n], &p->values[n]), p->plan, p->nodes.order[n]));
+    p->plan->nodes = p->nodes;
+    p->plan->node_values = p->values;
+    return SPMX_OK;
+}
+
+static spmx_status emit_roots(planning *p) {
+    const spmx_graph *graph = p->function->graph;
+    for (int r = 0; r < graph->output_count + p->nodes.update_count; r++) {
         const spmx_node *root = p->nodes.roots[r];
-        spmx_status status = r < graph->output_count
-                                 ? emit_result(p, root, graph->outputs[r])
-                                 : emit_update(p, root, p->declared[graph->updates[r - graph->output_count]]);
-        SPMX_TRY(spmx_fail_at_node(status, plan, root));
+        spmx_status status =
+            r < graph->output_count
+                ? emit_result(p, root, graph->outputs[r])
+                : emit_update(p, root, p->declared[p->nodes.updated[r - graph->output_count]]);
+        SPMX_TRY(spmx_fail_at_node(status, p->plan, root));
     }
     return emit_effects(p);
 }
 
-spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, const int64_t *sizes,
-                               const spmx_tensor *const *given, spmx_plan *plan) {
-    const spmx_graph *graph = function->graph;
+static planning begin_planning(const spmx_function *function, spmx_mesh *mesh, spmx_plan *plan) {
     *plan = (spmx_plan){.mesh = mesh,
                         .kernels = function->context->kernels,
-                        .file = graph->file,
+                        .file = function->graph->file,
                         .threads = function->context->options.threads,
                         .exchange = function->options.exchange,
                         .seed = function->options.seed,
                         .no_densify = function->options.no_densify,
-                        .sketch = function->sketch,
-                        .donor = plan == &function->plan ? NULL : &function->plan};
-    planning p = {.function = function, .plan = plan, .nodes.pool = &plan->pool};
-    SPMX_TRY(spmx_check_same(mesh, spmx_registry_digest(), "the set of plugins"));
-    SPMX_TRY(spmx_type_program(function, sizes, &p.nodes));
-    SPMX_TRY(rewrite(plan, &p.nodes));
-    SPMX_TRY(spmx_pool_take(&plan->pool, &p.declared, graph->statement_count, sizeof(spmx_value *)));
+                        .sketch = function->sketch};
+    return (planning){.function = function, .plan = plan, .nodes.pool = &plan->pool};
+}
+
+/* Rewrites the typed nodes, and declares what they may read. With no `given`, that is the constants alone. */
+static spmx_status prepare(planning *p, const int64_t *sizes, const spmx_tensor *const *given) {
+    const spmx_function *function = p->function;
+    const spmx_graph *graph = function->graph;
+    spmx_pool *pool = &p->plan->pool;
+    SPMX_TRY(rewrite(p->plan, &p->nodes));
+    SPMX_TRY(spmx_pool_take(pool, &p->values, p->nodes.count, sizeof(spmx_value *)));
+    SPMX_TRY(spmx_pool_take(pool, &p->replaces, p->nodes.count, sizeof(spmx_value *)));
+    SPMX_TRY(spmx_pool_take(pool, &p->followers, p->nodes.count, sizeof(spmx_node *)));
+    SPMX_TRY(spmx_pool_take(pool, &p->wanted, p->nodes.count, sizeof(spmx_layout *)));
+    SPMX_TRY(spmx_pool_take(pool, &p->plan->results, p->nodes.root_count, sizeof(spmx_value *)));
+    SPMX_TRY(spmx_pool_take(pool, &p->declared, graph->statement_count, sizeof(spmx_value *)));
+    p->plan->declared = p->declared;
     for (int s = 0; s < graph->statement_count; s++) {
-        if (graph->statements[s].value)
+        bool constant = graph->statements[s].role == SPMX_CONST;
+        if (graph->statements[s].value || !(constant || given))
             continue;
         spmx_type type = spmx_declared_type(&graph->statements[s], sizes);
-        const spmx_tensor *tensor =
-            graph->statements[s].role == SPMX_CONST ? function->slots[s].tensor : given[s];
-        SPMX_TRY(spmx_fail_at_statement(declare(&p, s, &type, tensor), function, s));
+        SPMX_TRY(spmx_fail_at_statement(declare(p, s, &type, constant ? function->slots[s].tensor : given[s]),
+                                        function, s));
     }
-    plan->declared = p.declared;
-    SPMX_TRY(expand(&p));
-    plan->nodes = p.nodes;
-    plan->node_values = p.values;
+    return SPMX_OK;
+}
+
+spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, const int64_t *sizes,
+                               const spmx_tensor *const *given, spmx_plan *plan) {
+    planning p = begin_planning(function, mesh, plan);
+    plan->donor = plan == &function->plan ? NULL : &function->plan;
+    SPMX_TRY(spmx_check_same(mesh, spmx_registry_digest(), "the set of plugins"));
+    SPMX_TRY(spmx_type_program(function, sizes, &p.nodes));
+    SPMX_TRY(prepare(&p, sizes, given));
+    SPMX_TRY(expand_nodes(&p));
+    SPMX_TRY(emit_roots(&p));
+    return spmx_plan_finish(plan);
+}
+
+spmx_status spmx_plan_first_values(const spmx_function *function, const int *statements, int count,
+                                   spmx_plan *plan) {
+    planning p = begin_planning(function, function->context->mesh, plan);
+    plan->once = true;
+    SPMX_TRY(spmx_type_first_values(function, statements, count, &p.nodes));
+    SPMX_TRY(prepare(&p, function->sizes, NULL));
+    for (int r = 0; r < count; r++)
+        p.wanted[p.nodes.roots[r]->index] = &function->plan.declared[statements[r]]->layout;
+    SPMX_TRY(expand_nodes(&p));
+    for (int r = 0; r < count; r++) {
+        spmx_expansion e = expansion_of(plan, p.nodes.roots[r]);
+        spmx_value **result = &plan->results[plan->result_count++];
+        *result = p.values[e.node->index];
+        SPMX_TRY(spmx_fail_at_node(spmx_relayout(&e, result, &function->plan.declared[statements[r]]->layout),
+                                   plan, e.node));
+    }
     return spmx_plan_finish(plan);
 }

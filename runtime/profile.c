@@ -96,7 +96,7 @@ static void print_row(const spmx_instance *instance, const char *line, const cha
 static spmx_label title_of(const spmx_function *function, int line) {
     if (line == 0)
         return (spmx_label){"(end of the step)"};
-    spmx_label title = spmx_line_title(&function->titles, line);
+    spmx_label title = spmx_line_title(function->graph, line);
     const char *last = NULL;
     for (const spmx_choice *c = function->plan.choices;
          c < function->plan.choices + function->plan.choice_count; c++)

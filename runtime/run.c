@@ -72,6 +72,7 @@ static spmx_status make_variant(spmx_instance *instance, spmx_variant *variant) 
             SPMX_TRY(spmx_sizing_take(
                 &sizing, s,
                 instance->given[s] ? &instance->given[s]->type : &function->plan.declared[s]->type, NULL));
+    SPMX_TRY(spmx_sizing_complete(&sizing));
     SPMX_TRY(spmx_plan_function(function, instance->mesh, sizing.sizes, instance->given, &variant->plan));
     SPMX_TRY(spmx_check_memory(
         instance->mesh, (double)spmx_max(variant->plan.arena_bytes - (int64_t)instance->arena.capacity, 0)));

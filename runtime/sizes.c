@@ -1,5 +1,6 @@
 #include "runtime/sizes.h"
 
+#include "graph/dimension.h"
 #include "io/format.h"
 
 #include <limits.h>
@@ -16,6 +17,17 @@ spmx_status spmx_sizing_init(spmx_sizing *sizing, const spmx_function *function,
     for (int i = 0; i < count; i++)
         sizing->sizes[i] = sizing->setters[i] = -1;
     return SPMX_OK;
+}
+
+void spmx_state_program_sizes(spmx_function *function) {
+    const spmx_graph *graph = function->graph;
+    for (int i = 0; i < graph->dimension_count; i++)
+        function->stated_sizes[i] = -1;
+    for (int s = 0; s < graph->statement_count; s++) {
+        const spmx_statement *statement = &graph->statements[s];
+        if (statement->kind == SPMX_DIMENSION && statement->value->kind == SPMX_EXPR_INTEGER)
+            function->stated_sizes[graph->symbols[statement->symbol].dimension] = statement->value->integer;
+    }
 }
 
 static spmx_label name_of(const spmx_function *function, int statement) {
@@ -98,13 +110,44 @@ static spmx_status check_holds(const spmx_sizing *sizing, int statement, const s
         if (known < 0 && !shape && declared->role == SPMX_INPUT)
             return spmx_refuse_unbound(sizing->function, statement);
         if (known < 0) {
-            const char *name = sizing->function->graph->dimensions[declared->shape[d].index];
-            spmx_status status = spmx_fail(
-                SPMX_INVALID, "nothing gives the size of %s; state it, as in --dim %s=1000", name, name);
+            spmx_status status =
+                spmx_refuse_unknown_size(sizing->function->graph->dimensions[declared->shape[d].index]);
             return spmx_fail_at_statement(status, sizing->function, statement);
         }
         if (shape && shape->claims[d] == SPMX_SIZE_AT_LEAST && shape->type.shape[d] > known)
             return refuse_size(sizing, statement, d, "must be at least", shape->type.shape[d]);
+    }
+    return SPMX_OK;
+}
+
+/* What a source gave such a dimension is only checked, so arithmetic binds nothing. */
+static spmx_status work_out(spmx_sizing *sizing, const spmx_expr *formula, int dimension, int statement) {
+    const spmx_function *function = sizing->function;
+    int64_t size = 0, found = sizing->sizes[dimension];
+    int setter = sizing->setters[dimension], d = 0;
+    if (!formula || function->stated_sizes[dimension] >= 0)
+        return SPMX_OK;
+    SPMX_TRY(spmx_fail_at_statement(spmx_work_out_size(formula, sizing->sizes, &size), function, statement));
+    sizing->sizes[dimension] = size;
+    sizing->setters[dimension] = -1;
+    if (setter < 0 || found == size)
+        return SPMX_OK;
+    while (function->graph->statements[setter].shape[d].index != dimension)
+        d++;
+    return refuse_size(sizing, setter, d, "is", found);
+}
+
+spmx_status spmx_sizing_complete(spmx_sizing *sizing) {
+    const spmx_graph *graph = sizing->function->graph;
+    for (int i = 0; i < graph->dimension_count; i++)
+        if (sizing->sizes[i] < 0)
+            sizing->sizes[i] = sizing->function->stated_sizes[i];
+    for (int s = 0; s < graph->statement_count; s++) {
+        const spmx_statement *statement = &graph->statements[s];
+        if (statement->kind == SPMX_DIMENSION)
+            SPMX_TRY(work_out(sizing, statement->value, graph->symbols[statement->symbol].dimension, s));
+        for (int d = 0; d < statement->rank; d++)
+            SPMX_TRY(work_out(sizing, statement->shape[d].formula, statement->shape[d].index, s));
     }
     return SPMX_OK;
 }
@@ -115,10 +158,8 @@ spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources)
         if (sources[s])
             SPMX_TRY(spmx_sizing_take(sizing, s, &spmx_source_shape_of(sources[s])->type,
                                       spmx_source_shape_of(sources[s])->claims));
-    for (int i = 0; i < graph->dimension_count; i++)
-        if (sizing->sizes[i] < 0)
-            sizing->sizes[i] = sizing->function->stated_sizes[i];
     take_least_sizes(sizing, sources);
+    SPMX_TRY(spmx_sizing_complete(sizing));
     for (int s = 0; s < graph->statement_count; s++)
         if (!graph->statements[s].value)
             SPMX_TRY(check_holds(sizing, s, sources[s] ? spmx_source_shape_of(sources[s]) : NULL));

@@ -10,12 +10,17 @@ typedef struct spmx_sizing {
     int *setters;   /* by dimension: the statement that gave the size, or -1 for the caller */
 } spmx_sizing;
 
+/* Sets the stated sizes to the numbers of the program's `dim` statements, for the caller's to replace. */
+void spmx_state_program_sizes(spmx_function *function);
+
 /* With no size known. */
 spmx_status spmx_sizing_init(spmx_sizing *sizing, const spmx_function *function, spmx_scratch *scratch);
 /* Takes in what is bound to a declaration, and refuses what does not match it. NULL `claims` are all exact.
  * Sizes that are only claimed to be at least so large wait for spmx_sizing_finish. */
 spmx_status spmx_sizing_take(spmx_sizing *sizing, int statement, const spmx_type *type,
                              const spmx_size_claim *claims);
+/* Gives the dimensions that nothing has bound their stated sizes, and works out those that are arithmetic. */
+spmx_status spmx_sizing_complete(spmx_sizing *sizing);
 /* Takes in the open `sources`, by statement and NULL where there is none. A dimension that nothing gives
  * exactly is as the caller stated it, or else the least that holds all. */
 spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources);

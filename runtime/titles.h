@@ -4,15 +4,8 @@
 
 #include "graph/program.h"
 
-/* Where each statement and each update starts, by ascending line. */
-typedef struct spmx_titles {
-    struct spmx_title *items;
-    int count;
-} spmx_titles;
-
-/* The graph and the pool outlast the titles. */
-spmx_status spmx_titles_init(spmx_titles *titles, const spmx_graph *graph, spmx_pool *pool);
-/* The name that the statement on `line` gives, or "update NAME". */
-spmx_label spmx_line_title(const spmx_titles *titles, int line);
+/* The name that the statement on `line` gives, "update NAME", "minimize", or for a `return` its function's
+ * name. */
+spmx_label spmx_line_title(const spmx_graph *graph, int line);
 
 #endif

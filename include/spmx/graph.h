@@ -30,6 +30,22 @@ SPMX_API spmx_status spmx_graph_assign(spmx_graph *graph, const char *name, cons
                                        const char *layout);
 SPMX_API spmx_status spmx_graph_update(spmx_graph *graph, const char *name, const spmx_expr *value);
 SPMX_API spmx_status spmx_graph_output(spmx_graph *graph, const char *name);
+/* `dim NAME = SIZE`. A size is written as in a type: "16" or "2 * n". */
+SPMX_API spmx_status spmx_graph_dimension(spmx_graph *graph, const char *name, const char *size);
+/* Declares a var that has a first value. */
+SPMX_API spmx_status spmx_graph_declare_var(spmx_graph *graph, const char *name, const char *type,
+                                            const char *layout, const spmx_expr *first_value);
+/* `names` are the `count` vars after `over`; with a count of 0 there is no `over`. `optimizer` is a call,
+ * such as one of "adam". */
+SPMX_API spmx_status spmx_graph_minimize(spmx_graph *graph, const spmx_expr *loss, int count,
+                                         const char *const *names, const spmx_expr *optimizer);
+
+/* Blocks. The statements that follow a beginning are its block, up to the matching spmx_graph_end. A
+ * signature is written as "f(a, b=1)", and `range` is a call of "range". `result` is what a function returns,
+ * and NULL for a loop. */
+SPMX_API spmx_status spmx_graph_begin_function(spmx_graph *graph, const char *signature);
+SPMX_API spmx_status spmx_graph_begin_loop(spmx_graph *graph, const char *name, const spmx_expr *range);
+SPMX_API spmx_status spmx_graph_end(spmx_graph *graph, const spmx_expr *result);
 
 /* Expressions, which the graph owns. Each gives NULL on failure or if given NULL, and the statement that
  * receives the NULL reports the first such failure, so calls can be nested with no checks between them. An
@@ -40,9 +56,9 @@ SPMX_API const spmx_expr *spmx_expr_real(spmx_graph *graph, double value);
 SPMX_API const spmx_expr *spmx_expr_bool(spmx_graph *graph, bool value);
 SPMX_API const spmx_expr *spmx_expr_string(spmx_graph *graph, const char *bytes, size_t size);
 SPMX_API const spmx_expr *spmx_expr_list(spmx_graph *graph, int count, const spmx_expr *const *items);
-/* `keywords` is NULL, or has one for each argument, NULL for a positional one. The operators are the ops
- * matmul, add, sub, mul, div, floormod, neg, pow, less, less_equal, greater, greater_equal, equal and
- * not_equal. */
+/* Calls the function `op` if there is one, and else the op. `keywords` is NULL, or has one for each argument,
+ * NULL for a positional one. The operators are the ops matmul, add, sub, mul, div, floormod, neg, pow, less,
+ * less_equal, greater, greater_equal, equal and not_equal. */
 SPMX_API const spmx_expr *spmx_expr_call(spmx_graph *graph, const char *op, int count,
                                          const spmx_expr *const *arguments, const char *const *keywords);
 

@@ -74,7 +74,7 @@ static void names_cause_and_line(void **state) {
         {"y = f(a,\r\n b)", "p:4: 'b' is not defined"},
         {"y = f(a\noutput y\n", "p:3: '(' is never closed"},
         {"a = 1", "p:3: 'a' is already defined on line 1"},
-        {"n = 1", "p:3: 'n' is already defined, as a dimension, on line 1"},
+        {"n = 1", "p:3: 'n' is already a dimension, defined on line 1"},
         {"const c: f32[a]", "p:3: a dimension needs a name of its own"},
         {"const c: f32[c]", "p:3: 'c' names both"},
         {"true = 1", "p:3: 'true' is a value"},
