@@ -3,6 +3,7 @@
 #include "cli/terminal.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 spmx_status spmx_cli_resume(spmx_cli_run_state *run) {
     const spmx_cli_options *options = &run->job->options;
@@ -24,6 +25,8 @@ spmx_status spmx_cli_save_checkpoint(spmx_cli_run_state *run, bool at_end) {
     int64_t every = run->job->options.checkpoint_every;
     if (!run->checkpoint || run->step == run->saved_step || !(at_end || (every && run->step % every == 0)))
         return SPMX_OK;
+    if (run->log) /* The rows of the saved steps must outlast a crash too. A pipe refuses this. */
+        fdatasync(fileno(run->log));
     SPMX_TRY(spmx_checkpoint_save(run->checkpoint, run->step));
     run->saved_step = run->step;
     return SPMX_OK;
@@ -61,4 +64,7 @@ void spmx_cli_warn_of_steps(const spmx_cli_run_state *run) {
         spmx_cli_say("warning: checkpoint %s has taken %" PRId64
                      " step%s already, so none is run, and only outputs that are variables are given",
                      folder, run->step, plural);
+    else if (run->until && !run->converged)
+        spmx_cli_say("warning: --until %s: it is still zero after %" PRId64 " step%s, where the run ends",
+                     run->until->name, run->step, plural);
 }

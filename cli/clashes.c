@@ -50,13 +50,22 @@ static bool is_report(const search *s, const char *path) {
            strcmp(other.name, s->place.name) == 0;
 }
 
+static bool is_in_checkpoint(const search *s, const char *checkpoint) {
+    static const char *const its_files[] = {"manifest.json", "spmx-*.safetensors", "spmx*.lock"};
+    struct stat folder;
+    bool named = false;
+    for (size_t i = 0; i < sizeof its_files / sizeof *its_files; i++)
+        named |= fnmatch(its_files[i], s->place.name, 0) == 0;
+    return named && stat(checkpoint, &folder) == 0 && same_folder(&folder, &s->place.folder);
+}
+
 /* A file's name may hold colons too, so each colon is tried as the start of a key. A generator's name has no
  * dot. */
 static bool address_is_report(const search *s, const char *address) {
     char path[PATH_MAX];
     for (size_t length = strcspn(address, ":");; length += 1 + strcspn(address + length + 1, ":")) {
         snprintf(path, sizeof path, "%.*s", (int)length, address);
-        if (strchr(path, '.') && is_report(s, path))
+        if ((strchr(path, '.') && is_report(s, path)) || is_in_checkpoint(s, path))
             return true;
         if (!address[length])
             return false;
@@ -97,19 +106,11 @@ static spmx_status check_addresses(const search *s, const spmx_cli_pairs *pairs,
     return SPMX_OK;
 }
 
-static bool is_in_checkpoint(const search *s, const char *checkpoint) {
-    static const char *const its_files[] = {"manifest.json", "spmx-*.safetensors", "spmx*.lock"};
-    struct stat folder;
-    bool named = false;
-    for (size_t i = 0; i < sizeof its_files / sizeof *its_files; i++)
-        named |= fnmatch(its_files[i], s->place.name, 0) == 0;
-    return is_report(s, checkpoint) ||
-           (named && stat(checkpoint, &folder) == 0 && same_folder(&folder, &s->place.folder));
-}
-
 spmx_status spmx_cli_refuse_clash(const spmx_cli_options *options, const char *option, const char *path) {
-    const char *const reports[][2] = {
-        {"--stats", options->stats}, {"--trace", options->trace}, {"--dot", options->dot}};
+    const char *const reports[][2] = {{"--stats", options->stats},
+                                      {"--trace", options->trace},
+                                      {"--dot", options->dot},
+                                      {"--log", options->log}};
     search s = {.option = option, .path = path, .steps = options->steps};
     if (!locate(path, &s.place))
         return SPMX_OK;
@@ -121,7 +122,8 @@ spmx_status spmx_cli_refuse_clash(const spmx_cli_options *options, const char *o
     for (size_t i = 0; i < sizeof reports / sizeof *reports; i++)
         if (strcmp(reports[i][0], option) != 0 && is_report(&s, reports[i][1]))
             return refuse(&s, "the file of ", reports[i][0]);
-    if (options->checkpoint && is_in_checkpoint(&s, options->checkpoint))
+    if (options->checkpoint &&
+        (is_report(&s, options->checkpoint) || is_in_checkpoint(&s, options->checkpoint)))
         return refuse(&s, "part of checkpoint ", options->checkpoint);
     SPMX_TRY(check_addresses(&s, &options->sources, "the source of "));
     return check_addresses(&s, &options->outputs, "the output ");

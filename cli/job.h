@@ -18,7 +18,7 @@ spmx_status spmx_cli_ops(spmx_cli_job *job);
 spmx_status spmx_cli_info(spmx_cli_job *job);
 spmx_status spmx_cli_convert(spmx_cli_job *job);
 
-/* Collective. Reads the program, and refuses an -o that names none of its outputs. */
+/* Collective. Reads the program, and refuses an -o or --until that names none of its outputs. */
 spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph);
 
 /* What the options say about compiling. Starts as all zeros. */

@@ -19,3 +19,4 @@ spmx_LDFLAGS = -export-dynamic -Wl,--whole-archive,.libs/libinternal.a,--no-whol
 spmx_SOURCES += cli/explain.c
 spmx_SOURCES += cli/checkpoint.c
 spmx_SOURCES += cli/watchdog.c cli/watchdog.h
+spmx_SOURCES += cli/log.c cli/scalars.c

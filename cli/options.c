@@ -183,6 +183,8 @@ static const option_rule rules[] = {
     {"layout", "NAME=x,_", read_layout, AT(layouts), RUN, "a tensor's layout, in place of the program's", false},
     {"dim", "NAME=SIZE", read_dimension, AT(dimensions), RUN, "the size of a dimension", false},
     {"steps", "N|all", read_steps, AT(steps), RUN, "how many steps (default 1); all: while the {step} files exist", false},
+    {"until", "NAME", read_text, AT(until), RUN, "end after the first step in which this scalar output is not zero", false},
+    {"log", "FILE.csv", read_text, AT(log), RUN, "write the scalar outputs of each step", false},
     {"seed", "N", read_seed, AT(seed), RUN, "for the random ops (default 0)", false},
     {"missing", "V", read_number, AT(missing), LOADING, "the number that an empty cell stands for", false},
     {"plugin", "FILE.so", read_plugin, AT(plugins), RUN | SPMX_CLI_OPS, "add the ops and expanders of a plugin; may be repeated", false},
@@ -303,7 +305,7 @@ spmx_status spmx_cli_parse(const spmx_cli_command *command, int argc, char **arg
             return spmx_fail(SPMX_INVALID, "%s needs a %s", command->name, command->operands[i]);
     options->steps_given = options->steps != 0;
     if (!options->steps_given)
-        options->steps = 1;
+        options->steps = options->until ? SPMX_CLI_ALL_STEPS : 1;
     if (options->checkpoint_every && !options->checkpoint)
         return spmx_fail(SPMX_INVALID, "--checkpoint-every needs --checkpoint");
     return SPMX_OK;

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static spmx_status check_output_name(const spmx_graph *graph, const char *program, const char *name) {
+static spmx_status check_output_name(const spmx_graph *graph, const char *program, const char *option,
+                                     const char *name) {
     char known[512] = "";
     const char *output = NULL;
     for (int i = 0; (output = spmx_graph_output_name(graph, i)); i++) {
@@ -13,7 +14,7 @@ static spmx_status check_output_name(const spmx_graph *graph, const char *progra
             return SPMX_OK;
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", i ? ", " : "", output);
     }
-    return spmx_fail(SPMX_NOT_FOUND, "-o %s: %s has no output of that name; it has %s", name, program,
+    return spmx_fail(SPMX_NOT_FOUND, "%s %s: %s has no output of that name; it has %s", option, name, program,
                      *known ? known : "none");
 }
 
@@ -25,7 +26,9 @@ spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph) {
     if (status != SPMX_OK && !job->leads)
         spmx_fail(status, "on rank %d: %s", spmx_context_rank(job->context), spmx_error_message());
     for (int i = 0; status == SPMX_OK && i < options->outputs.count; i++)
-        status = check_output_name(*graph, options->operands[0], options->outputs.items[i].name);
+        status = check_output_name(*graph, options->operands[0], "-o", options->outputs.items[i].name);
+    if (status == SPMX_OK && options->until)
+        status = check_output_name(*graph, options->operands[0], "--until", options->until);
     return spmx_context_agree(job->context, status);
 }
 

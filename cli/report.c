@@ -50,8 +50,7 @@ static report *report_for(const char *path) {
     return r;
 }
 
-/* As /dev/stdout is, when the shell has sent that to a file. */
-static bool is_own_output(const struct stat *file) {
+bool spmx_cli_is_own_output(const struct stat *file) {
     struct stat output;
     return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
            output.st_ino == file->st_ino;
@@ -63,7 +62,7 @@ static spmx_status open_draft(report *r, FILE **file) {
     bool exists = stat(r->path, &older) == 0;
     if ((!exists && errno != ENOENT) || (exists && access(r->path, W_OK) != 0))
         return refuse(r->path);
-    if (exists && (!S_ISREG(older.st_mode) || is_own_output(&older)))
+    if (exists && (!S_ISREG(older.st_mode) || spmx_cli_is_own_output(&older)))
         return (*file = fopen(r->path, "ae")) ? SPMX_OK : refuse(r->path);
     if (!realpath(r->path, r->target))
         snprintf(r->target, sizeof r->target, "%s", r->path);
@@ -97,6 +96,7 @@ static spmx_status rehearse(const spmx_cli_options *options, const char *option,
 static spmx_status rehearse_all(const spmx_cli_options *options) {
     SPMX_TRY(rehearse(options, "--stats", options->stats));
     SPMX_TRY(rehearse(options, "--trace", options->trace));
+    SPMX_TRY(rehearse(options, "--log", options->log));
     return rehearse(options, "--dot", options->dot);
 }
 

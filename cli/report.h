@@ -4,6 +4,11 @@
 
 #include "cli/job.h"
 
+#include <sys/stat.h>
+
+/* As /dev/stdout is, when the shell has sent that to a file. */
+bool spmx_cli_is_own_output(const struct stat *file);
+
 /* Collective. Refuses a report that cannot be written, or that would replace another of the job's files. */
 spmx_status spmx_cli_check_reports(spmx_cli_job *job);
 /* Local: the second of those checks, for the report that `option` sends to `path`. */

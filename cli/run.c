@@ -22,7 +22,9 @@ static spmx_status prepare(spmx_cli_run_state *run) {
         status = spmx_cli_compile(job, graph, &run->function);
     spmx_graph_destroy(graph);
     SPMX_TRY(status);
+    SPMX_TRY(spmx_cli_find_scalars(run));
     SPMX_TRY(spmx_cli_resume(run));
+    SPMX_TRY(spmx_cli_check_log(run));
     SPMX_TRY(spmx_cli_check_outputs(run));
     spmx_instance_options options = {.struct_size = sizeof options,
                                      .profile = job->options.profile,
@@ -40,14 +42,6 @@ static bool any_per_step(const spmx_cli_pairs *pairs) {
     return false;
 }
 
-static void show_step(const spmx_cli_run_state *run) {
-    int64_t steps = run->job->options.steps;
-    if (steps == SPMX_CLI_ALL_STEPS)
-        spmx_cli_progress("step %" PRId64, run->step + 1);
-    else
-        spmx_cli_progress("step %" PRId64 " of %" PRId64, run->step + 1, steps);
-}
-
 /* Says which step failed, where there is more than one. */
 static spmx_status at_step(const spmx_cli_run_state *run, spmx_status status) {
     if (status == SPMX_OK || run->job->options.steps == 1)
@@ -55,28 +49,45 @@ static spmx_status at_step(const spmx_cli_run_state *run, spmx_status status) {
     return spmx_fail(status, "%s (in step %" PRId64 ")", spmx_error_message(), run->step);
 }
 
+/* After a step: its figures, its files, and whether it was the last. */
+static spmx_status end_step(spmx_cli_run_state *run, bool saves) {
+    const spmx_cli_options *options = &run->job->options;
+    if (options->stats)
+        SPMX_TRY(spmx_cli_record_step(run));
+    if (saves)
+        SPMX_TRY(spmx_cli_save_step(run));
+    if (options->until || options->log) {
+        spmx_status status = spmx_cli_read_scalars(run);
+        status = spmx_context_agree(run->job->context, status == SPMX_OK ? spmx_cli_log_step(run) : status);
+        if (status != SPMX_OK)
+            return spmx_cli_rescue(run, status);
+        SPMX_TRY(spmx_cli_check_until(run));
+    }
+    spmx_cli_show_step(run);
+    run->interrupted =
+        spmx_instance_should_stop(run->instance) && run->step != run->end_step && !run->converged;
+    return SPMX_OK;
+}
+
 static spmx_status take_steps(spmx_cli_run_state *run) {
     const spmx_cli_options *options = &run->job->options;
     bool all = options->steps == SPMX_CLI_ALL_STEPS, found = true;
-    bool loads = all || any_per_step(&options->sources), saves = any_per_step(&options->outputs);
-    while ((all || run->step < options->steps) && !run->interrupted) {
+    bool loads = any_per_step(&options->sources), saves = any_per_step(&options->outputs);
+    bool while_found = all && options->steps_given && (loads || !options->until);
+    run->end_step = all ? INT64_MAX : options->steps;
+    run->start_time = spmx_cli_now();
+    while (run->step < run->end_step && !run->interrupted && !run->converged) {
         spmx_cli_note_activity("a step of", options->operands[0]);
-        if (loads)
-            SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, all ? &found : NULL)));
+        if (loads || while_found)
+            SPMX_TRY(at_step(run, spmx_instance_load(run->instance, run->step, while_found ? &found : NULL)));
         if (!found)
             break;
         if (run->checkpoint && run->step == run->first_step) /* A job that takes no step only reads. */
             SPMX_TRY(spmx_checkpoint_lock(run->checkpoint));
         SPMX_TRY(spmx_cli_save_checkpoint(run, false));
-        if (run->job->leads)
-            show_step(run);
         SPMX_TRY(at_step(run, spmx_instance_run(run->instance)));
         run->step++;
-        if (options->stats)
-            SPMX_TRY(spmx_cli_record_step(run));
-        if (saves)
-            SPMX_TRY(spmx_cli_save_step(run));
-        run->interrupted = spmx_instance_should_stop(run->instance) && run->step != options->steps;
+        SPMX_TRY(end_step(run, saves));
     }
     spmx_cli_clear_progress();
     return SPMX_OK;
@@ -138,5 +149,8 @@ spmx_status spmx_cli_run(spmx_cli_job *job) {
     spmx_instance_destroy(run.instance);
     spmx_function_destroy(run.function);
     free(run.times);
+    free(run.scalars);
+    if (run.log)
+        fclose(run.log);
     return status;
 }

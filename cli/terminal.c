@@ -12,6 +12,7 @@
 enum { LINE_WIDTH = 79, MESSAGE_SIZE = 2048 };
 
 static const double redraw_seconds = 0.25;
+static double last_drawn;
 static bool showing;
 static int terminal = -1;
 
@@ -48,19 +49,20 @@ static int open_terminal(void) {
     return open(device, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 }
 
-static bool is_time_to_draw(void) {
-    static bool started;
-    static double last;
-    if (started && terminal < 0)
-        return false;
+double spmx_cli_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    double now = (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-    bool due = started && now - last >= redraw_seconds;
-    terminal = started ? terminal : open_terminal();
-    last = due || !started ? now : last;
-    started = true;
-    return due;
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+bool spmx_cli_progress_is_due(void) {
+    static bool started;
+    if (!started) {
+        started = true;
+        terminal = open_terminal();
+        last_drawn = spmx_cli_now();
+    }
+    return terminal >= 0 && spmx_cli_now() - last_drawn >= redraw_seconds;
 }
 
 /* Names of files must not break the line, or steer the terminal. */
@@ -72,8 +74,9 @@ static void print_plainly(char *text, size_t size, const char *format, va_list a
 }
 
 void spmx_cli_progress(const char *format, ...) {
-    if (!is_time_to_draw())
+    if (!spmx_cli_progress_is_due())
         return;
+    last_drawn = spmx_cli_now();
     char line[LINE_WIDTH + 1];
     va_list arguments;
     va_start(arguments, format);

@@ -13,5 +13,9 @@ void spmx_cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* Replaces the line of progress, a few times a second at most, once the job has taken a while. */
 void spmx_cli_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void spmx_cli_clear_progress(void);
+/* Whether spmx_cli_progress would draw now. */
+bool spmx_cli_progress_is_due(void);
+/* In seconds, from any start. */
+double spmx_cli_now(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "io/format.h"
 
+#include "io/checkpoint/folder.h"
 #include "io/disk.h"
 #include "io/formats/cell.h"
 
@@ -20,6 +21,7 @@
 #define DECLARE(name) extern const spmx_format spmx_##name##_format;
 #define LIST(name) &spmx_##name##_format,
 FORMATS(DECLARE)
+DECLARE(checkpoint) /* known by being a folder, not by its name */
 static const spmx_format *const formats[] = {FORMATS(LIST) NULL};
 
 static bool is_generator(const spmx_format *format) {
@@ -47,17 +49,42 @@ static spmx_status refuse_unknown(const char *text) {
         return spmx_fail(SPMX_INVALID, "this is a directory, not a file");
     for (const spmx_format *const *format = formats; *format; format++)
         spmx_label_add(is_generator(*format) ? &generators : &files, " %s", (*format)->name);
-    return spmx_fail(SPMX_INVALID, "unknown format; a file's name ends in one of%s, and the generators are%s",
-                     files.text, generators.text);
+    return spmx_fail(SPMX_INVALID,
+                     "unknown format; a file's name ends in one of%s, and the generators are%s%s", files.text,
+                     generators.text, strchr(text, ':') ? "; nor is there such a checkpoint's folder" : "");
 }
 
-static spmx_status parse_generator(const char *text, spmx_pool *pool, spmx_address *address) {
+/* A folder with a key counts as a checkpoint even without a manifest, so that the message can say so. */
+static spmx_status parse_checkpoint(const char *text, spmx_pool *pool, spmx_address *address) {
+    for (size_t length = 1, size = strlen(text); length <= size; length++) {
+        char path[PATH_MAX];
+        struct stat about;
+        if (length < size && text[length] != ':')
+            continue;
+        if (spmx_path_print(path, "%.*s/%s", (int)length, text, length < size ? "." : SPMX_MANIFEST_NAME) !=
+                SPMX_OK ||
+            stat(path, &about) != 0)
+            continue;
+        address->format = &spmx_checkpoint_format;
+        SPMX_TRY(spmx_pool_copy(pool, &address->path, text, length));
+        return length < size ? spmx_pool_copy(pool, &address->key, text + length + 1, size - length - 1)
+                             : SPMX_OK;
+    }
+    return refuse_unknown(text);
+}
+
+/* A number, a generator or a checkpoint. */
+static spmx_status parse_without_extension(const char *text, spmx_pool *pool, spmx_address *address) {
     size_t length = strcspn(text, ":");
+    if (spmx_cell_is_number((spmx_span){text, text + strlen(text)})) {
+        *address = (spmx_address){.format = &spmx_fill_format, .is_number = true};
+        return spmx_pool_copy(pool, &address->key, text, strlen(text));
+    }
     for (const spmx_format *const *format = formats; *format; format++)
         if (strlen((*format)->name) == length && memcmp((*format)->name, text, length) == 0)
             address->format = *format;
     if (!address->format)
-        return refuse_unknown(text);
+        return parse_checkpoint(text, pool, address);
     const char *key = text + length + 1;
     return text[length] ? spmx_pool_copy(pool, &address->key, key, strlen(key)) : SPMX_OK;
 }
@@ -84,7 +111,7 @@ spmx_status spmx_address_parse(const char *text, spmx_pool *pool, spmx_address *
             break;
     }
     if (!address->format)
-        return parse_generator(text, pool, address);
+        return parse_without_extension(text, pool, address);
     if (address->compressed && !address->format->is_text)
         return spmx_fail(SPMX_INVALID, "only text formats may end in .gz, and %s is not one",
                          address->format->name);

@@ -18,6 +18,7 @@ typedef struct spmx_format {
     const char *name; /* an extension such as ".mtx", or a generator's name */
     bool is_text;     /* its files may end in .gz */
     bool has_keys;
+    bool is_folder; /* the path is not opened as a file */
 
     /* Collective. Sets source->stored. */
     spmx_status (*open)(spmx_source *source);
@@ -45,6 +46,7 @@ typedef struct spmx_address {
     const char *path; /* NULL for a generator */
     const char *key;  /* what follows the colon, a generator's too; NULL if there is none */
     bool compressed;  /* the path ends in .gz */
+    bool is_number;   /* a bare number, which is the key of the generator fill */
 } spmx_address;
 
 /* Local. The strings come from `pool`. */

@@ -18,6 +18,7 @@ libinternal_la_SOURCES += \
   io/checkpoint/manifest.c io/checkpoint/manifest.h \
   io/checkpoint/match.c \
   io/checkpoint/save.c \
+  io/checkpoint/source.c \
   io/formats/array.c io/formats/array.h \
   io/formats/cell.c io/formats/cell.h \
   io/formats/csv.c \

@@ -34,6 +34,8 @@ static spmx_status open_target(spmx_mesh *mesh, const spmx_type *type, const cha
     const spmx_format *format = address->format;
     if (!address->path)
         return spmx_fail(SPMX_INVALID, "this names a generator, not a file");
+    if (format->is_folder)
+        return spmx_fail(SPMX_INVALID, "this names a folder, and only --checkpoint writes one");
     if (!format->check)
         return spmx_fail(SPMX_INVALID, "%s files are read but not written", format->name);
     if (type) {

@@ -62,7 +62,7 @@ static spmx_status open_source(spmx_source *source, const spmx_type *declared) {
             spmx_pool_copy(&source->pool, &options->missing, options->missing, strlen(options->missing)));
     for (int d = 0; d < SPMX_MAX_RANK; d++)
         source->stored.claims[d] = SPMX_SIZE_EXACT;
-    if (source->address.path)
+    if (source->address.path && !source->address.format->is_folder)
         SPMX_TRY(open_file(source));
     SPMX_TRY(source->address.format->open(source));
     return fit_declaration(source);

@@ -29,6 +29,9 @@ void spmx_folder_release(spmx_folder *folder);
  * is as it was saved and the checkpoint holds just these names with just these types. If another job
  * saves meanwhile, this loads the old checkpoint or the new one. */
 spmx_status spmx_folder_restore(spmx_folder *folder, const spmx_named_tensor *tensors, int count);
+/* The same for some of a checkpoint's tensors, or with none, for its manifest alone. It writes nothing,
+ * refuses a folder with no checkpoint, and verifies only the shards that hold part of these tensors. */
+spmx_status spmx_folder_read(spmx_folder *folder, const spmx_named_tensor *tensors, int count);
 /* Keeps other jobs from saving there until the folder is released. Refuses if another job does so already, or
  * if the checkpoint there is not the one that this job last loaded or saved. */
 spmx_status spmx_folder_lock(spmx_folder *folder);

@@ -25,7 +25,8 @@ void spmx_folder_clean(const char *folder, const uint64_t *kept);
 
 /* Collective: refuses tensors that no checkpoint can hold, or that differ between ranks. */
 spmx_status spmx_folder_check_tensors(spmx_mesh *mesh, const spmx_named_tensor *tensors, int count);
-/* Refuses unless the contents are just these names with just these types. */
-spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_tensor *tensors, int count);
+/* Refuses unless the contents hold these names with just these types and, if `all`, no others. */
+spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_tensor *tensors, int count,
+                              bool all);
 
 #endif

@@ -22,10 +22,12 @@ typedef struct needed_cell {
 typedef struct shard_state {
     spmx_file file;
     needed_cell *cells;
+    bool is_read; /* by any rank */
 } shard_state;
 
 typedef struct loading {
     const spmx_folder *folder;
+    bool all;         /* of the checkpoint's tensors are wanted */
     spmx_string text; /* the manifest; its bytes are NULL if the folder holds no checkpoint */
     spmx_contents found;
     spmx_pool pool;
@@ -51,7 +53,7 @@ static spmx_status open_shard(const loading *l, int64_t shard, spmx_file *file) 
 }
 
 static bool verifies(const loading *l, int64_t shard) {
-    return shard % l->folder->mesh->size == l->folder->mesh->rank;
+    return (l->all || l->shards[shard].is_read) && shard % l->folder->mesh->size == l->folder->mesh->rank;
 }
 
 static spmx_status verify_shard(const loading *l, int64_t shard, const spmx_file *file) {
@@ -149,9 +151,10 @@ static spmx_status list_cells(loading *l, const spmx_named_tensor *to) {
     spmx_box mine = spmx_block_box(&to->tensor->block), place = saved->grid;
     for (int64_t c = 0; c < spmx_box_count(&saved->grid); c++, spmx_box_next(&saved->grid, place.offset)) {
         spmx_box box = spmx_saved_cell(saved, place.offset), overlap = spmx_box_intersect(&box, &mine);
+        shard_state *shard = &l->shards[saved->shards[c]];
+        shard->is_read = true;
         if (spmx_box_count(&overlap) == 0)
             continue;
-        shard_state *shard = &l->shards[saved->shards[c]];
         needed_cell *cell = NULL;
         SPMX_TRY(SPMX_POOL_NEW(&l->pool, cell, 1));
         *cell = (needed_cell){to, box, shard->cells};
@@ -201,10 +204,12 @@ static spmx_status restore(loading *l, const spmx_named_tensor *tensors, int cou
     spmx_mesh *mesh = l->folder->mesh;
     SPMX_TRY(spmx_folder_check_tensors(mesh, tensors, count));
     SPMX_TRY(share_manifest(l));
+    if (!l->text.bytes && !l->all)
+        return spmx_fail(SPMX_INVALID, "this folder holds no checkpoint");
     if (!l->text.bytes)
         return mesh->rank == 0 ? spmx_folder_make(l->folder->path) : SPMX_OK;
     SPMX_TRY(spmx_fail_at(spmx_contents_parse(l->text, &l->found), SPMX_MANIFEST_NAME));
-    SPMX_TRY(spmx_folder_match(&l->found, tensors, count));
+    SPMX_TRY(spmx_folder_match(&l->found, tensors, count, l->all));
     SPMX_TRY(SPMX_POOL_NEW(&l->pool, l->shards, l->found.shard_count));
     SPMX_TRY(SPMX_POOL_NEW(&l->pool, l->chunk, SPMX_CHECKPOINT_CHUNK));
     for (int i = count - 1; i >= 0; i--)
@@ -213,9 +218,9 @@ static spmx_status restore(loading *l, const spmx_named_tensor *tensors, int cou
     return *replaced ? SPMX_OK : agree_unless_replaced(l, fill_tensors(l), replaced);
 }
 
-spmx_status spmx_folder_restore(spmx_folder *folder, const spmx_named_tensor *tensors, int count) {
+static spmx_status load(spmx_folder *folder, const spmx_named_tensor *tensors, int count, bool all) {
     for (;;) {
-        loading l = {.folder = folder};
+        loading l = {.folder = folder, .all = all};
         bool replaced = false;
         spmx_status status = spmx_agree(folder->mesh, restore(&l, tensors, count, &replaced));
         for (int64_t shard = 0; l.shards && shard < l.found.shard_count; shard++)
@@ -230,4 +235,12 @@ spmx_status spmx_folder_restore(spmx_folder *folder, const spmx_named_tensor *te
         spmx_contents_release(&l.found);
         SPMX_TRY(status);
     }
+}
+
+spmx_status spmx_folder_restore(spmx_folder *folder, const spmx_named_tensor *tensors, int count) {
+    return load(folder, tensors, count, true);
+}
+
+spmx_status spmx_folder_read(spmx_folder *folder, const spmx_named_tensor *tensors, int count) {
+    return load(folder, tensors, count, false);
 }

@@ -36,7 +36,8 @@ static spmx_status refuse_surplus(const spmx_contents *contents, const spmx_name
                      contents->tensors[surplus].name);
 }
 
-spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_tensor *tensors, int count) {
+spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_tensor *tensors, int count,
+                              bool all) {
     for (const spmx_named_tensor *named = tensors; named < tensors + count; named++) {
         const spmx_saved_tensor *saved = spmx_contents_find(contents, named->name);
         if (!saved)
@@ -46,5 +47,5 @@ spmx_status spmx_folder_match(const spmx_contents *contents, const spmx_named_te
                              named->name, spmx_type_text(&saved->type).text,
                              spmx_type_text(&named->tensor->type).text);
     }
-    return contents->tensor_count == count ? SPMX_OK : refuse_surplus(contents, tensors, count);
+    return !all || contents->tensor_count == count ? SPMX_OK : refuse_surplus(contents, tensors, count);
 }

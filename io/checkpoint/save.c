@@ -216,7 +216,7 @@ static spmx_status save(saving *s) {
     SPMX_TRY(spmx_check_same(mesh, (uint64_t)s->planned.step, "the step"));
     SPMX_TRY(spmx_folder_check_tensors(mesh, s->tensors, s->count));
     if (s->folder->exists)
-        SPMX_TRY(spmx_folder_match(&s->folder->contents, s->tensors, s->count));
+        SPMX_TRY(spmx_folder_match(&s->folder->contents, s->tensors, s->count, true));
     if (mesh->rank == 0)
         SPMX_TRY(begin(s));
     SPMX_TRY(spmx_broadcast(mesh, &s->planned.id, sizeof s->planned.id, 0));

@@ -1,4 +1,4 @@
-/* fill:V */
+/* fill:V, or the number V alone. */
 #include "core/number.h"
 #include "io/convert.h"
 #include "io/generators/generator.h"
@@ -17,9 +17,19 @@ static spmx_status parse_number(const char *text, spmx_dtype dtype, void *value)
     return spmx_fail(SPMX_INVALID, "\"%s\" is not a number", text);
 }
 
+/* With no declaration, a bare number is a scalar. */
+static spmx_status open_scalar(spmx_source *source) {
+    const char *text = source->address.key, *end = text + strlen(text);
+    source->stored.type.dtype = spmx_parse_integer(text, end, &(int64_t){0}) == end ? SPMX_I64 : SPMX_F64;
+    SPMX_TRY(spmx_pool_take(&source->pool, &source->state, 1, sizeof(double)));
+    return parse_number(text, source->stored.type.dtype, source->state);
+}
+
 static spmx_status open_fill(spmx_source *source) {
     const char *text = source->address.key;
     spmx_type *stored = &source->stored.type;
+    if (source->address.is_number && !source->declared)
+        return open_scalar(source);
     SPMX_TRY(spmx_generator_open(source, sizeof(spmx_string)));
     if (!text)
         return spmx_fail(SPMX_INVALID, "the value is missing, as in fill:0");

@@ -1,7 +1,7 @@
 dist_check_SCRIPTS += tests/cli/faults_test.py tests/cli/threads_test.py tests/cli/usage_test.py
 EXTRA_DIST += tests/cli/command.py
 dist_check_SCRIPTS += tests/cli/environment_test.py tests/cli/state_test.py
-dist_check_SCRIPTS += tests/cli/random_test.py
+dist_check_SCRIPTS += tests/cli/random_test.py tests/cli/training_test.py
 
 # Built for the tests, but not one of them.
 EXTRA_PROGRAMS = tests/cli/caller
