@@ -11,6 +11,7 @@ BUILTINS = \
   expanders/dense/indices.c \
   expanders/dense/matmul.c \
   expanders/dense/opaque.c \
+  expanders/dense/optimize.c \
   expanders/dense/reduce.c \
   expanders/dense/shape.c \
   expanders/dense/softmax.c \
@@ -51,6 +52,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/dense/equation.c expanders/dense/equation.h \
   expanders/dense/fused_map.c expanders/dense/fused_map.h \
   expanders/dense/numbers.c expanders/dense/numbers.h \
+  expanders/dense/optimize.h expanders/dense/optimizers.c \
   expanders/dense/products.c \
   expanders/dense/strided.c \
   expanders/gather/bags.c \

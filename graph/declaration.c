@@ -4,6 +4,7 @@
 #include "graph/expr.h"
 #include "graph/syntax.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static spmx_status new_dimension(spmx_graph *graph, const char *text, int *index) {
@@ -99,4 +100,35 @@ spmx_status spmx_add_dimension(spmx_graph *graph, const char *name, const spmx_e
     draft->value = size;
     spmx_status status = take_formula(graph, draft, &draft->value);
     return spmx_draft_finish(graph, status == SPMX_OK ? name_dimension(graph, name, &(int){0}) : status);
+}
+
+static spmx_status name_slot(spmx_graph *graph, const char *var, const char *slot, spmx_statement *draft) {
+    char *name = NULL;
+    size_t size = strlen(var) + strlen(slot) + 2;
+    SPMX_TRY(SPMX_POOL_NEW(&graph->pool, name, (int64_t)size));
+    snprintf(name, size, "%s.%s", var, slot);
+    draft->name = name;
+    SPMX_TRY(spmx_graph_intern(graph, name, &draft->symbol));
+    graph->symbols[draft->symbol].given_by = graph->statement_count;
+    return SPMX_OK;
+}
+
+spmx_status spmx_add_slot(spmx_graph *graph, int var, const char *slot, spmx_dtype dtype, int most_rank,
+                          double first_value) {
+    const spmx_statement of = graph->statements[var];
+    spmx_statement *draft = NULL;
+    SPMX_TRY(spmx_draft_start(graph, SPMX_DECLARATION, of.name, NULL, &draft));
+    draft->role = SPMX_VAR;
+    draft->dtype = dtype;
+    draft->rank = (int)spmx_min(of.rank, most_rank);
+    draft->update_line = graph->line;
+    memcpy(draft->shape, of.shape, sizeof of.shape);
+    if (first_value != 0) {
+        SPMX_TRY(spmx_make_literal(graph, (spmx_expr){.kind = SPMX_EXPR_REAL, .real = first_value},
+                                   &draft->first_value));
+        SPMX_TRY(spmx_draft_take(graph, &draft->first_value));
+    }
+    SPMX_TRY(spmx_draft_finish(graph, name_slot(graph, of.name, slot, draft)));
+    graph->slot_count++;
+    return SPMX_OK;
 }

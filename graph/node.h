@@ -75,6 +75,9 @@ typedef struct spmx_nodes {
     spmx_node **roots;
     int update_count;
     int *updated; /* for each root that is an update: the statement that declares its var */
+    int loss_count;
+    int *
+        loss_lines; /* for each root that is a loss to watch, after the updates: the line of its `minimize` */
 } spmx_nodes;
 
 spmx_status spmx_nodes_add_root(spmx_nodes *nodes, spmx_node *root);

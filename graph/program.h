@@ -84,8 +84,10 @@ typedef struct spmx_statement {
     bool sparse;
     int rank;
     spmx_extent shape[SPMX_MAX_RANK];
-    const spmx_expr *first_value;      /* of a var, or NULL */
-    int update_line;                   /* of the update or the `over` that names this var, or 0 */
+    const spmx_expr *first_value; /* of a var, or NULL */
+    int update_line;              /* of the update or the `over` that names this var, or 0 */
+    int trained_by,
+        first_slot; /* once compiled: the `minimize` that updates this var, or 0, and its first slot */
     const spmx_expr *over, *optimizer; /* of `minimize`: a list of names or NULL, and a call */
     const char *layout;                /* as in --layout, "x.y,_"; NULL if none is stated; "" for `on []` */
     bool output;
@@ -110,6 +112,7 @@ struct spmx_graph {
     int mesh_line;
     int statement_count, symbol_count, dimension_count, output_count, expr_count;
     spmx_statement *statements; /* in the order written, those in blocks too */
+    int slot_count;             /* the last statements, which compiling has added: see spmx_add_slot */
     spmx_symbol *symbols;
     spmx_names symbol_names;
     const char **dimensions; /* each one's name, or its arithmetic as text */

@@ -19,6 +19,10 @@ spmx_status spmx_add_mesh(spmx_graph *graph, const char *mesh);
 spmx_status spmx_add_declaration(spmx_graph *graph, spmx_role role, const char *name,
                                  const spmx_written_type *type, spmx_written_layout layout,
                                  const spmx_expr *first_value);
+/* Declares the var VAR.SLOT, whose shape is the first `most_rank` dimensions of the statement `var`. No
+ * program can name it, so this is for a function's own copy of a graph, after the last statement. */
+spmx_status spmx_add_slot(spmx_graph *graph, int var, const char *slot, spmx_dtype dtype, int most_rank,
+                          double first_value);
 spmx_status spmx_add_dimension(spmx_graph *graph, const char *name, const spmx_expr *size);
 spmx_status spmx_add_assignment(spmx_graph *graph, const char *name, const spmx_expr *value,
                                 spmx_written_layout layout);

@@ -43,15 +43,17 @@ typedef struct spmx_sample {
     void *values;
 } spmx_sample;
 
-typedef enum spmx_rule { SPMX_SGD, SPMX_ADAGRAD, SPMX_ROWWISE_ADAGRAD, SPMX_ADAM } spmx_rule;
+typedef enum spmx_rule { SPMX_SGD, SPMX_ADAGRAD, SPMX_ROWWISE_ADAGRAD, SPMX_ADAM, SPMX_MOMENTUM } spmx_rule;
 
 /* One step of an optimizer on the distinct rows target[r], r < rows, of `weights` and its slots:
  *
  *     SGD      w -= rate g
+ *     Momentum first = beta1 first + g;  w -= rate first
  *     Adagrad  first += g^2, or row-wise the mean of g^2;  w -= rate g / (sqrt(first) + epsilon)
  *     Adam     first and second move towards g and g^2;  w -= rate first / (sqrt(second) + epsilon)
  *
- * Gradients and slots have the dtype of the weights, or f32 if that is f16 or bf16. */
+ * Before that, g += decay w, and then w -= shrink w. Gradients and slots have the dtype of the weights, or
+ * f32 if that is f16 or bf16. */
 typedef struct spmx_update {
     spmx_rule rule;
     int64_t rows, known_rows; /* `target` goes on for later calls, whose rows are prefetched */
@@ -59,7 +61,8 @@ typedef struct spmx_update {
     void *weights, *first, *second; /* rows of `width`; a row-wise slot has one number for each */
     const void *gradients;          /* [rows, gradient_width], of which the weights' start at `column` */
     int64_t width, gradient_width, column;
-    double rate, epsilon, beta1, beta2;
+    const void *mean_squares; /* [rows] for the row-wise rule, or NULL to take them of `gradients` */
+    double rate, epsilon, beta1, beta2, decay, shrink;
 } spmx_update;
 
 typedef enum spmx_operator {

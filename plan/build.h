@@ -53,8 +53,8 @@ spmx_status spmx_emit(spmx_expansion *e, const spmx_step_kind *kind, const void 
 #define SPMX_INPUTS(...)                                                                                     \
     (spmx_value *[]){__VA_ARGS__}, (int)(sizeof((spmx_value *[]){__VA_ARGS__}) / sizeof(spmx_value *))
 
-/* A step that changes `variable` in place, once the whole run has succeeded. Its inputs must not be variables
- * or point into any. */
+/* A step that changes `variable` in place, once the whole run has succeeded. Its inputs must not be or point
+ * into variables, except for slots, which nothing else reads and which the step may change too. */
 spmx_status spmx_emit_commit(spmx_expansion *e, const spmx_step_kind *kind, const void *params,
                              size_t params_size, spmx_value *const *inputs, int input_count,
                              spmx_value *variable);

@@ -15,8 +15,7 @@ static bool runs_each_time(const spmx_step *step) {
     return step->output->run_reads && !step->output->constant;
 }
 
-/* Returns the number of levels. */
-static int set_levels(spmx_plan *plan) {
+static void count_all_reads(spmx_plan *plan) {
     for (int r = 0; r < plan->result_count; r++)
         plan->results[r]->run_reads++;
     for (int v = 0; v < plan->value_count; v++)
@@ -26,6 +25,36 @@ static int set_levels(spmx_plan *plan) {
     for (int s = plan->step_count - 1; s >= 0; s--)
         if (runs_each_time(plan->steps[s]))
             count_reads(plan->steps[s]);
+    for (int s = 0; s < plan->step_count; s++)
+        plan->order_count += runs_each_time(plan->steps[s]);
+}
+
+/* Marks the pending sums that nothing but a commit waits for, and whose result is replicated, as the
+ * gradients of replicated variables are. */
+static void mark_sums_for_commits(const spmx_plan *plan, bool *marked) {
+    for (int c = 0; c < plan->commit_count; c++)
+        for (int i = 0; i < plan->commits[c].step->input_count; i++)
+            marked[plan->commits[c].step->inputs[i]->id] = true;
+    for (int s = plan->step_count - 1; s >= 0; s--) {
+        const spmx_step *step = plan->steps[s];
+        const spmx_value *value = step->output;
+        if (!marked[value->id] || value->layout.partial || value->constant || value->local ||
+            value->run_reads > 1 || spmx_layout_axes(&value->layout))
+            continue;
+        if (value->original->layout.partial)
+            marked[value->original->id] = true;
+        for (int i = 0; i < step->input_count && !value->original->layout.partial; i++)
+            marked[step->inputs[i]->id] = true;
+    }
+}
+
+static int ready_level(const spmx_value *value) {
+    const spmx_step *maker = value->maker;
+    return maker && maker->level >= 0 ? maker->level + spmx_step_exchanges(maker) : 0;
+}
+
+/* No marked sum is taken before `sums_level`. Returns the number of levels. */
+static int set_levels(spmx_plan *plan, const bool *marked, int sums_level) {
     int levels = 0;
     for (int s = 0; s < plan->step_count; s++) {
         spmx_step *step = plan->steps[s];
@@ -33,14 +62,30 @@ static int set_levels(spmx_plan *plan) {
             continue;
         step->level = 0;
         for (int i = 0; i < step->need_count; i++) {
-            const spmx_step *maker = step->inputs[i]->maker;
-            if (maker && maker->level >= 0)
-                step->level = (int)spmx_max(step->level, maker->level + spmx_step_exchanges(maker));
+            const spmx_value *input = step->inputs[i];
+            step->level = (int)spmx_max(step->level, ready_level(input));
+            if (marked[input->id] && input->layout.partial)
+                step->level = (int)spmx_max(step->level, sums_level);
         }
         levels = (int)spmx_max(levels, step->level + 1);
-        plan->order_count++;
     }
     return levels;
+}
+
+/* The sums for commits all wait for the last of them, and so travel as one all-reduce. */
+static spmx_status count_levels(spmx_plan *plan, int *levels) {
+    bool *marked = NULL;
+    int sums_level = 0;
+    SPMX_TRY(SPMX_POOL_NEW(&plan->pool, marked, plan->value_count));
+    count_all_reads(plan);
+    mark_sums_for_commits(plan, marked);
+    *levels = set_levels(plan, marked, 0);
+    for (int v = 0; v < plan->value_count; v++)
+        if (marked[v] && plan->values[v]->layout.partial)
+            sums_level = (int)spmx_max(sums_level, ready_level(plan->values[v]));
+    if (sums_level)
+        *levels = set_levels(plan, marked, sums_level);
+    return SPMX_OK;
 }
 
 /* Sets, by the id of each step's output, its level times PHASES plus its phase; `feeds` starts as all false.
@@ -78,7 +123,9 @@ static spmx_status add_stage(spmx_plan *plan, const int *ends) {
 }
 
 spmx_status spmx_plan_order(spmx_plan *plan) {
-    int slot_count = set_levels(plan) * PHASES, *slots = NULL, *next = NULL;
+    int levels = 0;
+    SPMX_TRY(count_levels(plan, &levels));
+    int slot_count = levels * PHASES, *slots = NULL, *next = NULL;
     bool *feeds = NULL;
     SPMX_TRY(SPMX_POOL_NEW(&plan->pool, feeds, plan->value_count));
     SPMX_TRY(SPMX_POOL_NEW(&plan->pool, slots, plan->value_count));

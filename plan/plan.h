@@ -128,7 +128,7 @@ struct spmx_call {
 };
 
 /* A change to a variable, made only once the whole step has succeeded: `step` has the variable as its output,
- * and cannot fail. */
+ * and cannot fail. Those of its inputs that are variables are slots, which it changes too. */
 typedef struct spmx_commit {
     int port;
     spmx_step *step;
@@ -182,7 +182,7 @@ typedef struct spmx_plan {
     spmx_value **values;
     spmx_step **steps;
     spmx_value **declared; /* by statement; NULL for an assignment */
-    spmx_value **results;
+    spmx_value **results;  /* of a program: its outputs, and then the losses that it minimizes */
     spmx_commit *commits;
     spmx_writer *writers;
     spmx_workspace workspace; /* of the constants */

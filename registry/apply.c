@@ -264,11 +264,15 @@ static spmx_status refuse_unknown(const char *name) {
                      strchr(name, '.') ? "is its plugin loaded?" : "`spmx ops` lists them");
 }
 
+spmx_status spmx_apply_op(spmx_pool *pool, const spmx_op *op, const spmx_argument *arguments, int count,
+                          int line, spmx_argument *result) {
+    return spmx_fail_at(apply(pool, op, arguments, count, false, line, result), "%s", op->name);
+}
+
 spmx_status spmx_apply(spmx_pool *pool, const char *op, const spmx_argument *arguments, int count, int line,
                        spmx_argument *result) {
     const spmx_op *found = spmx_find_op(op);
-    return found ? spmx_fail_at(apply(pool, found, arguments, count, false, line, result), "%s", op)
-                 : refuse_unknown(op);
+    return found ? spmx_apply_op(pool, found, arguments, count, line, result) : refuse_unknown(op);
 }
 
 spmx_status spmx_make_node(spmx_pool *pool, const char *op, spmx_node *const *operands, int count,

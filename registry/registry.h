@@ -82,6 +82,9 @@ spmx_status spmx_list_of(spmx_pool *pool, const spmx_argument *items, int count,
  * worked out on numbers, a literal. */
 spmx_status spmx_apply(spmx_pool *pool, const char *op, const spmx_argument *arguments, int count, int line,
                        spmx_argument *result);
+/* The same for an op that need not be registered. */
+spmx_status spmx_apply_op(spmx_pool *pool, const spmx_op *op, const spmx_argument *arguments, int count,
+                          int line, spmx_argument *result);
 /* A number as a tensor of rank 0. */
 spmx_status spmx_number_node(spmx_pool *pool, const spmx_literal *number, spmx_dtype dtype, int line,
                              spmx_node **node);

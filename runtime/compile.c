@@ -2,6 +2,7 @@
 #include "core/clock.h"
 #include "registry/registry.h"
 #include "runtime/first_values.h"
+#include "runtime/minimize.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
@@ -14,6 +15,8 @@ typedef struct compiling {
     spmx_scratch scratch;
     spmx_source **sources; /* by statement, from opening until loading */
     spmx_tensor **given;   /* by statement: references to what inputs and vars start as */
+    const spmx_binding *bindings;
+    int binding_count;
 } compiling;
 
 static spmx_status keep_text(spmx_function *function, const char *text, const char **kept) {
@@ -62,6 +65,14 @@ static spmx_status bind(spmx_function *function, const spmx_binding *binding) {
     return keep_text(function, binding->source, &slot->source);
 }
 
+/* Only the name of a slot has a dot. */
+static spmx_status bind_all(const compiling *c, bool slots) {
+    for (const spmx_binding *b = c->bindings; b && b < c->bindings + c->binding_count; b++)
+        if ((b->name && strchr(b->name, '.')) == slots)
+            SPMX_TRY(bind(c->function, b));
+    return SPMX_OK;
+}
+
 static spmx_status state_size(spmx_function *function, const spmx_dimension *dimension) {
     int index = dimension->name ? spmx_graph_find_dimension(function->graph, dimension->name) : -1;
     if (index < 0)
@@ -73,7 +84,8 @@ static spmx_status state_size(spmx_function *function, const spmx_dimension *dim
     return SPMX_OK;
 }
 
-static spmx_status take_options(spmx_function *function, const spmx_compile_options *given) {
+static spmx_status take_options(compiling *c, const spmx_compile_options *given) {
+    spmx_function *function = c->function;
     const spmx_graph *graph = function->graph;
     spmx_compile_options options = {0};
     SPMX_TRY(spmx_read_options(&options, sizeof options, given));
@@ -82,14 +94,15 @@ static spmx_status take_options(spmx_function *function, const spmx_compile_opti
     if ((options.binding_count > 0 && !options.bindings) ||
         (options.dimension_count > 0 && !options.dimensions))
         return spmx_fail(SPMX_INVALID, "the options count bindings or dimensions that are NULL");
-    SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->slots, graph->statement_count));
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->slots, spmx_most_statements(graph)));
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->sizes, graph->dimension_count));
     SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->stated_sizes, graph->dimension_count));
     for (int s = 0; s < graph->statement_count; s++)
         function->slots[s].layout = graph->statements[s].value ? NULL : graph->statements[s].layout;
     spmx_state_program_sizes(function);
-    for (int b = 0; b < options.binding_count; b++)
-        SPMX_TRY(bind(function, &options.bindings[b]));
+    c->bindings = options.bindings;
+    c->binding_count = options.binding_count;
+    SPMX_TRY(bind_all(c, false));
     for (int i = 0; i < options.dimension_count; i++)
         SPMX_TRY(state_size(function, &options.dimensions[i]));
     options.bindings = NULL;
@@ -120,7 +133,7 @@ static spmx_status check_ranks_agree(const spmx_function *function, spmx_mesh *m
     return spmx_check_same(mesh, digest, "a source, layout, dimension or option");
 }
 
-/* Opens the sources, and works out the dimensions. */
+/* Opens the sources that are not open yet, and works out the dimensions. */
 static spmx_status find_sizes(compiling *c) {
     spmx_function *function = c->function;
     const spmx_graph *graph = function->graph;
@@ -132,6 +145,7 @@ static spmx_status find_sizes(compiling *c) {
         const spmx_slot *slot = &function->slots[s];
 
         if (slot->variable || slot->tensor) {
+            spmx_tensor_release(c->given[s]);
             c->given[s] =
                 slot->variable ? spmx_variable_snapshot(slot->variable) : spmx_tensor_retain(slot->tensor);
             if (slot->variable)
@@ -144,13 +158,24 @@ static spmx_status find_sizes(compiling *c) {
     }
     for (int s = 0; s < graph->statement_count; s++)
         if (function->slots[s].source) {
-            SPMX_TRY(spmx_open_bound_source(function, c->mesh, s, sizing.sizes, 0, NULL, &c->sources[s]));
+            if (!c->sources[s])
+                SPMX_TRY(spmx_open_bound_source(function, c->mesh, s, sizing.sizes, 0, NULL, &c->sources[s]));
             const spmx_source_shape *shape = spmx_source_shape_of(c->sources[s]);
             SPMX_TRY(spmx_sizing_take(&sizing, s, &shape->type, shape->claims));
         }
     SPMX_TRY(spmx_sizing_finish(&sizing, c->sources));
     memcpy(function->sizes, sizing.sizes, (size_t)graph->dimension_count * sizeof(int64_t));
     return SPMX_OK;
+}
+
+/* Slots exist only once the sizes are known, so what is bound to them is checked in a second pass. */
+static spmx_status add_slots(compiling *c) {
+    SPMX_TRY(spmx_declare_slots(c->function));
+    SPMX_TRY(bind_all(c, true));
+    if (!c->function->graph->slot_count)
+        return SPMX_OK;
+    SPMX_TRY(check_ranks_agree(c->function, c->mesh));
+    return find_sizes(c);
 }
 
 /* A mistake in the program should not wait for the data to load. */
@@ -267,16 +292,18 @@ static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_com
     double start = spmx_now();
     SPMX_TRY(spmx_graph_check_complete(graph));
     SPMX_TRY(spmx_graph_copy(graph, &function->graph));
-    SPMX_TRY(take_options(function, options));
+    SPMX_TRY(take_options(c, options));
     spmx_status fixed = spmx_context_fix_mesh(function->context, graph->mesh);
     SPMX_TRY(graph->mesh ? spmx_fail_at(fixed, "%s:%d", graph->file, graph->mesh_line) : fixed);
     SPMX_TRY(check_ranks_agree(function, c->mesh));
-    SPMX_TRY(spmx_function_number_ports(function));
-    SPMX_TRY(spmx_pool_take(&function->pool, &c->sources, graph->statement_count, sizeof(spmx_source *)));
-    SPMX_TRY(spmx_pool_take(&function->pool, &c->given, graph->statement_count, sizeof(spmx_tensor *)));
+    SPMX_TRY(
+        spmx_pool_take(&function->pool, &c->sources, spmx_most_statements(graph), sizeof(spmx_source *)));
+    SPMX_TRY(spmx_pool_take(&function->pool, &c->given, spmx_most_statements(graph), sizeof(spmx_tensor *)));
     double opening = spmx_now();
     SPMX_TRY(find_sizes(c));
     function->load_seconds = spmx_now() - opening;
+    SPMX_TRY(add_slots(c));
+    SPMX_TRY(spmx_function_number_ports(function));
     SPMX_TRY(check_types(function));
     SPMX_TRY(for_each_declaration(c, load_before_planning));
     SPMX_TRY(spmx_plan_function(function, c->mesh, function->sizes, (const spmx_tensor *const *)c->given,
@@ -298,7 +325,7 @@ static spmx_status make_function(spmx_context *context, const spmx_graph *graph,
         c.function->sketch = sketch;
         status = compile(&c, graph, options);
     }
-    for (int s = 0; c.given && s < graph->statement_count; s++) {
+    for (int s = 0; c.given && s < c.function->graph->statement_count; s++) {
         spmx_source_close(c.sources[s]);
         spmx_tensor_release(c.given[s]);
     }

@@ -65,9 +65,10 @@ static spmx_status replace(const backward_pass *pass, spmx_node *grad) {
     const adjoint *found = adjoint_of(pass, grad->operands[1]);
     spmx_scope scope = {.pool = pass->forward.pool, .origin = grad};
     spmx_node *total = found ? found->total : NULL;
-    spmx_scope_name(&scope, "x", total ? total : grad->operands[1]);
+    spmx_scope_name(&scope, "x", grad->operands[1]);
     if (!total)
-        return spmx_formula(&scope, &grad->replacement, "zeros_like(x)");
+        SPMX_TRY(spmx_formula(&scope, &total, "zeros_like(x)"));
+    spmx_scope_name(&scope, "x", total);
     if (total->type.dtype != grad->type.dtype)
         return spmx_formula(&scope, &grad->replacement, "cast(x, \"%s\")", spmx_dtype_name(grad->type.dtype));
     grad->replacement = total;

@@ -78,7 +78,7 @@ void spmx_forecast_draw(const spmx_function *function, const spmx_forecast *fore
         file);
     for (int n = 0; n < plan->nodes.count; n++)
         draw_node(function, forecast, plan->nodes.order[n], file);
-    for (int r = 0; r < plan->nodes.first_root; r++) {
+    for (int r = 0; r < graph->output_count + plan->nodes.update_count; r++) {
         bool is_output = r < graph->output_count;
         int statement = is_output ? graph->outputs[r] : plan->nodes.updated[r - graph->output_count];
         fprintf(file, "  r%d [style=\"bold,rounded\", label=\"%s ", r, is_output ? "output" : "update");

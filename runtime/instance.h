@@ -40,7 +40,7 @@ struct spmx_instance {
     int64_t runs;        /* begun, whether they succeeded or not */
     int64_t step_number; /* of the next run */
     bool unchecked;      /* an argument has a shape or layout that the ranks have not compared */
-    bool should_stop;
+    bool should_stop, warned_of_nan;
 
     bool has_results;
     spmx_tensor *results;    /* by result: views into the frame */

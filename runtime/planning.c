@@ -1,5 +1,6 @@
 /* The passes from the typed graph to a plan: rewrite, expand, finish. */
 #include "expanders/dense/elementwise.h"
+#include "expanders/dense/optimize.h"
 #include "plan/step.h"
 #include "plan/workspace.h"
 #include "registry/registry.h"
@@ -16,7 +17,8 @@ typedef struct planning {
     spmx_value **values;   /* by node, as are the rest */
     const spmx_layout **wanted;
     spmx_value **replaces;
-    const spmx_node **followers; /* the element-wise op of the same shape that alone reads a node */
+    const spmx_node *
+        *followers; /* the element-wise op of the same shape, or the optimizer, that alone reads a node */
 } planning;
 
 /* The layout wanted of a result is passed back through at most this many element-wise ops. Most have been
@@ -174,6 +176,8 @@ static spmx_status look_ahead(planning *p) {
         for (int i = 0; i < node->operand_count && spmx_is_dense_elementwise(node); i++)
             if (node->operands[i]->uses == 1 && spmx_same_shape(&node->operands[i]->type, &node->type))
                 p->followers[node->operands[i]->index] = node;
+        if (spmx_node_is(node, ".optimize") && node->operands[SPMX_TRAINED_GRADIENT]->uses == 1)
+            p->followers[node->operands[SPMX_TRAINED_GRADIENT]->index] = node;
         if (node->kind != SPMX_NODE_LAYOUT)
             continue;
         SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, layout, 1));
@@ -221,11 +225,12 @@ static spmx_status emit_effects(planning *p) {
     return SPMX_OK;
 }
 
-static spmx_status emit_result(planning *p, const spmx_node *root, int statement) {
+/* A result that names the `declared` var is that var after the step. */
+static spmx_status emit_result(planning *p, const spmx_node *root, const spmx_value *declared) {
     spmx_expansion e = expansion_of(p->plan, root);
     spmx_value **result = &p->plan->results[p->plan->result_count++];
     *result = p->values[root->index];
-    if (*result == p->declared[statement])
+    if (*result == declared)
         return SPMX_OK;
     SPMX_TRY(spmx_settle(&e, result));
     return spmx_detach(&e, result);
@@ -243,12 +248,13 @@ static spmx_status expand_nodes(planning *p) {
 
 static spmx_status emit_roots(planning *p) {
     const spmx_graph *graph = p->function->graph;
-    for (int r = 0; r < graph->output_count + p->nodes.update_count; r++) {
+    for (int r = 0; r < p->nodes.first_root; r++) {
         const spmx_node *root = p->nodes.roots[r];
-        spmx_status status =
-            r < graph->output_count
-                ? emit_result(p, root, graph->outputs[r])
-                : emit_update(p, root, p->declared[p->nodes.updated[r - graph->output_count]]);
+        int update = r - graph->output_count;
+        spmx_status status = update < 0 ? emit_result(p, root, p->declared[graph->outputs[r]])
+                             : update < p->nodes.update_count
+                                 ? emit_update(p, root, p->declared[p->nodes.updated[update]])
+                                 : emit_result(p, root, NULL);
         SPMX_TRY(spmx_fail_at_node(status, p->plan, root));
     }
     return emit_effects(p);

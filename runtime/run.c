@@ -4,6 +4,8 @@
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
+#include <math.h>
+
 /* Arguments that stay for more runs than this are worth a plan of their own. */
 enum { MOST_RECUT_RUNS = 8 };
 
@@ -131,21 +133,31 @@ static void point_at_given(spmx_instance *instance) {
         }
 }
 
-/* A variable that a reader holds is changed in a copy. So is one of strings, whose bytes need new memory. All
- * that can fail is done here, before the agreement. */
-static spmx_status rewrite_held_variables(spmx_instance *instance) {
+/* A variable that a reader holds is changed in a copy. So is one of strings, whose bytes need new memory. */
+static spmx_status copy_if_held(spmx_instance *instance, const spmx_value *variable) {
+    const spmx_tensor *old = spmx_variable_tensor(instance->function->variables[variable->port]);
+    spmx_tensor **copy = &instance->rewritten[variable->port];
+    if (*copy || (old->references == 1 && old->block.storage && old->type.dtype != SPMX_STR))
+        return SPMX_OK;
+    SPMX_TRY(spmx_tensor_outline(old->mesh, &old->type, &old->layout, copy));
+    SPMX_TRY(spmx_block_reserve_values(&(*copy)->block, old->block.count));
+    spmx_box box = spmx_block_box(&old->block);
+    spmx_box_copy(old->type.dtype, &box, (*copy)->block.values, &box, old->block.values, &box);
+    spmx_block_view(&instance->frame->blocks[variable->id], &(*copy)->block);
+    return SPMX_OK;
+}
+
+/* All that can fail in changing the variables is done here, before the agreement. */
+static spmx_status prepare_commits(spmx_instance *instance) {
     const spmx_plan *plan = instance->frame->plan;
     for (int c = 0; c < plan->commit_count; c++) {
-        const spmx_tensor *old = spmx_variable_tensor(instance->function->variables[plan->commits[c].port]);
-        spmx_tensor **copy = &instance->rewritten[plan->commits[c].port];
-        if (!*copy && (old->references > 1 || !old->block.storage || old->type.dtype == SPMX_STR)) {
-            SPMX_TRY(spmx_tensor_outline(old->mesh, &old->type, &old->layout, copy));
-            SPMX_TRY(spmx_block_reserve_values(&(*copy)->block, old->block.count));
-            spmx_box box = spmx_block_box(&old->block);
-            spmx_box_copy(old->type.dtype, &box, (*copy)->block.values, &box, old->block.values, &box);
-        }
-        if (*copy)
-            spmx_frame_commit(instance->frame, c, &(*copy)->block);
+        const spmx_step *step = plan->commits[c].step;
+        SPMX_TRY(copy_if_held(instance, step->output));
+        for (int i = 0; i < step->input_count; i++)
+            if (step->inputs[i]->origin == SPMX_OF_VARIABLE)
+                SPMX_TRY(copy_if_held(instance, step->inputs[i]));
+        if (step->output->type.dtype == SPMX_STR)
+            spmx_frame_commit(instance->frame, c, &instance->rewritten[plan->commits[c].port]->block);
     }
     for (int v = 0; v < instance->function->port_counts[SPMX_VARIABLE]; v++)
         if (instance->rewritten[v])
@@ -156,10 +168,13 @@ static spmx_status rewrite_held_variables(spmx_instance *instance) {
 static void commit(spmx_instance *instance, bool succeeded) {
     spmx_variable *const *variables = instance->function->variables;
     const spmx_plan *plan = instance->frame->plan;
-    for (int c = 0; succeeded && c < plan->commit_count; c++)
-        if (!instance->rewritten[plan->commits[c].port])
-            spmx_frame_commit(instance->frame, c,
-                              &spmx_variable_tensor(variables[plan->commits[c].port])->block);
+    for (int c = 0; succeeded && c < plan->commit_count; c++) {
+        int port = plan->commits[c].port;
+        spmx_tensor *next =
+            instance->rewritten[port] ? instance->rewritten[port] : spmx_variable_tensor(variables[port]);
+        if (next->type.dtype != SPMX_STR)
+            spmx_frame_commit(instance->frame, c, &next->block);
+    }
     for (int v = 0; v < instance->function->port_counts[SPMX_VARIABLE]; v++) {
         if (succeeded && instance->rewritten[v])
             spmx_variable_replace(variables[v], instance->rewritten[v]);
@@ -178,6 +193,20 @@ static void snapshot_results(spmx_instance *instance) {
                 spmx_variable_tensor(instance->function->variables[plan->results[r]->port]));
 }
 
+static void watch_losses(spmx_instance *instance) {
+    const spmx_plan *plan = instance->frame->plan;
+    spmx_value *const *losses = plan->results + instance->function->graph->output_count;
+    for (int i = 0; i < plan->nodes.loss_count && !instance->warned_of_nan; i++) {
+        const spmx_block *loss = spmx_frame_block(instance->frame, losses[i]);
+        instance->warned_of_nan = isnan(spmx_load_real(loss->dtype, loss->values, 0));
+        if (instance->warned_of_nan)
+            spmx_context_warn(instance->function->context,
+                              "%s:%d: the loss is NaN in step %" PRId64
+                              "; try a lower rate, and check the inputs",
+                              plan->file, plan->nodes.loss_lines[i], instance->step_number);
+    }
+}
+
 static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_mesh *mesh = instance->mesh;
     collect_variables(instance);
@@ -186,7 +215,7 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     instance->frame->step_number = instance->step_number;
     spmx_status status = spmx_frame_run(instance->frame);
     if (status == SPMX_OK)
-        status = rewrite_held_variables(instance);
+        status = prepare_commits(instance);
     mesh->activity = "the end of the step";
     mesh->file = NULL;
     mesh->line = 0;
@@ -224,6 +253,8 @@ spmx_status spmx_instance_run(spmx_instance *instance) {
         status = run_in_turn(instance);
         spmx_variables_yield(function->variables, variable_count);
     }
+    if (status == SPMX_OK)
+        watch_losses(instance);
     if (status == SPMX_NO_MEMORY)
         give_back_memory(instance);
     instance->has_results = status == SPMX_OK;

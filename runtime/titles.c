@@ -2,7 +2,7 @@
 
 spmx_label spmx_line_title(const spmx_graph *graph, int line) {
     int started = 0;
-    for (int end = graph->statement_count; started < end;) {
+    for (int end = graph->statement_count - graph->slot_count; started < end;) {
         int middle = started + (end - started) / 2;
         if (graph->statements[middle].line <= line)
             started = middle + 1;

@@ -38,10 +38,7 @@ static spmx_status add_updates(const spmx_evaluation *e, spmx_nodes *nodes) {
             SPMX_TRY(spmx_fail_at(add_update(e, update, nodes), "%s:%d: update %s", graph->file, update->line,
                                   update->name));
     }
-    for (int s = 0; s < graph->statement_count; s++)
-        if (graph->statements[s].kind == SPMX_MINIMIZE)
-            SPMX_TRY(spmx_fail_at_statement(spmx_minimize(e, &graph->statements[s], nodes), e->function, s));
-    return SPMX_OK;
+    return spmx_add_training(e, nodes);
 }
 
 static spmx_status add_output(const spmx_evaluation *e, const spmx_global *global, spmx_nodes *nodes) {

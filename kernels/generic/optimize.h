@@ -20,7 +20,7 @@ typedef struct F(trainee) {
     const T *gradient;
     void *weights;
     T *first, *second;
-    T rate, epsilon, beta1, beta2, rest1, rest2;
+    T rate, epsilon, beta1, beta2, rest1, rest2, decay, keep;
 } F(trainee);
 
 /* Moves a slot to keep * slot + share * x, and returns it. */
@@ -33,14 +33,18 @@ INLINE V F(blend)(T *slot, int64_t count, T keep, T share, V x) {
 /* Up to a vector of the `count` elements from `at`. */
 INLINE void F(optimize_vector)(spmx_rule rule, spmx_dtype stored, const F(trainee) * t, int64_t at,
                                int64_t count) {
-    V step = F(load_up_to)(t->gradient + at, count), squares = step * step;
+    V step = F(load_up_to)(t->gradient + at, count), weights = F(load_stored)(stored, t->weights, at, count);
+    if (t->decay != 0)
+        step = F(fma)(F(splat)(t->decay), weights, step);
+    V squares = step * step;
+    if (rule == SPMX_MOMENTUM)
+        step = F(blend)(t->first + at, count, t->beta1, 1, step);
     if (rule == SPMX_ADAGRAD)
         step /= F(sqrt)(F(blend)(t->first + at, count, 1, 1, squares)) + t->epsilon;
     if (rule == SPMX_ADAM)
         step = F(blend)(t->first + at, count, t->beta1, t->rest1, step) /
                (F(sqrt)(F(blend)(t->second + at, count, t->beta2, t->rest2, squares)) + t->epsilon);
-    V weights = F(fma)(F(splat)(-t->rate), step, F(load_stored)(stored, t->weights, at, count));
-    F(store_stored)(stored, t->weights, at, weights, count);
+    F(store_stored)(stored, t->weights, at, F(fma)(F(splat)(-t->rate), step, t->keep * weights), count);
 }
 
 INLINE void F(optimize)(const spmx_update *update, spmx_rule rule, spmx_dtype stored) {
@@ -54,7 +58,9 @@ INLINE void F(optimize)(const spmx_update *update, spmx_rule rule, spmx_dtype st
          .beta1 = (T)u.beta1,
          .beta2 = (T)u.beta2,
          .rest1 = (T)(1 - u.beta1),
-         .rest2 = (T)(1 - u.beta2)};
+         .rest2 = (T)(1 - u.beta2),
+         .decay = (T)u.decay,
+         .keep = (T)(1 - u.shrink)};
     for (int64_t r = 0; r < u.rows; r++) {
         if (r + ahead < u.known_rows) {
             int64_t coming = u.target[r + ahead];
@@ -70,7 +76,9 @@ INLINE void F(optimize)(const spmx_update *update, spmx_rule rule, spmx_dtype st
         t.first = rule != SPMX_SGD ? (T *)u.first + u.target[r] * slot_width : NULL;
         t.second = rule == SPMX_ADAM ? (T *)u.second + u.target[r] * slot_width : NULL;
         if (rule == SPMX_ROWWISE_ADAGRAD) {
-            *t.first += F(across)(SUM, F(dot_lanes)(whole, whole, u.gradient_width))[0] / (T)u.gradient_width;
+            *t.first += u.mean_squares ? ((const T *)u.mean_squares)[r]
+                                       : F(across)(SUM, F(dot_lanes)(whole, whole, u.gradient_width))[0] /
+                                             (T)u.gradient_width;
             t.rate = (T)u.rate / (LIBM(sqrt)(*t.first) + t.epsilon);
         }
         int64_t at = 0;
@@ -84,6 +92,8 @@ INLINE void F(optimize)(const spmx_update *update, spmx_rule rule, spmx_dtype st
 INLINE void F(optimize_by_rule)(const spmx_update *u, spmx_dtype stored) {
     if (u->rule == SPMX_SGD)
         F(optimize)(u, SPMX_SGD, stored);
+    else if (u->rule == SPMX_MOMENTUM)
+        F(optimize)(u, SPMX_MOMENTUM, stored);
     else if (u->rule == SPMX_ADAGRAD)
         F(optimize)(u, SPMX_ADAGRAD, stored);
     else if (u->rule == SPMX_ROWWISE_ADAGRAD)
