@@ -23,8 +23,22 @@ static spmx_status take_from_donor(spmx_plan *plan, spmx_value *value) {
     return SPMX_OK;
 }
 
-/* With `may_reuse_input`, a step that updates its first input takes that input's memory, if it is its last
- * user. */
+/* The input whose memory the step's output could have, or NULL. All ranks choose the same. */
+static spmx_value *input_to_reuse(const spmx_plan *plan, const spmx_step *step) {
+    if (step->kind->flags & SPMX_UPDATES)
+        return step->inputs[0];
+    for (int i = 0; step->kind->flags & SPMX_IN_PLACE && i < step->input_count; i++) {
+        spmx_value *input = step->inputs[i];
+        if (input->maker && input->references == 1 && !input->local && !step->output->local &&
+            !(input->maker->kind->flags & (SPMX_VIEWS | SPMX_BORROWS)) &&
+            spmx_same_type(&input->type, &step->output->type) &&
+            spmx_layout_equal(plan->mesh, &input->type, &input->layout, &step->output->layout))
+            return input;
+    }
+    return NULL;
+}
+
+/* With `may_reuse_input`, a step that can work in place takes its input's memory, if it is its last user. */
 static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool may_reuse_input) {
     spmx_value *value = step->output;
     if (step->kind->flags & SPMX_VIEWS || (value->grows && !(step->kind->flags & SPMX_UPDATES)))
@@ -36,7 +50,7 @@ static spmx_status reserve_output(spmx_plan *plan, const spmx_step *step, bool m
         value->block.values = (char *)whole->values + column * spmx_dtype_size(whole->dtype);
         return SPMX_OK;
     }
-    spmx_value *first = step->kind->flags & SPMX_UPDATES ? step->inputs[0] : NULL;
+    spmx_value *first = input_to_reuse(plan, step);
     if (!value->local && spmx_type_dense_bytes(&value->type) >= CHECKED_BYTES && !first)
         SPMX_TRY(spmx_check_memory(plan->mesh,
                                    (double)value->block.count * (double)spmx_dtype_size(value->type.dtype)));

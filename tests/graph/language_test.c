@@ -67,6 +67,58 @@ static void reads_statements_as_people_save_them(void **state) {
     assert_prints(parse("# nothing"), "");
 }
 
+static const char training[] = "dim h = 2 * (n + 1)\nvar w: f32[h, h % 3] on [x, _] = glorot([h, 1])\n"
+                               "def f(a, b=h):\n    for k in range(1, b):\n        a = a * k\n    return a\n"
+                               "y = f(w, b=2)\ny = f(y)\nminimize y over w with sgd(rate=0.5)\n";
+
+static void reads_blocks_and_reserves_no_word(void **state) {
+    (void)state;
+    assert_prints(
+        parse("  dim h=2*(n+1)\r\nvar w:f32[h,h%3]on[x,_]=glorot([h,1])\n def f(a,\nb=h,): # why\n\n"
+              " \tfor k in range(1,b): a=a*k\n# aside\n \treturn a\ny=f(w,b=2)\n    y=f(y)\n"
+              "minimize y over w with sgd(rate=.5)"),
+        training);
+    static const char words[] =
+        "var over: f32[dim]\nfor = dim + 1\ndef = for\nwith = over\nminimize = with\n"
+        "def return(in):\n    return = in\n    for for in range(in):\n        def = for\n    return return\n"
+        "minimize with over over with sgd(def)\n";
+    assert_prints(parse(words), words);
+    /* An operator is never a call of the function that hides its op. */
+    static const char hiding[] = "def add(a, b):\n    return a + b\ny = add(1, 2) + 3\n";
+    assert_prints(parse(hiding), hiding);
+}
+
+static void builds_blocks_from_calls(void **state) {
+    (void)state;
+    spmx_graph *g = NULL;
+#define CALL(op, keywords, ...)                                                                              \
+    spmx_expr_call(g, op, (int)COUNT(((const spmx_expr *[]){__VA_ARGS__})),                                  \
+                   (const spmx_expr *[]){__VA_ARGS__}, keywords)
+#define NAME(name) spmx_expr_name(g, name)
+    assert_ok(spmx_graph_create("p", &g));
+    assert_ok(spmx_graph_dimension(g, "h", "2 * (n + 1)"));
+    const spmx_expr *one = spmx_expr_integer(g, 1),
+                    *shape = spmx_expr_list(g, 2, (const spmx_expr *[]){NAME("h"), one});
+    assert_ok(spmx_graph_declare_var(g, "w", "f32[h, h % 3]", "x, _", CALL("glorot", NULL, shape)));
+    assert_fails(spmx_graph_end(g, NULL), "p:3: there is no function or loop to end");
+    assert_ok(spmx_graph_begin_function(g, "f(a, b=h)"));
+    assert_fails(spmx_graph_output(g, "w"), "p:4: a block holds only assignments and loops");
+    assert_fails(spmx_graph_print(g, NULL, 0, NULL), "p:3: the block that starts here has no end");
+    assert_ok(spmx_graph_begin_loop(g, "k", CALL("range", NULL, one, NAME("b"))));
+    assert_ok(spmx_graph_assign(g, "a", CALL("mul", NULL, NAME("a"), NAME("k")), NULL));
+    assert_ok(spmx_graph_end(g, NULL));
+    assert_fails(spmx_graph_end(g, NAME("k")), "'k' is not defined");
+    assert_ok(spmx_graph_end(g, NAME("a")));
+    assert_ok(spmx_graph_assign(
+        g, "y", CALL("f", ((const char *[]){NULL, "b"}), NAME("w"), spmx_expr_integer(g, 2)), NULL));
+    assert_ok(spmx_graph_assign(g, "y", CALL("f", NULL, NAME("y")), NULL));
+    const spmx_expr *sgd = CALL("sgd", (const char *[]){"rate"}, spmx_expr_real(g, 0.5));
+    assert_fails(spmx_graph_minimize(g, NAME("y"), 1, (const char *[]){"y"}, sgd), "it is not a var");
+    assert_fails(spmx_graph_minimize(g, NAME("y"), 0, NULL, NULL), "NULL");
+    assert_ok(spmx_graph_minimize(g, NAME("y"), 1, (const char *[]){"w"}, sgd));
+    assert_prints(g, training);
+}
+
 static void names_cause_and_line(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -77,6 +129,21 @@ static void names_cause_and_line(void **state) {
         {"n = 1", "p:3: 'n' is already a dimension, defined on line 1"},
         {"const c: f32[a]", "p:3: a dimension needs a name of its own"},
         {"const c: f32[c]", "p:3: 'c' names both"},
+        {"def f(x):\ny = 1", "p:3: the function f needs an indented block that ends in 'return'"},
+        {"def f(x, x): return x", "two parameters are named 'x'"},
+        {"def f(x): return f(x)", "p:3: f calls itself"},
+        {"def f(x):\n  return x\n  y = 1", "p:5: this line follows 'return'"},
+        {"def f(x):\n  y = x\n  return y\nz = y", "p:6: 'y' is not defined"},
+        {"for k in range(2):\n  y = k\n    z = k", "p:5: this line is indented more"},
+        {"for k in range(2):\n  y = k\n\tz = k", "p:5: this line and those above it mix tabs and spaces"},
+        {"for k in range(2):\n  update v = a", "p:4: a block holds only assignments and loops"},
+        {"for k in range(2): y = k\nz = k", "p:4: 'k' is not defined"},
+        {"for k in [1, 2]: y = k", "a loop goes over range("},
+        {"dim h = 1.5", "expected a size"},
+        {"const c: f32[2] = 1", "only a var has a first value"},
+        {"minimize a over v, v with sgd(1)", "'v' appears twice"},
+        {"minimize a over v with sgd(1)\nupdate v = a", "p:4: 'v' already has an update, on line 3"},
+        {"minimize a with 1", "expected the call of an optimizer"},
         {"true = 1", "p:3: 'true' is a value"},
         {"output z\ny = 1", "p:3: cannot output 'z'"},
         {"update a = 1", "p:3: cannot update 'a': it is not a var"},
@@ -178,6 +245,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_expressions_as_python_does),
         cmocka_unit_test(reads_statements_as_people_save_them),
+        cmocka_unit_test(reads_blocks_and_reserves_no_word),
+        cmocka_unit_test(builds_blocks_from_calls),
         cmocka_unit_test(names_cause_and_line),
         cmocka_unit_test(builds_the_same_graph_from_calls),
         cmocka_unit_test(hashes_what_a_program_says),

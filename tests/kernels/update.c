@@ -20,10 +20,17 @@ static void update_plainly(const spmx_update *u, spmx_dtype stored, spmx_dtype r
         for (int64_t c = 0; c < u->gradient_width; c++)
             mean += pow(spmx_load_real(real, u->gradients, r * u->gradient_width + c), 2) /
                     (double)u->gradient_width;
+        if (u->mean_squares)
+            mean = spmx_load_real(real, u->mean_squares, r);
         double row_sum = u->rule == SPMX_ROWWISE_ADAGRAD ? blend(real, u->first, u->target[r], 1, mean) : 0;
         for (int64_t c = 0; c < u->width; c++) {
             int64_t at = u->target[r] * u->width + c;
-            double g = spmx_load_real(real, u->gradients, r * u->gradient_width + u->column + c), step = g;
+            double w = spmx_load_real(stored, u->weights, at);
+            double g = spmx_load_real(real, u->gradients, r * u->gradient_width + u->column + c) +
+                       u->decay * w,
+                   step = g;
+            if (u->rule == SPMX_MOMENTUM)
+                step = blend(real, u->first, at, u->beta1, g);
             if (u->rule == SPMX_ADAGRAD)
                 step = g / (sqrt(blend(real, u->first, at, 1, g * g)) + u->epsilon);
             if (u->rule == SPMX_ROWWISE_ADAGRAD)
@@ -31,7 +38,7 @@ static void update_plainly(const spmx_update *u, spmx_dtype stored, spmx_dtype r
             if (u->rule == SPMX_ADAM)
                 step = blend(real, u->first, at, u->beta1, (1 - u->beta1) * g) /
                        (sqrt(blend(real, u->second, at, u->beta2, (1 - u->beta2) * g * g)) + u->epsilon);
-            put(stored, u->weights, at, spmx_load_real(stored, u->weights, at) - u->rate * step);
+            put(stored, u->weights, at, w * (1 - u->shrink) - u->rate * step);
         }
     }
 }
@@ -65,7 +72,10 @@ static void check_update(spmx_dtype stored, spmx_rule rule, int64_t width) {
                      .rate = 0.3,
                      .epsilon = 0.01,
                      .beta1 = 0.8,
-                     .beta2 = 0.9};
+                     .beta2 = 0.9,
+                     .decay = pick(2) ? 0.1 : 0,
+                     .shrink = pick(2) ? 0.05 : 0};
+    u.mean_squares = pick(2) ? positive_numbers(real, u.rows) : NULL;
     u.gradient_width = u.column + width + (width ? pick(2) : 1);
     u.gradients = guarded_numbers(real, u.rows * u.gradient_width, false);
     u.weights = guarded_numbers(stored, TABLE_ROWS * width, false);
@@ -89,7 +99,7 @@ void test_update(void **state) {
     static const spmx_dtype dtypes[] = {SPMX_F32, SPMX_F64, SPMX_F16, SPMX_BF16};
     (void)state;
     for (int d = 0; d < COUNT(dtypes); d++)
-        for (spmx_rule rule = SPMX_SGD; rule <= SPMX_ADAM; rule++)
+        for (spmx_rule rule = SPMX_SGD; rule <= SPMX_MOMENTUM; rule++)
             for (int64_t width = 0; width <= 65; width += width < 19        ? 1
                                                           : width % 16 == 0 ? 1
                                                                             : 16 - width % 16)

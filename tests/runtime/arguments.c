@@ -9,7 +9,7 @@ void new_shape_on_one_rank_is_refused(void **state) {
         return;
     spmx_tensor *usual = known_matrix(MATRIX(5, 4), 0, "x,_");
     spmx_tensor *others[] = {known_matrix(MATRIX(9, 4), 1, "x,_"), known_matrix(MATRIX(5, 4), 1, "_,x")};
-    program p = start_program(mirror, BINDINGS({"a", .tensor = usual}));
+    program p = open_program(mirror, BINDINGS({"a", .tensor = usual}));
     for (int i = 0; i < 2; i++) {
         assert_ok(spmx_instance_run(p.instance));
         assert_elements(result_of(p, 0), 2 * known(MATRIX(5, 4), 0, i, j));
@@ -28,7 +28,7 @@ void new_shape_on_one_rank_is_refused(void **state) {
     assert_fails(spmx_instance_set(fixed, 0, usual), "never_set");
     spmx_instance_destroy(fixed);
     spmx_tensor_release(usual);
-    end_program(p);
+    close_program(p);
 }
 
 void tensors_that_differ_between_ranks_are_refused(void **state) {
@@ -67,11 +67,11 @@ void tensors_that_differ_between_ranks_are_refused(void **state) {
 /* The outputs are a computed tensor, an argument itself, a sparse tensor and a variable. */
 void results_are_passed_back(void **state) {
     (void)state;
-    program p = start_program("input a: f64[5, 4] on [x, _]\ninput b: f64[5, 4] on [x, _]\n"
-                              "input s: sparse f64[5, 4]\ninput c: f64[5, 4]\nvar v: f64[5, 4]\n"
-                              "sum = a + b on [_, x]\ntwice = s + s\nupdate v += c + 1\n"
-                              "output sum, a, twice, v",
-                              NULL, 0);
+    program p = open_program("input a: f64[5, 4] on [x, _]\ninput b: f64[5, 4] on [x, _]\n"
+                             "input s: sparse f64[5, 4]\ninput c: f64[5, 4]\nvar v: f64[5, 4]\n"
+                             "sum = a + b on [_, x]\ntwice = s + s\nupdate v += c + 1\n"
+                             "output sum, a, twice, v",
+                             NULL, 0);
     for (int a = 0; a < 4; a++)
         give_argument(p, a, known_matrix(a == 2 ? SPARSE(5, 4) : MATRIX(5, 4), 0, "x,_"));
     double a = 1, b = 1, s = 1, c[2] = {1, 0}, v[2] = {0, 0}; /* c and v are [0] * known + [1] */
@@ -88,24 +88,24 @@ void results_are_passed_back(void **state) {
         assert_elements(result_of(p, 2), s * known(SPARSE(5, 4), 0, i, j));
         assert_elements(result_of(p, 3), v[0] * known(MATRIX(5, 4), 0, i, j) + v[1]);
     }
-    end_program(p);
+    close_program(p);
 }
 
 void results_are_bound_to_other_functions(void **state) {
     (void)state;
     spmx_tensor *a = known_matrix(MATRIX(5, 4), 0, "x,_");
-    program first = start_program(mirror, BINDINGS({"a", .tensor = a}));
+    program first = open_program(mirror, BINDINGS({"a", .tensor = a}));
     assert_ok(spmx_instance_run(first.instance));
     spmx_tensor *result = (spmx_tensor *)result_of(first, 0);
-    program second = start_program("const k: f64[5, 4]\nvar v: f64[5, 4]\ninput x: f64[5, 4]\n"
-                                   "update v += k + x\noutput v",
-                                   BINDINGS({"k", .tensor = result}, {"v", .tensor = result}));
+    program second = open_program("const k: f64[5, 4]\nvar v: f64[5, 4]\ninput x: f64[5, 4]\n"
+                                  "update v += k + x\noutput v",
+                                  BINDINGS({"k", .tensor = result}, {"v", .tensor = result}));
     assert_ok(spmx_instance_set(second.instance, 0, result));
     spmx_tensor_release(result);
-    end_program(first);
+    close_program(first);
     assert_ok(spmx_instance_run(second.instance));
     assert_elements(result_of(second, 0), 6 * known(MATRIX(5, 4), 0, i, j));
-    end_program(second);
+    close_program(second);
     spmx_tensor_release(a);
 }
 
@@ -120,5 +120,5 @@ void any_rank_can_stop_a_loop(void **state) {
         assert_ok(spmx_instance_run(p.instance));
     }
     assert_elements(result_of(p, 0), 4);
-    end_program(p);
+    close_program(p);
 }

@@ -82,14 +82,14 @@ spmx_status compile_text(const char *text, spmx_function **function, const spmx_
     return status;
 }
 
-program start_program(const char *text, const spmx_binding *bindings, int count) {
+program open_program(const char *text, const spmx_binding *bindings, int count) {
     program p = {0};
     assert_ok(compile_text(text, &p.function, bindings, count));
     assert_ok(spmx_instance_create(p.function, NULL, &p.instance));
     return p;
 }
 
-void end_program(program p) {
+void close_program(program p) {
     spmx_instance_destroy(p.instance);
     spmx_function_destroy(p.function);
 }

@@ -49,8 +49,8 @@ typedef struct program {
     spmx_instance *instance;
 } program;
 
-program start_program(const char *text, const spmx_binding *bindings, int count);
-void end_program(program p);
+program open_program(const char *text, const spmx_binding *bindings, int count);
+void close_program(program p);
 const spmx_tensor *result_of(program p, int index);
 /* Takes over the caller's reference to `tensor`. */
 void give_argument(program p, int index, spmx_tensor *tensor);

@@ -47,7 +47,7 @@ void sub_communicators_work_apart(void **state) {
     assert_int_equal(spmx_context_size(context), size);
     assert_int_equal(spmx_context_rank(context), size - 1 - world->rank / 2);
 
-    program p = start_program("input a: f64[5, 3]\nb = a + a on [_, x]\noutput b", NULL, 0);
+    program p = open_program("input a: f64[5, 3]\nb = a + a on [_, x]\noutput b", NULL, 0);
     for (int run = 0; run < 1 + 2 * half; run++) {
         give_argument(p, 0, known_matrix(MATRIX(5, 3), half + run, "x,_"));
         assert_ok(spmx_instance_run(p.instance));
@@ -55,7 +55,7 @@ void sub_communicators_work_apart(void **state) {
     }
     spmx_status mine = half && is_last_rank() ? spmx_fail(SPMX_IO_ERROR, "odd") : SPMX_OK;
     assert_int_equal(spmx_context_agree(context, mine), half ? SPMX_IO_ERROR : SPMX_OK);
-    end_program(p);
+    close_program(p);
 }
 
 void callers_messages_are_left_alone(void **state) {
@@ -76,13 +76,13 @@ void first_program_gives_the_mesh(void **state) {
     const char *on_y = "mesh y=*\ninput a: f64[4, 4] on [_, y]\noutput a";
     const char *on_z = "mesh z=*\ninput a: f64[4, 4]\noutput a";
     spmx_function *function = NULL;
-    end_program(start_program(on_y, NULL, 0));
+    close_program(open_program(on_y, NULL, 0));
     spmx_tensor_release(known_matrix(MATRIX(4, 4), 0, "y,_"));
     assert_fails(compile_text(on_z, &function, NULL, 0), "test.spmx:1: mesh z=*");
 
     reopen_context((spmx_context_options){.mesh = "x=1,y=*"});
-    end_program(start_program(on_y, NULL, 0));
-    end_program(start_program(on_z, NULL, 0));
+    close_program(open_program(on_y, NULL, 0));
+    close_program(open_program(on_z, NULL, 0));
 }
 
 static cpu_set_t cores_of_this_thread(void) {

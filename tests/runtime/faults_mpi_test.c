@@ -186,7 +186,7 @@ static void failed_saves_leave_older_files(void **state) {
     put_older_outputs();
     fail_each_call_on_two_ranks(&no_memory, save_results, assert_outputs_are_older);
     fail_each_call_on_two_ranks(&full_disk, save_results, assert_outputs_are_older);
-    end_program(model);
+    close_program(model);
 }
 
 static void steady_steps_allocate_nothing(void **state) {
@@ -204,12 +204,52 @@ static void steady_steps_allocate_nothing(void **state) {
         }
         assert_int_equal(no_memory.calls, 0);
     }
-    end_program(model);
+    close_program(model);
+}
+
+/* A table, a sparse product, dropout, and both replicated and sharded weights. */
+static spmx_status compile_trainer(spmx_function **function) {
+    return compile_text("const a: sparse f64[27, 27]\n"
+                        "input ids: i64[27, 2]\n"
+                        "var t: f64[9, 3] on [x, _] = 0.5\n"
+                        "var w: f64[3, 2] on [_, _] = glorot([3, 2], \"f64\")\n"
+                        "def layer(h): return a @ (dropout(h, 0.5) @ w)\n"
+                        "loss = reduce_mean(layer(embedding_bag(t, (ids + step()) % 9)) ** 2)\n"
+                        "minimize loss over t with adagrad(0.1, initial=1)\n"
+                        "minimize loss with adam(0.1)\n",
+                        function, BINDINGS(SOURCE("a", "stencil:points=7"), SOURCE("ids", "fill:1")));
+}
+
+static spmx_status try_to_compile_trainer(void) {
+    spmx_function *function = NULL;
+    spmx_status status = compile_trainer(&function);
+    spmx_function_destroy(function);
+    return status;
+}
+
+static void each_allocation_for_training_fails_in_turn(void **state) {
+    (void)state;
+    if (world->size == 3)
+        fail_each_call(&no_memory, 1, try_to_compile_trainer, NULL);
+}
+
+static void steady_training_steps_allocate_nothing(void **state) {
+    (void)state;
+    assert_ok(compile_trainer(&model.function));
+    assert_ok(spmx_instance_create(model.function, NULL, &model.instance));
+    for (int step = 0; step < 30; step++) {
+        no_memory.calls = step == 10 ? 0 : no_memory.calls; /* By then every owner has had the ids. */
+        assert_ok(spmx_instance_run(model.instance));
+    }
+    assert_int_equal(no_memory.calls, 0);
+    close_program(model);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {test_with_context(steady_steps_allocate_nothing),
                                        test_with_context(each_allocation_fails_in_turn),
+                                       test_with_context(steady_training_steps_allocate_nothing),
+                                       test_with_context(each_allocation_for_training_fails_in_turn),
                                        test_with_context(failed_saves_leave_older_files)};
     return run_on_ranks(tests);
 }

@@ -59,7 +59,7 @@ void ports_are_found_by_name_and_index(void **state) {
         assert_int_equal(spmx_function_find(p.function, SPMX_ARGUMENT, unknown[n], &index), SPMX_NOT_FOUND);
     assert_int_equal(spmx_function_port(p.function, SPMX_RESULT, 2, &port), SPMX_NOT_FOUND);
     assert_int_equal(spmx_function_port(p.function, SPMX_RESULT, -1, &port), SPMX_NOT_FOUND);
-    end_program(p);
+    close_program(p);
 }
 
 void spmx_owns_the_buffers(void **state) {
@@ -77,14 +77,14 @@ void spmx_owns_the_buffers(void **state) {
     assert_ok(spmx_tensor_copy(result_of(p, 0), NULL, &kept));
     fill_known(buffer, 9);
     assert_layer_gives(p, 5, 9);
-    end_program(p);
+    close_program(p);
     assert_elements(kept, layer_at(MATRIX(5, 4), 2, i, j));
     spmx_tensor_release(kept);
 }
 
 void caller_owns_the_buffers(void **state) {
     (void)state;
-    program p = start_program("input a: f64[5, 4] on [x, _]\nb = relu(a) + 1\noutput a, b", NULL, 0);
+    program p = open_program("input a: f64[5, 4] on [x, _]\nb = relu(a) + 1\noutput a, b", NULL, 0);
     const spmx_port *port = NULL;
     double values[20];
     spmx_tensor *wrapped = NULL;
@@ -100,7 +100,7 @@ void caller_owns_the_buffers(void **state) {
         assert_elements(result_of(p, 1), known(&port->type, run, i, j) + 1);
     }
     spmx_tensor_release(wrapped);
-    end_program(p);
+    close_program(p);
 }
 
 /* More shapes than an instance keeps plans for, some of them twice. */
@@ -125,28 +125,28 @@ void batch_changes_from_run_to_run(void **state) {
     assert_fails(spmx_instance_run(p.instance), "declared dense");
     give_argument(p, 0, known_matrix(MATRIX(7, 4), 3, NULL));
     assert_layer_gives(p, 7, 3);
-    end_program(p);
+    close_program(p);
 }
 
 void arena_is_reused_by_lifetime(void **state) {
     (void)state;
-    program p = start_program("const w: f64[32, 32] on [_, _]\ninput a: f64[96, 32] on [x, _]\n"
-                              "b = (((((((a @ w) @ w) @ w) @ w) @ w) @ w) @ w) @ w\noutput b",
-                              BINDINGS(SOURCE("w", "random:"), SOURCE("a", "random:")));
+    program p = open_program("const w: f64[32, 32] on [_, _]\ninput a: f64[96, 32] on [x, _]\n"
+                             "b = (((((((a @ w) @ w) @ w) @ w) @ w) @ w) @ w) @ w\noutput b",
+                             BINDINGS(SOURCE("w", "random:"), SOURCE("a", "random:")));
     const spmx_stats *stats = NULL;
     assert_ok(spmx_instance_run(p.instance));
     assert_ok(spmx_instance_stats(p.instance, &stats));
     const spmx_block *b = spmx_tensor_block(result_of(p, 0));
     assert_int_equal((uintptr_t)b->values % 64, 0);
     assert_in_range(stats->arena_bytes, 8 * b->count, 3 * (8 * b->count));
-    end_program(p);
+    close_program(p);
 }
 
 void failed_run_leaves_the_function_usable(void **state) {
     (void)state;
-    program p = start_program("input d: i64[12, 1] on [x, _]\nvar n: f64[1, 1]\n"
-                              "r = cast(7 % d, \"f64\") on [_, _]\nupdate n += 1\noutput r, n",
-                              NULL, 0);
+    program p = open_program("input d: i64[12, 1] on [x, _]\nvar n: f64[1, 1]\n"
+                             "r = cast(7 % d, \"f64\") on [_, _]\nupdate n += 1\noutput r, n",
+                             NULL, 0);
     const spmx_block *d = NULL;
     const spmx_tensor *result = NULL;
     assert_ok(spmx_instance_buffer(p.instance, 0, &d));
@@ -160,7 +160,7 @@ void failed_run_leaves_the_function_usable(void **state) {
         assert_elements(result_of(p, 0), 3);
         assert_elements(result_of(p, 1), run);
     }
-    end_program(p);
+    close_program(p);
 }
 
 void arguments_that_differ_between_ranks_are_refused(void **state) {
@@ -180,7 +180,7 @@ void arguments_that_differ_between_ranks_are_refused(void **state) {
     assert_fails(spmx_instance_run(p.instance), "differs between ranks");
     give_argument(p, 0, longer);
     assert_layer_gives(p, 9, 1);
-    end_program(p);
+    close_program(p);
 }
 
 void counters_are_optional(void **state) {
@@ -199,5 +199,5 @@ void counters_are_optional(void **state) {
         flops += counter->line == 4 ? counter->flops : 0;
     }
     assert_true(flops == 2 * (2 * 4 * (double)spmx_tensor_block(result_of(p, 0))->count));
-    end_program(p);
+    close_program(p);
 }

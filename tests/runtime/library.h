@@ -34,6 +34,7 @@
     X(variables_are_assigned_added_to_and_read)                                                              \
     X(snapshots_outlast_updates)                                                                             \
     X(functions_share_variables)                                                                             \
+    X(slots_change_in_place_and_only_on_success)                                                             \
     X(variables_of_strings_own_their_bytes)
 
 #define DECLARE_TEST(name) void name(void **state);

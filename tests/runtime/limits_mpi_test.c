@@ -44,12 +44,12 @@ static void work_must_fit_the_cgroup_with_all_its_ranks(void **state) {
 /* The product has 9 million entries. On three ranks or more, each one's part would fit by itself. */
 static void so_must_results_whose_size_shows_late(void **state) {
     (void)state;
-    program p = start_program("input a: sparse f64[3000, 1] on [x, _]\nb = a @ transpose(a)\noutput b",
-                              BINDINGS(SOURCE("a", "fill:1")));
+    program p = open_program("input a: sparse f64[3000, 1] on [x, _]\nb = a @ transpose(a)\noutput b",
+                             BINDINGS(SOURCE("a", "fill:1")));
     assert_fails(spmx_instance_run(p.instance), "test.spmx:2: matmul: not enough memory");
     give_argument(p, 0, known_matrix(SPARSE(3000, 1), 0, "x,_"));
     assert_ok(spmx_instance_run(p.instance));
-    end_program(p);
+    close_program(p);
 }
 
 static void default_threads_keep_to_the_quota(void **state) {
@@ -71,7 +71,7 @@ static uint64_t run_model_with(int64_t largest_message) {
         assert_ok(spmx_instance_run(p.instance));
         digest = 31 * digest + hash_results(p);
     }
-    end_program(p);
+    close_program(p);
     return digest;
 }
 
@@ -89,13 +89,13 @@ static void *run_elsewhere(void *instance) {
 
 static void other_threads_are_refused(void **state) {
     (void)state;
-    program p = start_program("var n: f64[1, 1]\nupdate n += 1\noutput n", NULL, 0);
+    program p = open_program("var n: f64[1, 1]\nupdate n += 1\noutput n", NULL, 0);
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, run_elsewhere, p.instance), 0);
     assert_int_equal(pthread_join(thread, NULL), 0);
     assert_ok(spmx_instance_run(p.instance));
     assert_elements(result_of(p, 0), 1);
-    end_program(p);
+    close_program(p);
 }
 
 int main(void) {

@@ -104,7 +104,7 @@ static void refuse_tensors_on_last_rank(spmx_tensor *tensor, spmx_variable *vari
 void null_on_one_rank_fails_on_all(void **state) {
     (void)state;
     const char *text = "input a: f64[5, 4]\noutput a";
-    program p = start_program(text, NULL, 0);
+    program p = open_program(text, NULL, 0);
     spmx_tensor *tensor = known_matrix(MATRIX(5, 4), 0, NULL);
     spmx_variable *variable = NULL;
     spmx_checkpoint *checkpoint = NULL;
@@ -126,5 +126,5 @@ void null_on_one_rank_fails_on_all(void **state) {
     spmx_checkpoint_close(checkpoint);
     spmx_variable_release(variable);
     spmx_tensor_release(tensor);
-    end_program(p);
+    close_program(p);
 }

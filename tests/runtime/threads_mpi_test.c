@@ -81,12 +81,12 @@ static void two_threads_update_two_variables_in_opposite_orders(void **state) {
         spmx_tensor_release(zeros);
     }
     spmx_binding both[] = {{"a", .variable = variables[0]}, {"b", .variable = variables[1]}};
-    worker workers[2] = {{.program = start_program("var a: f64[9, 8]\nvar b: f64[9, 8]\ngap = b - 2 * a\n"
-                                                   "update a += 1\nupdate b += 2\noutput a, gap",
-                                                   both, 2)},
-                         {.program = start_program("var b: f64[9, 8]\nvar a: f64[9, 8]\ngap = b - 2 * a\n"
-                                                   "update b += 200\nupdate a += 100\noutput a, gap",
-                                                   both, 2)}};
+    worker workers[2] = {{.program = open_program("var a: f64[9, 8]\nvar b: f64[9, 8]\ngap = b - 2 * a\n"
+                                                  "update a += 1\nupdate b += 2\noutput a, gap",
+                                                  both, 2)},
+                         {.program = open_program("var b: f64[9, 8]\nvar a: f64[9, 8]\ngap = b - 2 * a\n"
+                                                  "update b += 200\nupdate a += 100\noutput a, gap",
+                                                  both, 2)}};
     run_on_two_threads(update, &workers[0], &workers[1]);
     for (int v = 0; v < 2; v++) {
         spmx_tensor *sum = NULL;
@@ -96,7 +96,7 @@ static void two_threads_update_two_variables_in_opposite_orders(void **state) {
         assert_elements(sum, (v + 1) * 101 * RUNS);
         spmx_tensor_release(sum);
         spmx_variable_release(variables[v]);
-        end_program(workers[v].program);
+        close_program(workers[v].program);
     }
 }
 

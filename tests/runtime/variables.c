@@ -69,7 +69,7 @@ void snapshots_outlast_updates(void **state) {
     (void)state;
     spmx_variable *v = known_variable(1, "x,_");
     spmx_tensor *s = known_matrix(&sparse, 3, "_,x"), *first = read_variable(v);
-    program p = start_program(
+    program p = open_program(
         touch_row, BINDINGS({"v", .variable = v}, SOURCE("ids", "fill:3"), SOURCE("rows", "fill:1")));
     assert_ok(spmx_instance_run(p.instance));
     assert_ok(spmx_variable_add(v, s));
@@ -88,7 +88,7 @@ void snapshots_outlast_updates(void **state) {
     assert_ptr_equal(memory_of(v), memory);
     assert_ok(spmx_variable_subtract(v, s));
     assert_holds(v, known(&dense, 1, i, j) + 3 * (i == 3));
-    end_program(p);
+    close_program(p);
     spmx_variable_release(v);
     assert_elements(first, known(&dense, 1, i, j));
     spmx_tensor_release(first);
@@ -99,11 +99,11 @@ void functions_share_variables(void **state) {
     (void)state;
     spmx_tensor *start = known_matrix(&dense, 1, "_,x"), *wider = known_matrix(MATRIX(3, 9), 2, NULL);
     spmx_variable *a = NULL, *b = known_variable(2, "_,_");
-    program swap = start_program("var a: f64[n, 4]\nvar b: f64[n, 4]\nupdate a = b\nupdate b = a + 1",
-                                 BINDINGS({"a", .tensor = start}, {"b", .variable = b}));
+    program swap = open_program("var a: f64[n, 4]\nvar b: f64[n, 4]\nupdate a = b\nupdate b = a + 1",
+                                BINDINGS({"a", .tensor = start}, {"b", .variable = b}));
     assert_ok(spmx_function_variable(swap.function, 0, &a));
     program reader =
-        start_program("var v: f64[n, k] on [x, _]\ny = 2 * v\noutput y", BINDINGS({"v", .variable = a}));
+        open_program("var v: f64[n, k] on [x, _]\ny = 2 * v\noutput y", BINDINGS({"v", .variable = a}));
     assert_ok(spmx_instance_run(swap.instance));
     assert_ok(spmx_instance_run(reader.instance));
     assert_elements(result_of(reader, 0), 2 * known(&dense, 2, i, j));
@@ -112,11 +112,11 @@ void functions_share_variables(void **state) {
 
     assert_ok(spmx_variable_assign(a, wider, false));
     assert_fails(spmx_instance_run(swap.instance), "4 is declared");
-    end_program(swap);
+    close_program(swap);
     assert_ok(spmx_instance_run(reader.instance));
     assert_int_equal(spmx_tensor_type(result_of(reader, 0))->shape[1], 9);
     assert_elements(result_of(reader, 0), 2 * known(&dense, 2, i, j));
-    end_program(reader);
+    close_program(reader);
     spmx_variable_release(b);
     spmx_tensor_release(start);
     spmx_tensor_release(wider);
@@ -129,16 +129,49 @@ void variables_of_strings_own_their_bytes(void **state) {
     assert_ok(spmx_tensor_from_dense(context, &(spmx_type){SPMX_STR, false, 1, {world->size}}, 1,
                                      &(spmx_string){word, 5}, OPTIONS(tensor, .wrap = false), &words));
     memcpy(word, "later", sizeof word);
-    program p = start_program("input s: str[n]\nvar last: str[n] on [_]\nupdate last = s\noutput last",
-                              BINDINGS({"s", .tensor = words}));
+    program p = open_program("input s: str[n]\nvar last: str[n] on [_]\nupdate last = s\noutput last",
+                             BINDINGS({"s", .tensor = words}));
     spmx_tensor_release(words);
     spmx_variable *last = NULL;
     assert_ok(spmx_instance_run(p.instance));
     assert_ok(spmx_function_variable(p.function, 0, &last));
     spmx_tensor *snapshot = read_variable(last);
-    end_program(p);
+    close_program(p);
     const spmx_string *strings = spmx_tensor_block(snapshot)->values;
     for (int r = 0; r < world->size; r++)
         assert_true(strings[r].size == 5 && memcmp(strings[r].bytes, "first", 5) == 0);
     spmx_tensor_release(snapshot);
+}
+
+/* The gradient is 1, and id 5 makes a step fail. */
+void slots_change_in_place_and_only_on_success(void **state) {
+    (void)state;
+    static const char text[] = "var v: f64[5, 4] on [x, _]\ny = embedding_lookup(v, step())\n"
+                               "minimize reduce_sum(v) with sgd(1, momentum=0.5)\noutput y";
+    program p = open_program(text, NULL, 0);
+    spmx_variable *v = NULL, *momentum = NULL;
+    int index = 0;
+    assert_ok(spmx_function_find(p.function, SPMX_VARIABLE, "v.momentum", &index));
+    assert_ok(spmx_function_variable(p.function, index, &momentum));
+    assert_ok(spmx_function_variable(p.function, 0, &v));
+    const void *memory[] = {memory_of(v), memory_of(momentum)};
+    assert_ok(spmx_instance_run(p.instance));
+    assert_ptr_equal(memory_of(v), memory[0]);
+    assert_ptr_equal(memory_of(momentum), memory[1]);
+
+    spmx_tensor *held = read_variable(momentum);
+    assert_layout(held, "x,_");
+    assert_ok(spmx_instance_set_step(p.instance, 4));
+    assert_ok(spmx_instance_run(p.instance));
+    assert_fails(spmx_instance_run(p.instance), "embedding_lookup");
+    assert_elements(held, 1);
+    assert_holds(momentum, 1.5);
+    assert_holds(v, -2.5);
+    spmx_tensor_release(held);
+
+    program other = open_program(text, BINDINGS({"v", .variable = v}, {"v.momentum", .variable = momentum}));
+    assert_ok(spmx_instance_run(other.instance));
+    assert_holds(v, -4.25);
+    close_program(other);
+    close_program(p);
 }
