@@ -53,6 +53,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/dense/fused_map.c expanders/dense/fused_map.h \
   expanders/dense/numbers.c expanders/dense/numbers.h \
   expanders/dense/optimize.h expanders/dense/optimizers.c \
+  expanders/dense/pending_sums.c expanders/dense/pending_sums.h \
   expanders/dense/products.c \
   expanders/dense/strided.c \
   expanders/gather/bags.c \

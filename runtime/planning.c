@@ -1,6 +1,7 @@
 /* The passes from the typed graph to a plan: rewrite, expand, finish. */
 #include "expanders/dense/elementwise.h"
 #include "expanders/dense/optimize.h"
+#include "expanders/dense/pending_sums.h"
 #include "plan/step.h"
 #include "plan/workspace.h"
 #include "registry/registry.h"
@@ -154,6 +155,8 @@ static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **
         e.operands[i] = p->values[node->operands[i]->index];
     e.wanted = wanted_of(p, node);
     e.replaces = p->replaces[node->index];
+    if (spmx_node_is(node, "add_n"))
+        SPMX_TRY(spmx_merge_pending_sums(&e));
     SPMX_TRY(spmx_expand(&e, value));
     return e.wanted && (*value)->layout.partial ? spmx_relayout(&e, value, e.wanted) : SPMX_OK;
 }

@@ -74,7 +74,7 @@ class LanguageTest(JobTest):
             same = c * 1"""
         names = [*"abdefg", "same"]
         one = self.outputs(program, names, "c=3 --steps 2")
-        for found, wanted in zip(self.outputs(program, names, "c=3 --steps 2", 3), one):
+        for found, wanted in zip(self.outputs(program, names, "c=3 --steps 2", 3), one, strict=True):
             np.testing.assert_array_equal(found, wanted)
         a, b, d, e, f, g, same = one
         np.testing.assert_allclose(a, b + 2, 1e-14)

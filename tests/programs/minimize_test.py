@@ -134,18 +134,24 @@ class MinimizeTest(JobTest):
         np.testing.assert_array_equal(self.array("w.npy"), [-3] * 4)
         self.assertIn("sharded as its var", self.spmx(2, program, "--layout w.momentum=_", 1))
 
-    def test_gradients_of_replicated_vars_share_one_all_reduce(self):
-        def messages(ending):
-            lines = ["const a: sparse f32[n, n] on [x, _]", "input x: f32[n, 4] on [x, _]", "h = x"]
-            for layer in range(4):
-                lines += [f"var w{layer}: f32[4, 4] on [_, _] = 0.1", f"h = tanh(h @ w{layer})"]
-            lines += ["loss = reduce_sum(h * h)", ending]
-            self.spmx(4, "\n".join(lines), "a=stencil:points=7 x=random: --dim n=512 --stats stats.json")
-            return self.json("stats.json")["most_messages"]
+    def train_layers(self, ranks, weights, over=""):
+        """Each layer is a sparse product, and so has a round of its own in either pass."""
+        lines = ["const a: sparse f64[n, n] on [x, _]", "input x: f64[n, 4] on [x, _]", "h = x"]
+        lines += [f'var {w}: f64[4, 4] on [_, _] = glorot([4, 4], "f64")' for w in sorted(set(weights))]
+        lines += [f"h = tanh(a @ (h @ {w}))" for w in weights]
+        lines += [f"minimize reduce_sum(h * h) {over} with sgd(0.001)", "output u"]
+        sources = "a=stencil:points=7 x=random: --dim n=512"
+        self.spmx(ranks, "\n".join(lines), f"{sources} --stats stats.json -o u=u.npy")
+        return self.json("stats.json"), self.array("u.npy")
 
-        self.assertEqual(
-            messages("minimize loss with adam(0.1)"), messages("minimize loss over w0 with sgd(1)")
-        )
+    def test_gradients_of_replicated_vars_share_one_all_reduce(self):
+        of_all, of_first = self.train_layers(4, "uvwz")[0], self.train_layers(4, "uvwz", "over u")[0]
+        self.assertEqual(of_all["most_messages"], of_first["most_messages"])
+
+    def test_a_shared_weight_sends_one_gradient(self):
+        (shared, u), (apart, _) = self.train_layers(4, "uuuu"), self.train_layers(4, "uvwz", "over u")
+        self.assertEqual(shared["bytes_exchanged"], apart["bytes_exchanged"])
+        np.testing.assert_allclose(u, self.train_layers(1, "uuuu")[1], 1e-10)
 
     def test_a_nan_loss_warns_once(self):
         program = "var w: f64[] = 2\nminimize sqrt(w) with sgd(4)"
