@@ -29,13 +29,18 @@ BUILTINS = \
   expanders/gather/take.c \
   expanders/gather/take_sparse.c \
   expanders/gather/weight_gradient.c \
+  expanders/rewrites/cotangents.c \
   expanders/rewrites/fuse.c \
   expanders/rewrites/grad.c \
+  expanders/rewrites/masks.c \
   expanders/rewrites/simplify.c \
   expanders/sparse/at_entries.c \
+  expanders/sparse/broadcast.c \
   expanders/sparse/concat.c \
   expanders/sparse/convert.c \
   expanders/sparse/elementwise.c \
+  expanders/sparse/map_entries.c \
+  expanders/sparse/masked_product.c \
   expanders/sparse/reduce.c \
   expanders/sparse/shape.c \
   expanders/sparse/spgemm.c \
@@ -69,13 +74,19 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/gather/scatter.c expanders/gather/scatter.h \
   expanders/gather/segment_reduce.c expanders/gather/segment_reduce.h \
   expanders/gather/string_exchange.c \
+  expanders/rewrites/chains.h \
+  expanders/rewrites/mask_facts.c expanders/rewrites/mask_facts.h \
+  expanders/rewrites/nodes.c expanders/rewrites/nodes.h \
   expanders/sharding/factors.c expanders/sharding/factors.h \
   expanders/sharding/gather.c \
+  expanders/sparse/at_entries.h \
+  expanders/sparse/broadcast.h \
   expanders/sparse/column_index.c \
   expanders/sparse/column_set.c expanders/sparse/column_set.h \
   expanders/sparse/ghost_matrix.c \
   expanders/sparse/merge.c expanders/sparse/merge.h \
   expanders/sparse/sparse.c expanders/sparse/sparse.h \
+  expanders/sparse/sparse_dots.c \
   expanders/sparse/spgemm.h \
   expanders/sparse/spgemm_local.c \
   expanders/strings/strings.h

@@ -122,12 +122,12 @@ static spmx_status conform(spmx_scope *scope, spmx_node *operand, spmx_node **d)
                    ? SPMX_OK
                    : spmx_fail(SPMX_INVALID, "its rule gives %s for %s", spmx_type_text(&(*d)->type).text,
                                spmx_type_text(type).text);
+    if ((*d)->type.sparse && !(type->sparse && spmx_same_shape(&(*d)->type, type)))
+        SPMX_TRY(rework(scope, d, "%s(d)", "_spread"));
     SPMX_TRY(undo_broadcast(scope, type, d));
     if ((*d)->type.dtype != dtype)
         SPMX_TRY(rework(scope, d, "cast(d, \"%s\")", spmx_dtype_name(dtype)));
     bool same_shape = spmx_same_shape(&(*d)->type, type);
-    if ((*d)->type.sparse && !(type->sparse && same_shape))
-        SPMX_TRY(rework(scope, d, "%s(d)", "to_dense"));
     spmx_scope_name(scope, "operand", operand);
     if (type->sparse)
         return rework(scope, d, "%s(operand, d)", "_at_entries");

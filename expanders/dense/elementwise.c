@@ -190,9 +190,12 @@ static spmx_status expand_zeros_like(spmx_expansion *e, spmx_value **result) {
 }
 
 bool spmx_chain_of_node(const spmx_node *node, spmx_chain *chain) {
+    return !spmx_node_has_sparse_operand(node) && spmx_chain_of_any_node(node, chain);
+}
+
+bool spmx_chain_of_any_node(const spmx_node *node, spmx_chain *chain) {
     if (node->kind != SPMX_NODE_OP ||
-        (node->op->expand != spmx_expand_elementwise && node->op->expand != expand_add_n) ||
-        spmx_node_has_sparse_operand(node))
+        (node->op->expand != spmx_expand_elementwise && node->op->expand != expand_add_n))
         return false;
     spmx_operation operation = spmx_operation_of(node);
     if (node->op->expand == spmx_expand_elementwise) {

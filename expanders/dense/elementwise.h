@@ -36,7 +36,9 @@ spmx_operation spmx_operation_of(const spmx_node *node);
 
 /* Whether the node is an element-wise op on dense operands, and if so the chain that it is. */
 bool spmx_chain_of_node(const spmx_node *node, spmx_chain *chain);
-/* The same, also of a node that is several such ops fused. */
+/* The same for any operands, with sparse ones taken as their dense forms. */
+bool spmx_chain_of_any_node(const spmx_node *node, spmx_chain *chain);
+/* The first, also of a node that is several such ops fused. */
 bool spmx_is_dense_elementwise(const spmx_node *node);
 /* Lays out the node's operands, and runs `chain` on them. */
 spmx_status spmx_expand_chain(spmx_expansion *e, const spmx_chain *chain, spmx_value **result);

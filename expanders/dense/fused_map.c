@@ -35,9 +35,9 @@ static inline int64_t operate(const spmx_kernels *kernels, spmx_operation operat
 }
 
 /* Runs all links on a tile of at most TILE elements; none of them can fail. */
-static void run_links(const map_job *job, const spmx_map_operand *inputs, spmx_map map) {
+static void run_links(const spmx_kernels *kernels, const spmx_chain *chain, const spmx_map_operand *inputs,
+                      spmx_map map) {
     _Alignas(SPMX_ALIGNMENT) int64_t tiles[SPMX_CHAIN_INPUTS + 1][TILE + SPMX_ALIGNMENT];
-    const spmx_chain *chain = &job->fused->chain;
     void *result = map.to;
     int stack[SPMX_CHAIN_INPUTS], depth = 0;
     unsigned live = 0;
@@ -46,7 +46,7 @@ static void run_links(const map_job *job, const spmx_map_operand *inputs, spmx_m
         int tile = __builtin_ctz(~live); /* not an operand's, since a cast cannot work in place */
         spmx_map_operand operands[SPMX_MOST_SOURCES];
         for (int side = spmx_operation_arity(link->operation) - 1; side >= 0; side--) {
-            int source = link->sources[side];
+            int8_t source = link->sources[side];
             spmx_map_operand *operand = &operands[side];
             if (source != SPMX_POP) {
                 *operand = inputs[source];
@@ -58,8 +58,17 @@ static void run_links(const map_job *job, const spmx_map_operand *inputs, spmx_m
         stack[depth++] = tile;
         live |= 1U << tile;
         map.to = i == chain->length - 1 ? result : tiles[tile];
-        operate(job->kernels, link->operation, operands, map);
+        operate(kernels, link->operation, operands, map);
     }
+}
+
+void spmx_chain_run(const spmx_kernels *kernels, const spmx_chain *chain, const void *const *inputs,
+                    int64_t count, void *to) {
+    spmx_map_operand operands[SPMX_CHAIN_INPUTS];
+    SPMX_ASSERT(count <= TILE);
+    for (int i = 0; i < chain->input_count; i++)
+        operands[i] = (spmx_map_operand){inputs[i], count, 1};
+    run_links(kernels, chain, operands, (spmx_map){.rows = 1, .width = count, .to = to, .to_stride = count});
 }
 
 static void note_fault(map_job *job, int64_t element) {
@@ -91,7 +100,7 @@ static void run_range(map_job *job, int64_t first, int64_t end) {
                                            strides[rank - 1]};
         }
         if (fused->chain.length > 1) {
-            run_links(job, inputs, map);
+            run_links(job->kernels, &fused->chain, inputs, map);
         } else {
             spmx_map_operand operands[] = {inputs[last->sources[0]], inputs[last->sources[1]],
                                            inputs[last->sources[2]]};

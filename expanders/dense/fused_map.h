@@ -39,6 +39,10 @@ typedef struct spmx_chain {
     } links[SPMX_CHAIN_LENGTH];
 } spmx_chain;
 
+/* Runs a chain that cannot fail on plain arrays of at most 1024 elements. Any thread may call it. */
+void spmx_chain_run(const spmx_kernels *kernels, const spmx_chain *chain, const void *const *inputs,
+                    int64_t count, void *to);
+
 /* A chain, and how its inputs broadcast to one block. It has at least two dimensions. */
 typedef struct spmx_fused_map {
     spmx_chain chain;

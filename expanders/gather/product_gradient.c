@@ -85,9 +85,6 @@ spmx_status spmx_product_gradient(spmx_pool *pool, spmx_node *product, int side,
     bool own = transposes(product, side), other = transposes(product, !side);
     if (product->operands[0]->type.sparse != product->operands[1]->type.sparse)
         return spmm_gradient(&scope, product, side, cotangent, gradient);
-    /* Under a sparse mask, the cotangent was made dense only to have the product's type. */
-    if (spmx_node_is(cotangent, "to_dense") && !spmx_node_has_sparse_operand(product))
-        cotangent = cotangent->operands[0];
     spmx_scope_name(&scope, "a", product->operands[0]);
     spmx_scope_name(&scope, "b", product->operands[1]);
     spmx_scope_name(&scope, "d", cotangent);

@@ -4,9 +4,8 @@
 
 #include "registry/gradient.h"
 
-/* What a rule gives for operand `side` of the `matmul` node `product`. The cotangent may be sparse even if
- * the product is not. The dense factor of an SpMM gets the forward halo plan in reverse, and the sparse one
- * an SDDMM. */
+/* What a rule gives for operand `side` of the `matmul` node `product`. The dense factor of an SpMM gets the
+ * forward halo plan in reverse, and the sparse one an SDDMM. */
 spmx_status spmx_product_gradient(spmx_pool *pool, spmx_node *product, int side, spmx_node *cotangent,
                                   spmx_node **gradient);
 

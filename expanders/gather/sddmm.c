@@ -1,6 +1,6 @@
 /* SDDMM: mask * (a @ b), computed at the mask's entries only. */
 #include "expanders/gather/gather.h"
-#include "expanders/gather/product_gradient.h"
+#include "registry/gradient.h"
 
 SPMX_BUILTIN(gather_sddmm);
 
@@ -128,38 +128,20 @@ SPMX_REGISTER_OP(sampled_matmul, "sampled_matmul",
                  "mask, a, b, transpose_a: bool = false, transpose_b: bool = false", .type = type_sampled,
                  .expand = expand_whole_product,
                  .summary = "mask * (a @ b), which is rewritten to it: an SDDMM.",
-                 .sparse_summary = "With a sparse mask and dense factors, only the mask's entries are "
-                                   "computed. A sparse factor makes the whole product first.");
-SPMX_REGISTER_SPARSE(at_the_masks_entries, "sampled_matmul", expand_sampled, .priority = 0);
+                 .sparse_summary = "With a sparse mask, only its entries are computed. A stack of sparse "
+                                   "factors makes the whole product first.");
+SPMX_REGISTER_SPARSE(at_the_masks_entries, "sampled_matmul", expand_sampled, .priority = -1);
 
-/* The gradients of the two ops that it stands for. Where it samples, the product's cotangent stays sparse. */
+/* The gradients of the two ops that it stands for. The rewrites of masks keep them sparse. */
 static spmx_status sample_back(spmx_backward *b, spmx_node **gradient) {
     spmx_node *product = NULL, *masked = NULL, *cotangent = NULL;
     SPMX_TRY(spmx_formula(&b->scope, &product, "matmul(a, b, transpose_a, transpose_b)"));
     spmx_scope_name(&b->scope, "product", product);
     if (b->operand == 0)
         return spmx_formula(&b->scope, gradient, "d_result * product");
-    if (samples(b->node, &b->node->operands[0]->type)) {
-        SPMX_TRY(spmx_formula(&b->scope, &cotangent, "d_result * mask"));
-        return spmx_product_gradient(b->scope.pool, product, b->operand - 1, cotangent, gradient);
-    }
     SPMX_TRY(spmx_formula(&b->scope, &masked, "mask * product"));
     SPMX_TRY(spmx_pull_back(b->scope.pool, masked, 1, b->cotangent, &cotangent));
     return spmx_pull_back(b->scope.pool, product, b->operand - 1, cotangent, gradient);
 }
 
 SPMX_REGISTER_GRADIENT(sampled_matmul, "sampled_matmul", "", .rule = sample_back);
-
-static spmx_status sample_product(spmx_nodes *nodes, spmx_node *mul) {
-    for (int side = 0; side < 2; side++) {
-        spmx_node *mask = mul->operands[side], *product = mul->operands[!side];
-        if (spmx_node_is(product, "matmul") && samples(product, &mask->type))
-            return spmx_make_node(nodes->pool, "sampled_matmul",
-                                  (spmx_node *[]){mask, product->operands[0], product->operands[1]}, 3,
-                                  TRANSPOSES_OF(product), mul->line, &mul->replacement);
-    }
-    return SPMX_OK;
-}
-
-SPMX_REGISTER_REWRITE(mask_into_product, "mul", sample_product, .priority = 60,
-                      .summary = "mask * (a @ b) with a sparse mask becomes sampled_matmul.");

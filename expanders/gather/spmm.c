@@ -1,68 +1,21 @@
 /* SpMM: products of a sparse and a dense operand, on either side. All are turned into sparse @ dense. */
 #include "expanders/gather/gather.h"
 #include "expanders/gather/scatter.h"
-#include "expanders/sparse/sparse.h"
+#include "expanders/sparse/broadcast.h"
 #include "spmx/spmx.h"
 
 SPMX_BUILTIN(gather_spmm);
 
-/* The first row whose batch coordinates come after `coords`, or, unless `after`, equal them. */
-static int64_t find_matrix(const spmx_block *block, const int64_t *coords, bool after) {
-    int64_t low = 0;
-    for (int64_t high = block->rows; low < high;) {
-        int64_t middle = (low + high) / 2;
-        if (spmx_compare_coords(spmx_row_coords(block, middle), coords, block->rank - 2) < after)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static spmx_status repeat_matrices(spmx_call *call) {
-    const spmx_block *in = call->in[0];
-    spmx_block *out = call->out;
-    spmx_box batch = spmx_block_box(out), at = batch;
-    batch.rank -= 2;
-    int64_t matrices = spmx_box_count(&batch),
-            repeats = matrices / spmx_max(spmx_product(in->extent, in->rank - 2), 1);
-    SPMX_TRY(spmx_begin_rows(out, in->rows * repeats, in->count * repeats));
-    for (int64_t m = 0; m < matrices && in->rows; m++, spmx_box_next(&batch, at.offset)) {
-        int64_t source[SPMX_MAX_RANK] = {0};
-        for (int d = 0; d < in->rank - 2; d++)
-            source[d] = in->extent[d] == 1 ? in->offset[d] : at.offset[d + out->rank - in->rank];
-        for (int64_t row = find_matrix(in, source, false), end = find_matrix(in, source, true); row < end;
-             row++) {
-            at.offset[batch.rank] = spmx_row_coords(in, row)[in->rank - 2];
-            spmx_append_entries(out, in, in->row_start[row], in->row_start[row + 1], 0,
-                                spmx_dtype_size(in->dtype));
-            spmx_end_row(out, at.offset);
-        }
-    }
-    return SPMX_OK;
-}
-
 /* Gives the sparse operand all of the result's batch dimensions. */
 static spmx_status broadcast_batch(spmx_expansion *e, spmx_gathering *g) {
-    static const spmx_step_kind kind = {"repeat matrices", repeat_matrices, SPMX_SHARED};
     int last = g->type.rank - 1;
-    spmx_node *node = NULL;
-    SPMX_TRY(SPMX_POOL_NEW(e->pool, node, 1));
-    *node = *e->node;
-    node->type = g->type;
-    node->type.sparse = true;
-    node->type.shape[last] = g->ids->type.shape[g->leading];
-    if (spmx_same_shape(&node->type, &g->ids->type))
+    spmx_type type = g->type;
+    spmx_layout layout = spmx_layout_reduced(&g->layout);
+    type.shape[last] = g->ids->type.shape[g->leading];
+    layout.dim[last] = g->ids->layout.dim[g->leading];
+    if (spmx_same_shape(&type, &g->ids->type))
         return SPMX_OK;
-    spmx_rearrangement how = {&kind, .layout = g->layout,
-                              .entries =
-                                  g->ids->entries * (double)spmx_product(g->type.shape, last - 1) /
-                                  (double)spmx_max(spmx_product(g->ids->type.shape, g->leading - 1), 1)};
-    how.layout.dim[last] = g->ids->layout.dim[g->leading];
-    how.layout = spmx_layout_reduced(&how.layout);
-    spmx_expansion inner = *e;
-    inner.node = node;
-    SPMX_TRY(spmx_emit_rearrangement(&inner, &how, SPMX_INPUTS(g->ids), &g->ids));
+    SPMX_TRY(spmx_emit_repeated(e, &type, &layout, &g->ids));
     g->weights = g->ids;
     g->leading = last;
     return SPMX_OK;

@@ -1,5 +1,5 @@
 /* The rewrite that joins element-wise ops into chains, and the op that it makes. */
-#include "expanders/dense/elementwise.h"
+#include "expanders/rewrites/chains.h"
 #include "registry/registry.h"
 
 #include <string.h>
@@ -12,8 +12,8 @@ typedef struct fused {
     bool overflows;
 } fused;
 
-static const spmx_chain *stored_chain(const spmx_node *node) {
-    return (const void *)node->attributes[0].value.text;
+static spmx_node *mask_of(const spmx_node *node) {
+    return spmx_node_is(node, ".map_entries") ? node->operands[node->operand_count - 1] : NULL;
 }
 
 bool spmx_is_dense_elementwise(const spmx_node *node) {
@@ -22,8 +22,8 @@ bool spmx_is_dense_elementwise(const spmx_node *node) {
 }
 
 static bool fusible_chain(const spmx_node *node, spmx_chain *chain) {
-    if (spmx_node_is(node, ".chain"))
-        *chain = *stored_chain(node);
+    if (spmx_node_is(node, ".chain") || mask_of(node))
+        *chain = *spmx_stored_chain(node);
     else if (!spmx_chain_of_node(node, chain))
         return false;
     return !spmx_operation_can_fail(chain->links[0].operation);
@@ -66,22 +66,27 @@ static void append(fused *f, const spmx_node *node, unsigned taken) {
  * it again for each copy. Nor can a constant join a chain that runs in every step. */
 static bool can_take(const spmx_node *node, const spmx_node *operand) {
     spmx_chain chain;
-    return operand->uses == 1 && operand->constant == node->constant &&
+    return operand->uses == 1 && operand->constant == node->constant && mask_of(operand) == mask_of(node) &&
            spmx_same_shape(&operand->type, &node->type) && fusible_chain(operand, &chain);
 }
 
-static spmx_status replace(spmx_pool *pool, spmx_node *node, const fused *f) {
-    spmx_node *made = NULL;
-    SPMX_TRY(SPMX_POOL_NEW(pool, made, 1));
-    *made = *node;
-    made->op = spmx_find_op(".chain");
-    made->operand_count = f->chain.input_count;
-    made->attribute_count = 1;
-    SPMX_TRY(spmx_pool_copy(pool, &made->operands, f->inputs, sizeof f->inputs));
-    SPMX_TRY(SPMX_POOL_NEW(pool, made->attributes, 1));
-    *made->attributes = (spmx_attribute){"links", {.kind = SPMX_STRING, .count = sizeof f->chain}};
-    node->replacement = made;
-    return spmx_pool_copy(pool, &made->attributes->value.text, &f->chain, sizeof f->chain);
+spmx_status spmx_chain_node(spmx_pool *pool, const spmx_node *like, const spmx_chain *chain,
+                            spmx_node *const *inputs, spmx_node *mask, spmx_node **made) {
+    spmx_node *node = NULL, *operands[SPMX_CHAIN_INPUTS + 1] = {0};
+    memcpy(operands, inputs, (size_t)chain->input_count * sizeof(spmx_node *));
+    operands[chain->input_count] = mask;
+    SPMX_TRY(spmx_pool_copy(pool, &node, like, sizeof *like));
+    node->op = spmx_find_op(mask ? ".map_entries" : ".chain");
+    node->operand_count = chain->input_count + (mask != NULL);
+    node->attribute_count = 1;
+    node->replacement = NULL;
+    node->type = mask ? mask->type : like->type;
+    node->type.dtype = like->type.dtype;
+    SPMX_TRY(spmx_pool_copy(pool, &node->operands, operands, sizeof operands));
+    SPMX_TRY(SPMX_POOL_NEW(pool, node->attributes, 1));
+    *node->attributes = (spmx_attribute){"links", {.kind = SPMX_STRING, .count = sizeof *chain}};
+    *made = node;
+    return spmx_pool_copy(pool, &node->attributes->value.text, chain, sizeof *chain);
 }
 
 static spmx_status fuse_chains(spmx_nodes *nodes, spmx_node *none) {
@@ -93,7 +98,7 @@ static spmx_status fuse_chains(spmx_nodes *nodes, spmx_node *none) {
         spmx_node_refresh(node);
         if (!fusible_chain(node, &best.chain))
             continue;
-        for (int i = 0; i < node->operand_count; i++) {
+        for (int i = 0, inputs = best.chain.input_count; i < inputs; i++) {
             if (!can_take(node, node->operands[i]))
                 continue;
             fused tried = {0};
@@ -104,7 +109,8 @@ static spmx_status fuse_chains(spmx_nodes *nodes, spmx_node *none) {
             }
         }
         if (taken)
-            SPMX_TRY(replace(nodes->pool, node, &best));
+            SPMX_TRY(spmx_chain_node(nodes->pool, node, &best.chain, best.inputs, mask_of(node),
+                                     &node->replacement));
     }
     return SPMX_OK;
 }
@@ -114,16 +120,16 @@ SPMX_REGISTER_REWRITE(fuse_elementwise, NULL, fuse_chains, .priority = -100,
                           "Element-wise ops in a row make one pass over memory, within the product before "
                           "them if there is one.");
 
-static spmx_status type_chain(const spmx_node *node, spmx_type *result) {
+spmx_status spmx_type_chain(const spmx_node *node, spmx_type *result) {
     (void)node;
     (void)result;
     return spmx_fail(SPMX_INVALID, "only a rewrite makes chains");
 }
 
 static spmx_status expand_chain(spmx_expansion *e, spmx_value **result) {
-    const spmx_chain *chain = stored_chain(e->node);
+    const spmx_chain *chain = spmx_stored_chain(e->node);
     spmx_label_add(&e->reason, "%d element-wise ops in one pass", chain->length);
     return spmx_expand_chain(e, chain, result);
 }
 
-SPMX_REGISTER_OP(chain, ".chain", "inputs..., links: str", .type = type_chain, .expand = expand_chain);
+SPMX_REGISTER_OP(chain, ".chain", "inputs..., links: str", .type = spmx_type_chain, .expand = expand_chain);

@@ -75,6 +75,11 @@ SPMX_REGISTER_OP(to_dense, "to_dense", "x", .type = to_dense_type, .expand = exp
 SPMX_REGISTER_SPARSE(scatter_entries, "to_dense", expand_to_dense, .priority = 0);
 SPMX_REGISTER_GRADIENT(to_dense, "to_dense", "d_x = d_result");
 
+/* to_dense, for a gradient: see expanders/rewrites/cotangents.c. */
+SPMX_REGISTER_OP(spread, ".spread", "x", .type = to_dense_type);
+SPMX_REGISTER_SPARSE(spread_entries, ".spread", expand_to_dense, .priority = 0);
+SPMX_REGISTER_GRADIENT(spread, ".spread", "d_x = d_result");
+
 static spmx_status to_sparse_type(const spmx_node *node, spmx_type *result) {
     *result = node->operands[0]->type;
     result->sparse = true;

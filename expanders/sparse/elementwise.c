@@ -1,6 +1,7 @@
 /* Element-wise ops with sparse operands. The operands are first brought onto one pattern, so that the op
  * itself runs on plain arrays of values. */
 #include "expanders/dense/elementwise.h"
+#include "expanders/sparse/at_entries.h"
 #include "expanders/sparse/merge.h"
 
 SPMX_BUILTIN(sparse_elementwise);
@@ -45,40 +46,8 @@ static spmx_status align_operands(spmx_expansion *e) {
     return spmx_align(e, e->operands, maps, count, &e->node->type, &result_map, &layout);
 }
 
-static inline __attribute__((always_inline)) void sample(spmx_call *call, int64_t first, int64_t last,
-                                                         size_t size) {
-    const spmx_block *dense = call->in[0], *out = call->out;
-    int final = out->rank - 1;
-    int64_t strides[SPMX_MAX_RANK] = {0}, stride = 1;
-    for (int d = dense->rank - 1; d >= 0; stride *= dense->extent[d--])
-        strides[d + out->rank - dense->rank] = dense->extent[d] == 1 ? 0 : stride;
-    const int64_t *columns = out->columns, offset = out->offset[final], step = strides[final];
-    const void *from = dense->values;
-    void *to = out->values;
-    for (int64_t row = first; row < last; row++) {
-        int64_t base = 0;
-        for (int d = 0; d < final; d++)
-            base += (spmx_row_coords(out, row)[d] - out->offset[d]) * strides[d];
-        for (int64_t i = out->row_start[row], end = out->row_start[row + 1]; i < end; i++)
-            spmx_copy_element(to, i, from, base + (columns[i] - offset) * step, size);
-    }
-}
-
-static void sample_rows(spmx_call *call, int64_t first, int64_t last) {
-    if (spmx_dtype_size(call->out->dtype) == 4)
-        sample(call, first, last, 4);
-    else
-        sample(call, first, last, 8);
-}
-
-static spmx_status sample_dense(spmx_call *call) {
-    spmx_for_rows(call, call->out, sample_rows);
-    return SPMX_OK;
-}
-
 /* One operand is sparse, like the result. The other is read where that has entries. */
 static spmx_status expand_with_dense(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind kind = {"sample dense", sample_dense, SPMX_SHARED};
     spmx_value **sparse = &e->operands[!e->operands[0]->type.sparse];
     spmx_value **dense = &e->operands[e->operands[0]->type.sparse];
     if (!e->node->type.sparse || (*dense)->type.sparse || !spmx_same_shape(&(*sparse)->type, &e->node->type))
@@ -88,9 +57,7 @@ static spmx_status expand_with_dense(spmx_expansion *e, spmx_value **result) {
         return emit_operation(e, e->operands, 2, result);
     }
     SPMX_TRY(align_operands(e));
-    spmx_value *whole = *dense;
-    SPMX_TRY(spmx_new_like(e, *sparse, whole->type.dtype, dense));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, dense, whole, (*sparse)->pattern));
+    SPMX_TRY(spmx_emit_sampled(e, *sparse, dense));
     return emit_operation(e, e->operands, 2, result);
 }
 

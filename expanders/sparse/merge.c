@@ -78,7 +78,7 @@ static spmx_status merge_patterns(spmx_call *call) {
 
 static inline __attribute__((always_inline)) void spread(spmx_call *call, int64_t first, int64_t end,
                                                          size_t size) {
-    static const uint64_t zero = 0;
+    static const spmx_string zero = {0};
     const origin *origins = call->in[0]->values;
     const char *from = call->in[1]->values;
     void *to = call->out->values;
@@ -94,8 +94,10 @@ static void spread_rows(spmx_call *call, int64_t first, int64_t last) {
     const int64_t *start = call->out->row_start;
     if (spmx_dtype_size(call->out->dtype) == 4)
         spread(call, start[first], start[last], 4);
-    else
+    else if (spmx_dtype_size(call->out->dtype) == 8)
         spread(call, start[first], start[last], 8);
+    else
+        spread(call, start[first], start[last], spmx_dtype_size(call->out->dtype));
 }
 
 static spmx_status spread_values(spmx_call *call) {
@@ -103,9 +105,15 @@ static spmx_status spread_values(spmx_call *call) {
     return SPMX_OK;
 }
 
+static spmx_status emit_spread(spmx_expansion *e, spmx_value *origins, int side, spmx_value **value) {
+    static const spmx_step_kind kind = {"spread values", spread_values, SPMX_SHARED};
+    spmx_value *operand = *value;
+    SPMX_TRY(spmx_new_like(e, origins, operand->type.dtype, value));
+    return SPMX_EMIT(e, &kind, &side, value, origins, operand);
+}
+
 spmx_status spmx_emit_merge(spmx_expansion *e, spmx_merge merge, spmx_value *pair[2]) {
     static const spmx_step_kind merging = {"merge patterns", merge_patterns, SPMX_SHARED};
-    static const spmx_step_kind spreading = {"spread values", spread_values, SPMX_SHARED};
     if (pair[0]->pattern == pair[1]->pattern)
         return SPMX_OK;
     spmx_type type = pair[0]->type;
@@ -120,10 +128,39 @@ spmx_status spmx_emit_merge(spmx_expansion *e, spmx_merge merge, spmx_value *pai
     type.dtype = SPMX_I64;
     SPMX_TRY(spmx_new_sparse(e, &type, &layout, entries, &merged));
     SPMX_TRY(SPMX_EMIT(e, &merging, &merge, &merged, pair[0]->pattern, pair[1]->pattern));
-    for (int side = 0; side < 2; side++) {
-        spmx_value *operand = pair[side];
-        SPMX_TRY(spmx_new_like(e, merged, operand->type.dtype, &pair[side]));
-        SPMX_TRY(SPMX_EMIT(e, &spreading, &side, &pair[side], merged, operand));
+    SPMX_TRY(emit_spread(e, merged, 0, &pair[0]));
+    return emit_spread(e, merged, 1, &pair[1]);
+}
+
+/* Inputs: the mask's pattern, which is the output's too, and the other one. */
+static spmx_status locate_entries(spmx_call *call) {
+    const spmx_block *mask = call->in[0], *other = call->in[1];
+    origin *origins = call->out->values;
+    if (other->count > UINT32_MAX)
+        return spmx_fail(SPMX_UNSUPPORTED, "one rank has 2^32 entries or more; use more ranks");
+    for (int64_t i = 0, j = 0; i < mask->rows;) {
+        int order = j == other->rows ? -1
+                                     : spmx_compare_coords(spmx_row_coords(mask, i),
+                                                           spmx_row_coords(other, j), mask->rank - 1);
+        span a = take_row(mask, &i, order <= 0), b = take_row(other, &j, order >= 0);
+        while (a.next < a.end && b.next < b.end) {
+            int64_t left = a.columns[a.next], right = b.columns[b.next];
+            origins[a.next] = (origin){{0, ((uint32_t)b.next + 1) & -(uint32_t)(left == right)}};
+            a.next += left <= right;
+            b.next += right <= left;
+        }
+        for (; a.next < a.end; a.next++)
+            origins[a.next] = (origin){{0, 0}};
     }
     return SPMX_OK;
+}
+
+spmx_status spmx_emit_onto_pattern(spmx_expansion *e, spmx_value *mask, spmx_value **value) {
+    static const spmx_step_kind locating = {"locate entries", locate_entries, SPMX_SHARED};
+    spmx_value *origins = NULL;
+    if (mask->pattern == (*value)->pattern)
+        return SPMX_OK;
+    SPMX_TRY(spmx_new_like(e, mask, SPMX_I64, &origins));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &locating, &origins, mask->pattern, (*value)->pattern));
+    return emit_spread(e, origins, 1, value);
 }

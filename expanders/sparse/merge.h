@@ -10,4 +10,8 @@ typedef enum spmx_merge { SPMX_UNION, SPMX_INTERSECTION } spmx_merge;
  */
 spmx_status spmx_emit_merge(spmx_expansion *e, spmx_merge merge, spmx_value *pair[2]);
 
+/* Replaces a sparse value by one with the pattern of `mask`, which has its shape and layout. It has zeros in
+ * the entries that it gains. */
+spmx_status spmx_emit_onto_pattern(spmx_expansion *e, spmx_value *mask, spmx_value **value);
+
 #endif

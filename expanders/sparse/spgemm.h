@@ -23,4 +23,10 @@ spmx_status spmx_emit_ghost_matrix(spmx_expansion *e, spmx_value *index, spmx_va
 spmx_status spmx_emit_local_spgemm(spmx_expansion *e, spmx_value *a, spmx_value *b, const spmx_layout *layout,
                                    double entries, spmx_value **result);
 
+/* For each entry (i, j) of `mask`, the dot product of row i of `a` and row j of `b`, which this rank holds.
+ * Both results have the mask's pattern. `met` may be NULL; it is a u8 that says whether the sum has any term.
+ */
+spmx_status spmx_emit_sparse_dots(spmx_expansion *e, spmx_value *mask, spmx_value *a, spmx_value *b,
+                                  spmx_value **sums, spmx_value **met);
+
 #endif
