@@ -70,7 +70,7 @@ void attributes_are_typed_or_text(void **state) {
     program p = run_program("input a: f64[6, 4]\ny = test.op(a)\noutput y");
     assert_true(inner_expansions >= 2);
     assert_elements(result_of(p, 0), -DENSE(0));
-    end_program(p);
+    close_program(p);
 }
 
 static spmx_label sparse_layout;

@@ -10,7 +10,7 @@ enum { ROUNDS = 24 };
 #define FLOATS(sparse, rows, columns) (&(spmx_type){SPMX_F32, sparse, 2, {rows, columns}})
 
 static program start_on_tensors(const char *text, spmx_binding *bindings, int count) {
-    program p = start_program(text, bindings, count);
+    program p = open_program(text, bindings, count);
     for (int b = 0; b < count; b++)
         spmx_tensor_release(bindings[b].tensor);
     return p;
@@ -51,7 +51,7 @@ void neighbour_max_is_right_on_every_layout(void **state) {
         program p = start_on_tensors(text.text, bindings, 3);
         assert_ok(spmx_instance_run(p.instance));
         assert_elements(result_of(p, 0), neighbour_max(adj, round, i, j));
-        end_program(p);
+        close_program(p);
     }
 }
 
@@ -99,7 +99,7 @@ void diagonal_matmul_takes_only_diagonals(void **state) {
                                 (stray && i == 8 ? 100 * known(MATRIX(0, 0), step, 1, j) : 0));
             give_argument(p, !constant, scattered_matrix(&seed, FLOATS(false, 9, 3), 1));
         }
-        end_program(p);
+        close_program(p);
     }
 }
 
@@ -122,7 +122,7 @@ void momentum_is_right_on_every_layout(void **state) {
             assert_ok(spmx_instance_run(p.instance));
         assert_elements(result_of(p, 0), DENSE(0) - 1.5 * DENSE(1) - 5 * DENSE(2));
         assert_elements(result_of(p, 1), DENSE(1) / 4 + 1.5 * DENSE(2));
-        end_program(p);
+        close_program(p);
     }
     assert_program_fails("input g: f64[6, 4]\nvar w: f32[6, 4]\nf = cast(g, \"f32\")\n"
                          "y = example.momentum(w, f, f, 1)\noutput y",
@@ -153,11 +153,11 @@ void threads_lock_in_opposite_orders(void **state) {
     probe = (probe_settings){.kernel = KERNEL(.run = add_one_to_both)};
     static const char text[] = "var p: f64[6, 4] on [x, _]\nvar q: f64[6, 4] on [x, _]\n"
                                "y = test.stateful(p, q)\noutput p, q";
-    program programs[2] = {start_program(text, NULL, 0)};
+    program programs[2] = {open_program(text, NULL, 0)};
     spmx_variable *p = NULL, *q = NULL;
     assert_ok(spmx_function_variable(programs[0].function, 0, &p));
     assert_ok(spmx_function_variable(programs[0].function, 1, &q));
-    programs[1] = start_program(text, BINDINGS({"p", .variable = q}, {"q", .variable = p}));
+    programs[1] = open_program(text, BINDINGS({"p", .variable = q}, {"q", .variable = p}));
     pthread_t threads[2];
     for (int t = 0; t < 2; t++)
         assert_int_equal(pthread_create(&threads[t], NULL, run_steps, programs[t].instance), 0);
@@ -172,6 +172,6 @@ void threads_lock_in_opposite_orders(void **state) {
         assert_elements(count, 2 * STEPS);
         spmx_tensor_release(count);
     }
-    end_program(programs[0]);
-    end_program(programs[1]);
+    close_program(programs[0]);
+    close_program(programs[1]);
 }

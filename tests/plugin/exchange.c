@@ -74,7 +74,7 @@ static void rows_stay_whole_wherever_the_result_goes(uint64_t *seed) {
         spmx_label_add(&text, "input a: sparse f64[6, 6] on [%s]\n", layouts[random_below(seed, 6)]);
         spmx_label_add(&text, "input b: f64[6, 4] on [%s]\n", layouts[random_below(seed, 6)]);
         spmx_label_add(&text, "y = test.op(a, b=b) on [%s]\noutput y", layouts[random_below(seed, 6)]);
-        end_program(run_program(text.text));
+        close_program(run_program(text.text));
     }
 }
 
@@ -103,12 +103,12 @@ void rows_are_gathered_and_scattered_on_every_layout(void **state) {
                        round & 1 ? "const" : "input", round & 2 ? "const" : "input");
         spmx_tensor *pattern = scattered_matrix(&seed, a, round);
         spmx_tensor *table = scattered_matrix(&seed, MATRIX(nodes, width), round + 1);
-        program p = start_program(text.text, BINDINGS({"a", .tensor = pattern}, {"b", .tensor = table}));
+        program p = open_program(text.text, BINDINGS({"a", .tensor = pattern}, {"b", .tensor = table}));
         for (int run = 0; run < 2; run++) {
             assert_ok(spmx_instance_run(p.instance));
             assert_elements(result_of(p, 0), reduced(a, round, i, j));
         }
-        end_program(p);
+        close_program(p);
         spmx_tensor_release(pattern);
         spmx_tensor_release(table);
     }

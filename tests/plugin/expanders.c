@@ -49,7 +49,7 @@ void expanders_emit_ops_and_ask_for_layouts(void **state) {
                             "y = test.op(a, b=b)\noutput y");
     assert_layout(result_of(p, 0), "x,_");
     assert_elements(result_of(p, 0), row_product(i, j));
-    end_program(p);
+    close_program(p);
 }
 
 static spmx_status one_column(const spmx_node *node, spmx_type *result) {
@@ -96,14 +96,14 @@ void results_can_be_partial(void **state) {
             reopen_on_random_mesh(&seed);
         probe = (probe_settings){.type = one_column, .expand = round % 2 ? sum_as_stated : sum_as_aligned};
         spmx_tensor *a = scattered_matrix(&seed, SPARSE(7, 11), 0);
-        program p = start_program("input a: sparse f64[7, 11]\ny = test.op(a)\nz = y * y\noutput y, z",
-                                  BINDINGS({"a", .tensor = a}));
+        program p = open_program("input a: sparse f64[7, 11]\ny = test.op(a)\nz = y * y\noutput y, z",
+                                 BINDINGS({"a", .tensor = a}));
         spmx_tensor_release(a);
         for (int step = 0; step < 2; step++)
             assert_ok(spmx_instance_run(p.instance));
         assert_elements(result_of(p, 0), row_sum(i));
         assert_elements(result_of(p, 1), row_sum(i) * row_sum(i));
-        end_program(p);
+        close_program(p);
     }
 }
 
@@ -148,7 +148,7 @@ void partial_results_take_a_reduction(void **state) {
             run_program("input a: f64[6, 4] on [_, x]\ny = test.op(a)\nz = y * y on [x, _]\noutput y, z");
         assert_elements(result_of(p, 0), row_extreme(i));
         assert_elements(result_of(p, 1), row_extreme(i) * row_extreme(i));
-        end_program(p);
+        close_program(p);
     }
 }
 
@@ -217,7 +217,7 @@ void expanders_build_on_those_they_outrank(void **state) {
         wraps = factor == 2;
         program p = run_program("input a: sparse f64[6, 4]\ny = -a\noutput y");
         assert_elements(result_of(p, 0), -factor * STORED(0));
-        end_program(p);
+        close_program(p);
     }
     probe = (probe_settings){.expand = emit_itself};
     assert_program_fails("input a: f64[6, 4]\ny = test.op(a)\noutput y", "go on emitting test.op");
@@ -248,5 +248,5 @@ void dense_form_takes_what_is_declined(void **state) {
     program p = run_program("input a: sparse f64[6, 4]\nvar v: f64[6, 4]\ny = test.stateful(a, v)\noutput y");
     assert_elements(result_of(p, 0), STORED(0));
     assert_int_equal(warnings, spmx_context_rank(context) == 0);
-    end_program(p);
+    close_program(p);
 }

@@ -68,7 +68,7 @@ void kernels_find_inputs_and_attributes(void **state) {
     (void)state;
     runs = 0;
     probe = (probe_settings){.kernel = KERNEL(.run = look_around, .data = "data", .data_size = 5)};
-    end_program(
+    close_program(
         run_program("input a: f64[6, 4] on [x, _]\nvar v: f64[6, 4] on [_, x]\n"
                     "y = test.op(a, b=v, r=2, flag=true, shape=[2, 0, 5], names=\"only\")\noutput y"));
     probe.kernel = KERNEL(.run = look_at_the_least, .inputs = "left, right");
@@ -109,12 +109,12 @@ void kernels_forward_without_a_copy(void **state) {
             assert_elements(result_of(p, 1), step == 1 ? 0 : -2 * (form ? STORED(0) : DENSE(0)));
             assert_ok(spmx_instance_run(p.instance));
         }
-        end_program(p);
+        close_program(p);
     }
     probe.kernel = KERNEL(.run = forward_last, .forwards = true);
     program p = run_program("input a: f64[6, 4]\nvar v: f64[6, 4]\ny = test.op(v)\nupdate v += a\noutput y");
     assert_elements(result_of(p, 0), 0);
-    end_program(p);
+    close_program(p);
     assert_program_fails("input a: f64[6, 4]\ny = test.op(a, b=cast(a, \"f32\"))\noutput y",
                          "unlike the output");
     probe.kernel.forwards = false;
@@ -165,7 +165,7 @@ void kernels_make_sparse_and_string_results(void **state) {
     program p = run_program("input a: sparse f64[6, 4] on [x, _]\ny = test.op(a) on [_, x]\noutput y");
     assert_ok(spmx_instance_run(p.instance));
     assert_elements(result_of(p, 0), first_entry(i, j));
-    end_program(p);
+    close_program(p);
     assert_program_fails("input a: sparse f64[6, 4] on [_, _]\ny = test.op(a, 1)\noutput y", "out of order");
     assert_program_fails("input a: sparse f64[6, 4]\ny = test.op(a, 2)\noutput y", "outside");
 
@@ -176,7 +176,7 @@ void kernels_make_sparse_and_string_results(void **state) {
     for (int64_t e = 0; e < a->count; e++)
         assert_true(strtod(((const spmx_string *)y->values)[e].bytes, NULL) ==
                     ((const double *)a->values)[e]);
-    end_program(p);
+    close_program(p);
 }
 
 static void *counted_allocate(void *live, size_t bytes) {
@@ -227,8 +227,8 @@ void kernels_keep_temporaries(void **state) {
     probe = (probe_settings){.kernel = KERNEL(.run = use_temporaries)};
     program p = run_program("input a: f64[6, 4]\ny = test.op(test.op(a, 0), 1)\noutput y");
     assert_ok(spmx_instance_run(p.instance));
-    end_program(p);
-    end_program(run_program("y = test.op(test.op(1.5, 0), 1)\noutput y"));
+    close_program(p);
+    close_program(run_program("y = test.op(test.op(1.5, 0), 1)\noutput y"));
     for (int k = 0; k <= 2; k += 2) {
         p = (program){0};
         assert_int_equal(try_program(k ? "input a: f64[6, 4]\ny = test.op(test.op(a, 0), 2)\noutput y"
@@ -236,7 +236,7 @@ void kernels_keep_temporaries(void **state) {
                                      &p),
                          k ? SPMX_INVALID : SPMX_OK);
         assert_int_equal(live, 0);
-        end_program(p);
+        close_program(p);
     }
 }
 
@@ -258,7 +258,7 @@ void kernels_fail_on_every_rank(void **state) {
     assert_string_equal(spmx_error_message(), "test.spmx:2: test.op: 100% of it is wrong");
     outcome = SPMX_OK;
     assert_ok(spmx_instance_run(p.instance));
-    end_program(p);
+    close_program(p);
     outcome = SPMX_INVALID;
     assert_program_fails("y = test.op(1.5)\noutput y", "test.spmx:1: test.op: 100% of it is wrong");
     assert_program_fails("y = test.op(1.5, 0)\noutput y", "failed and gave no message");
@@ -276,14 +276,14 @@ void constant_kernels_run_once(void **state) {
     runs = 0;
     probe = (probe_settings){.kernel = KERNEL(.run = count_run)};
     spmx_tensor *a = known_matrix(MATRIX(6, 4), 0, NULL);
-    program p = start_program("input a: f64[batch, 4]\ny = a + test.op(1.5, 1)\ndead = test.op(a, k=1000)\n"
-                              "once = test.stateful(1.5, k=10)\nagain = test.stateful(1.5, k=10)\noutput y",
-                              BINDINGS({"a", .tensor = a}));
+    program p = open_program("input a: f64[batch, 4]\ny = a + test.op(1.5, 1)\ndead = test.op(a, k=1000)\n"
+                             "once = test.stateful(1.5, k=10)\nagain = test.stateful(1.5, k=10)\noutput y",
+                             BINDINGS({"a", .tensor = a}));
     spmx_tensor_release(a);
     assert_int_equal(runs, 1);
     assert_ok(spmx_instance_run(p.instance));
     give_argument(p, 0, known_matrix(MATRIX(5, 4), 0, NULL));
     assert_ok(spmx_instance_run(p.instance));
     assert_int_equal(runs, 41);
-    end_program(p);
+    close_program(p);
 }

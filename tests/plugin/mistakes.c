@@ -30,14 +30,14 @@ void unreserved_outputs_are_refused(void **state) {
     for (int mistake = 0; mistake <= WRITES_NOTHING; mistake++) {
         spmx_label text = {""};
         spmx_label_add(&text, "input a: sparse f64[400, 300]\ny = test.op(a, %d)\noutput y", mistake);
-        program p = start_program(text.text, BINDINGS(SOURCE("a", "fill:1")));
+        program p = open_program(text.text, BINDINGS(SOURCE("a", "fill:1")));
         if (mistake == WRITES_NOTHING) {
             assert_ok(spmx_instance_run(p.instance));
             assert_int_equal(spmx_tensor_block(result_of(p, 0))->count, 0);
         } else {
             assert_fails(spmx_instance_run(p.instance), "test.spmx:2: test.op: the kernel wrote to a sparse");
         }
-        end_program(p);
+        close_program(p);
     }
 }
 

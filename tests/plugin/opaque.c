@@ -78,7 +78,7 @@ void opaque_values_add_up(void **state) {
     assert_elements(result_of(p, 1), 0);
     assert_elements(result_of(p, 2), DENSE(0) + 3);
     assert_true(boxes > 0);
-    end_program(p);
+    close_program(p);
     assert_int_equal(boxes, 0);
 }
 

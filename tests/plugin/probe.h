@@ -35,7 +35,7 @@ program run_program(const char *text);
     do {                                                                                                     \
         program failing = {0};                                                                               \
         assert_fails(try_program(text, &failing), words);                                                    \
-        end_program(failing);                                                                                \
+        close_program(failing);                                                                              \
     } while (0)
 #define DENSE(salt) known(MATRIX(6, 4), salt, i, j)
 #define STORED(salt) known(SPARSE(6, 4), salt, i, j)

@@ -37,7 +37,7 @@ void kernels_use_the_threads(void **state) {
     probe = (probe_settings){.kernel = KERNEL(.run = double_rows)};
     program p = run_program("input a: f64[400, 300]\ny = test.op(a)\noutput y");
     assert_elements(result_of(p, 0), 2 * known(MATRIX(400, 300), 0, i, j));
-    end_program(p);
+    close_program(p);
     assert_fails(spmx_call_parallel(NULL, 1, double_row, NULL), "call is NULL");
     assert_int_equal(spmx_call_threads(NULL), 1);
 }

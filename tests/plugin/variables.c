@@ -67,15 +67,15 @@ void writes_follow_the_program(void **state) {
         assert_ok(spmx_instance_run(p.instance));
         for (int r = 1; r <= 2; r++)
             assert_elements(result_of(p, r), -DENSE(0) * DENSE(1) + 2 * DENSE(0) + STORED(2));
-        end_program(p);
+        close_program(p);
     }
-    program p = start_program("var v: f64[6, 4] on [x, _]\nvar w: f64[6, 4] on [_, x]\n"
-                              "y = test.stateful(v, w, k=4)\noutput v, w",
-                              BINDINGS(SOURCE("v", "fill:1"), SOURCE("w", "fill:2")));
+    program p = open_program("var v: f64[6, 4] on [x, _]\nvar w: f64[6, 4] on [_, x]\n"
+                             "y = test.stateful(v, w, k=4)\noutput v, w",
+                             BINDINGS(SOURCE("v", "fill:1"), SOURCE("w", "fill:2")));
     assert_ok(spmx_instance_run(p.instance));
     assert_elements(result_of(p, 0), 2);
     assert_elements(result_of(p, 1), 1);
-    end_program(p);
+    close_program(p);
 }
 
 void writes_wait_for_success(void **state) {
@@ -99,7 +99,7 @@ void writes_wait_for_success(void **state) {
     assert_elements(result_of(p, 0), 3 * DENSE(0));
     assert_elements(result_of(p, 1), 3 * DENSE(0));
     spmx_tensor_release(snapshot);
-    end_program(p);
+    close_program(p);
 }
 
 static spmx_status make_mistakes(spmx_call *call) {
@@ -146,5 +146,5 @@ void steady_steps_allocate_nothing(void **state) {
     for (int step = 0; step < 3; step++)
         assert_ok(spmx_instance_run(p.instance));
     assert_int_equal(allocations(), before);
-    end_program(p);
+    close_program(p);
 }
