@@ -164,6 +164,15 @@ static spmx_status read_dimension(const option_rule *rule, const char *text, voi
     return add_distinct_pair(member, text, "size");
 }
 
+static spmx_status read_batch(const option_rule *rule, const char *text, void *member) {
+    int64_t size = 0;
+    if (((spmx_cli_pairs *)member)->count)
+        return spmx_fail(SPMX_INVALID, "--batch is given twice; one dimension is cut into batches");
+    if (!is_pair(text, false) || !is_count(strchr(text, '=') + 1, &size) || size == 0)
+        return refuse(rule, "DIM=SIZE, with a whole number from 1", text);
+    return add_pair(member, text);
+}
+
 static spmx_status read_plugin(const option_rule *rule, const char *text, void *member) {
     spmx_cli_pairs *plugins = member;
     return read_text(rule, text, (void *)&plugins->items[plugins->count++].text);
@@ -183,6 +192,9 @@ static const option_rule rules[] = {
     {"layout", "NAME=x,_", read_layout, AT(layouts), RUN, "a tensor's layout, in place of the program's", false},
     {"dim", "NAME=SIZE", read_dimension, AT(dimensions), RUN, "the size of a dimension", false},
     {"steps", "N|all", read_steps, AT(steps), RUN, "how many steps (default 1); all: while the {step} files exist", false},
+    {"batch", "DIM=SIZE", read_batch, AT(batch), RUN, "stream the inputs whose first dimension is DIM, SIZE rows a step", false},
+    {"epochs", "N", read_count, AT(epochs), RUN, "how many passes over those rows (default 1)", false},
+    {"shuffle", NULL, read_flag, AT(shuffle), RUN, "give them a new order in each epoch, by --seed", false},
     {"until", "NAME", read_text, AT(until), RUN, "end after the first step in which this scalar output is not zero", false},
     {"log", "FILE.csv", read_text, AT(log), RUN, "write the scalar outputs of each step", false},
     {"seed", "N", read_seed, AT(seed), RUN, "for the random ops (default 0)", false},
@@ -282,6 +294,7 @@ static spmx_status make_room(int argc, char **argv, spmx_cli_options *options) {
     SPMX_TRY(spmx_cli_allocate(&options->layouts.items, (size_t)argc, sizeof(spmx_cli_pair)));
     SPMX_TRY(spmx_cli_allocate(&options->dimensions.items, (size_t)argc, sizeof(spmx_cli_pair)));
     SPMX_TRY(spmx_cli_allocate(&options->plugins.items, (size_t)argc, sizeof(spmx_cli_pair)));
+    SPMX_TRY(spmx_cli_allocate(&options->batch.items, 1, sizeof(spmx_cli_pair)));
     return spmx_cli_allocate(&options->shared, bytes, 1);
 }
 
@@ -305,7 +318,10 @@ spmx_status spmx_cli_parse(const spmx_cli_command *command, int argc, char **arg
             return spmx_fail(SPMX_INVALID, "%s needs a %s", command->name, command->operands[i]);
     options->steps_given = options->steps != 0;
     if (!options->steps_given)
-        options->steps = options->until ? SPMX_CLI_ALL_STEPS : 1;
+        options->steps = options->until || options->batch.count ? SPMX_CLI_ALL_STEPS : 1;
+    if ((options->epochs || options->shuffle) && !options->batch.count)
+        return spmx_fail(SPMX_INVALID, "--%s needs --batch DIM=SIZE", options->epochs ? "epochs" : "shuffle");
+    options->epochs += !options->epochs;
     if (options->checkpoint_every && !options->checkpoint)
         return spmx_fail(SPMX_INVALID, "--checkpoint-every needs --checkpoint");
     return SPMX_OK;
@@ -328,5 +344,6 @@ void spmx_cli_options_release(spmx_cli_options *options) {
     release_pairs(&options->layouts);
     release_pairs(&options->dimensions);
     release_pairs(&options->plugins);
+    release_pairs(&options->batch);
     free(options->shared);
 }

@@ -27,14 +27,15 @@ typedef struct spmx_cli_options {
     const char *operands[2];
     spmx_cli_pairs sources, outputs, layouts, dimensions;
     spmx_cli_pairs plugins; /* with no names */
+    spmx_cli_pairs batch;   /* at most one */
     const char *mesh, *missing, *checkpoint, *stats, *trace, *dot;
     const char *until, *log;
     uint64_t seed;
-    int64_t steps, checkpoint_every, threads, ranks;
+    int64_t steps, epochs, checkpoint_every, threads, ranks;
     int exchange, scheduling, affinity;
     double timeout;
     bool steps_given; /* otherwise `steps` is the default */
-    bool no_densify, profile, markdown, help;
+    bool shuffle, no_densify, profile, markdown, help;
     /* The arguments that must be the same on every rank, one after the other; owned. */
     char *shared;
     size_t shared_size;

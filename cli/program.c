@@ -32,6 +32,10 @@ spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph) {
     return spmx_context_agree(job->context, status);
 }
 
+static spmx_dimension to_dimension(const spmx_cli_pair *pair) {
+    return (spmx_dimension){pair->name, strtoll(pair->text, NULL, 10)};
+}
+
 static spmx_status translate(const spmx_cli_options *options, spmx_binding **bindings,
                              spmx_dimension **dimensions) {
     const spmx_cli_pairs *sources = &options->sources, *layouts = &options->layouts,
@@ -44,7 +48,7 @@ static spmx_status translate(const spmx_cli_options *options, spmx_binding **bin
         (*bindings)[sources->count + i] =
             (spmx_binding){.name = layouts->items[i].name, .layout = layouts->items[i].text};
     for (int i = 0; i < sizes->count; i++)
-        (*dimensions)[i] = (spmx_dimension){sizes->items[i].name, strtoll(sizes->items[i].text, NULL, 10)};
+        (*dimensions)[i] = to_dimension(&sizes->items[i]);
     return SPMX_OK;
 }
 
@@ -61,7 +65,10 @@ spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request) 
                                .missing = options->missing,
                                .exchange = (spmx_exchange_strategy)options->exchange,
                                .no_densify = options->no_densify,
-                               .seed = options->seed};
+                               .seed = options->seed,
+                               .shuffle = options->shuffle};
+    if (options->batch.count)
+        request->options.batch = to_dimension(options->batch.items);
     return SPMX_OK;
 }
 

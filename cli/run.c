@@ -42,11 +42,21 @@ static bool any_per_step(const spmx_cli_pairs *pairs) {
     return false;
 }
 
-/* Says which step failed, where there is more than one. */
-static spmx_status at_step(const spmx_cli_run_state *run, spmx_status status) {
+/* Says which step failed, where there is more than one. A failed step changes no variable, so the steps
+ * before a bad batch are saved. */
+static spmx_status at_step(spmx_cli_run_state *run, spmx_status status) {
     if (status == SPMX_OK || run->job->options.steps == 1)
         return status;
-    return spmx_fail(status, "%s (in step %" PRId64 ")", spmx_error_message(), run->step);
+    spmx_fail(status, "%s (in step %" PRId64 ")", spmx_error_message(), run->step);
+    return run->job->options.batch.count && run->step > run->first_step ? spmx_cli_rescue(run, status)
+                                                                        : status;
+}
+
+static int64_t find_end_step(const spmx_cli_run_state *run) {
+    const spmx_cli_options *options = &run->job->options;
+    int64_t end = options->steps == SPMX_CLI_ALL_STEPS ? INT64_MAX : options->steps;
+    int64_t batches = spmx_function_batches(run->function);
+    return batches && options->epochs <= end / batches ? options->epochs * batches : end;
 }
 
 /* After a step: its figures, its files, and whether it was the last. */
@@ -72,9 +82,10 @@ static spmx_status end_step(spmx_cli_run_state *run, bool saves) {
 static spmx_status take_steps(spmx_cli_run_state *run) {
     const spmx_cli_options *options = &run->job->options;
     bool all = options->steps == SPMX_CLI_ALL_STEPS, found = true;
-    bool loads = any_per_step(&options->sources), saves = any_per_step(&options->outputs);
+    bool loads = options->batch.count || any_per_step(&options->sources),
+         saves = any_per_step(&options->outputs);
     bool while_found = all && options->steps_given && (loads || !options->until);
-    run->end_step = all ? INT64_MAX : options->steps;
+    run->end_step = find_end_step(run);
     run->start_time = spmx_cli_now();
     while (run->step < run->end_step && !run->interrupted && !run->converged) {
         spmx_cli_note_activity("a step of", options->operands[0]);

@@ -113,6 +113,8 @@ void spmx_cli_show_step(spmx_cli_run_state *run) {
     fprintf(line, "step %" PRId64, run->step);
     if (run->end_step != INT64_MAX)
         fprintf(line, " of %" PRId64, run->end_step);
+    if (run->job->options.epochs > 1)
+        fprintf(line, ", epoch %" PRId64, (run->step - 1) / spmx_function_batches(run->function) + 1);
     print_pace(line, run);
     for (int i = 0; i < run->scalar_count; i++) {
         spmx_cli_print_scalar(&run->scalars[i], 4, number);

@@ -40,3 +40,27 @@ spmx_status spmx_convert_values(spmx_dtype to_dtype, void *to, spmx_dtype from_d
     }
     return SPMX_OK;
 }
+
+/* Whether an element of a dense file becomes an entry of a sparse tensor. An integer 0 does, since it may be
+ * an id. */
+static bool is_worth_storing(const spmx_block *block, int64_t index) {
+    if (block->dtype == SPMX_STR)
+        return ((const spmx_string *)block->values)[index].size > 0;
+    return spmx_dtype_is_integer(block->dtype) || spmx_load_real(block->dtype, block->values, index) != 0;
+}
+
+spmx_status spmx_convert_to_entries(const spmx_block *block, spmx_scratch *scratch, spmx_entries *entries) {
+    size_t size = spmx_dtype_size(block->dtype);
+    *entries = (spmx_entries){.dtype = block->dtype, .rank = block->rank};
+    for (int64_t i = 0; i < block->count; i++)
+        entries->count += is_worth_storing(block, i);
+    SPMX_TRY(SPMX_TAKE(scratch, entries->coords, entries->count * block->rank));
+    SPMX_TRY(spmx_scratch_take(scratch, &entries->values, entries->count, size));
+    spmx_box box = spmx_block_box(block), at = box;
+    for (int64_t i = 0, e = 0; i < block->count; i++, spmx_box_next(&box, at.offset))
+        if (is_worth_storing(block, i)) {
+            memcpy(entries->coords + e * block->rank, at.offset, (size_t)block->rank * sizeof *at.offset);
+            spmx_copy_element(entries->values, e++, block->values, i, size);
+        }
+    return SPMX_OK;
+}

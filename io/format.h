@@ -26,6 +26,9 @@ typedef struct spmx_format {
      * and else as declared: spmx_tensor_assemble makes either. `layout` is NULL only for a sparse type. */
     spmx_status (*load)(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
                         spmx_tensor **tensor);
+    /* Collective, in place of `load`, unless `open` has set source->rows already. Sets that if the rows can
+     * be streamed. `type` is as declared. May be NULL. */
+    spmx_status (*open_rows)(spmx_source *source, const spmx_type *type);
     /* Frees what source->state owns outside the pool; called if that is set, failure or not. May be NULL. */
     void (*close)(spmx_source *source);
     /* Set if the format keeps an index of its keys in source->catalog. Frees one. */
@@ -52,6 +55,14 @@ typedef struct spmx_address {
 /* Local. The strings come from `pool`. */
 spmx_status spmx_address_parse(const char *text, spmx_pool *pool, spmx_address *address);
 
+/* What stands behind spmx_source_read_row, once `read` is set. `release` may be NULL. */
+typedef struct spmx_row_reader {
+    spmx_status (*read)(void *state, int64_t row, spmx_entries *values);
+    void (*release)(void *state);
+    void *state;
+    spmx_row_access access;
+} spmx_row_reader;
+
 struct spmx_source {
     spmx_mesh *mesh;
     spmx_address address;
@@ -66,7 +77,8 @@ struct spmx_source {
     bool outgrown;           /* reading stopped early, because what is stored cannot fit the declaration */
     int64_t fault_line;      /* set with a failure that lies on a line of the file; from 1 */
     void *state;             /* the format's own */
-    spmx_pool pool;          /* lasts until the source is closed */
+    spmx_row_reader rows;
+    spmx_pool pool; /* lasts until the source is closed */
 };
 
 /* Tells the caller's hook, if there is one, how much of a long load is done. */

@@ -4,6 +4,7 @@ libinternal_la_SOURCES += \
   io/disk.c io/disk.h \
   io/file.c io/file.h \
   io/format.c io/format.h \
+  io/held_rows.c io/held_rows.h \
   io/json.c io/json.h \
   io/json_read.c io/json_read.h \
   io/lock.c io/lock.h \
@@ -20,13 +21,17 @@ libinternal_la_SOURCES += \
   io/checkpoint/save.c \
   io/checkpoint/source.c \
   io/formats/array.c io/formats/array.h \
+  io/formats/array_rows.c io/formats/array_rows.h \
   io/formats/cell.c io/formats/cell.h \
+  io/formats/csr_rows.c io/formats/csr_rows.h \
   io/formats/csv.c \
   io/formats/csv_columns.c \
+  io/formats/csv_cursor.c io/formats/csv_cursor.h \
   io/formats/csv_header.c io/formats/csv_header.h \
   io/formats/csv_row.c io/formats/csv_row.h \
   io/formats/digits.h \
   io/formats/element.c io/formats/element.h \
+  io/formats/entry_rows.c io/formats/entry_rows.h \
   io/formats/fields.c io/formats/fields.h \
   io/formats/list.c io/formats/list.h \
   io/formats/mtx.c \
@@ -36,6 +41,7 @@ libinternal_la_SOURCES += \
   io/formats/print.c io/formats/print.h \
   io/formats/safetensors.c io/formats/safetensors.h \
   io/formats/text.c io/formats/text.h \
+  io/formats/text_index.c io/formats/text_index.h \
   io/formats/text_read.c \
   io/formats/tns.c \
   io/formats/zip.h \
@@ -46,4 +52,8 @@ libinternal_la_SOURCES += \
   io/generators/random.c \
   io/generators/rmat.c \
   io/generators/stencil.c \
-  io/generators/zipf.c
+  io/generators/zipf.c \
+  io/stream/order.c io/stream/order.h \
+  io/stream/packed_rows.c io/stream/packed_rows.h \
+  io/stream/share.c io/stream/share.h \
+  io/stream/stream.c io/stream/stream.h

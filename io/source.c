@@ -1,7 +1,9 @@
 /* What all sources share: finding the format, fitting what it stores to the declaration, and naming the place
  * of a fault. */
+#include "io/convert.h"
 #include "io/disk.h"
 #include "io/format.h"
+#include "io/held_rows.h"
 #include "mesh/assemble.h"
 
 #include <errno.h>
@@ -97,30 +99,6 @@ void spmx_source_progress(const spmx_source *source, double fraction) {
                                  address->path ? address->path : address->format->name, fraction);
 }
 
-/* Whether an element of a dense file becomes an entry of a sparse tensor. An integer 0 does, since it may be
- * an id. */
-static bool is_worth_storing(const spmx_block *block, int64_t index) {
-    if (block->dtype == SPMX_STR)
-        return ((const spmx_string *)block->values)[index].size > 0;
-    return spmx_dtype_is_integer(block->dtype) || spmx_load_real(block->dtype, block->values, index) != 0;
-}
-
-static spmx_status stored_entries(const spmx_block *block, spmx_scratch *scratch, spmx_entries *entries) {
-    size_t size = spmx_dtype_size(block->dtype);
-    *entries = (spmx_entries){.dtype = block->dtype, .rank = block->rank};
-    for (int64_t i = 0; i < block->count; i++)
-        entries->count += is_worth_storing(block, i);
-    SPMX_TRY(SPMX_TAKE(scratch, entries->coords, entries->count * block->rank));
-    SPMX_TRY(spmx_scratch_take(scratch, &entries->values, entries->count, size));
-    spmx_box box = spmx_block_box(block), at = box;
-    for (int64_t i = 0, e = 0; i < block->count; i++, spmx_box_next(&box, at.offset))
-        if (is_worth_storing(block, i)) {
-            memcpy(entries->coords + e * block->rank, at.offset, (size_t)block->rank * sizeof *at.offset);
-            spmx_copy_element(entries->values, e++, block->values, i, size);
-        }
-    return SPMX_OK;
-}
-
 static spmx_status load_dense_as_sparse(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
                                         spmx_tensor **tensor) {
     spmx_type dense_type = *type;
@@ -131,7 +109,7 @@ static spmx_status load_dense_as_sparse(spmx_source *source, const spmx_type *ty
     spmx_entries entries;
     spmx_status status = SPMX_OK;
     SPMX_TRY_DONE(source->address.format->load(source, &dense_type, &spread, &dense));
-    SPMX_TRY_DONE(stored_entries(&dense->block, &scratch, &entries));
+    SPMX_TRY_DONE(spmx_convert_to_entries(&dense->block, &scratch, &entries));
     status = spmx_tensor_assemble(source->mesh, type, layout, &entries, SPMX_REPEATS_BY_DTYPE, tensor);
 done:
     spmx_tensor_release(dense);
@@ -190,9 +168,32 @@ spmx_status spmx_source_load(spmx_source *source, const spmx_type *type, const s
     return status;
 }
 
+static spmx_status try_streaming(spmx_source *source, const spmx_type *type) {
+    const spmx_format *format = source->address.format;
+    SPMX_TRY(spmx_agree(source->mesh, SPMX_OK));
+    SPMX_TRY(check_claims(source, type));
+    return !source->rows.read && format->open_rows ? format->open_rows(source, type) : SPMX_OK;
+}
+
+spmx_status spmx_source_open_rows(spmx_source *source, const spmx_type *type) {
+    SPMX_TRY(name_place(source, try_streaming(source, type)));
+    return source->rows.read ? SPMX_OK : spmx_held_rows_open(source, type);
+}
+
+const spmx_row_access *spmx_source_row_access(const spmx_source *source) {
+    return &source->rows.access;
+}
+
+spmx_status spmx_source_read_row(spmx_source *source, int64_t row, spmx_entries *values) {
+    spmx_status status = source->rows.read(source->rows.state, row, values);
+    return status == SPMX_OK ? status : name_place(source, status);
+}
+
 void spmx_source_close(spmx_source *source) {
     if (!source)
         return;
+    if (source->rows.release)
+        source->rows.release(source->rows.state);
     if (source->state && source->address.format->close)
         source->address.format->close(source);
     if (source->catalog)

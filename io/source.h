@@ -1,8 +1,10 @@
 /* Where tensors come from: `FILE`, `FILE:KEY` or a generator. Opening tells the shape; loading takes it as
- * given. All but spmx_source_close are collective, and every message names the source. */
+ * given. All calls that can fail are collective unless they say otherwise, and every message names the
+ * source. */
 #ifndef SPMX_IO_SOURCE_H
 #define SPMX_IO_SOURCE_H
 
+#include "core/coo.h"
 #include "io/catalog.h"
 #include "mesh/tensor.h"
 
@@ -14,6 +16,14 @@ typedef struct spmx_source_options {
     void (*progress)(void *context, const char *what, double fraction);
     void *progress_context;
     spmx_catalogs *catalogs; /* where the indexes of files are kept for other sources; may be NULL */
+    /* It will be read by rows and not loaded, so opening keeps no values. It needs a declaration of rank 1 or
+     * more. */
+    bool by_rows;
+    /* Sources with which it may share its reading, if they are read by rows too; some may be NULL. The array
+     * is needed only while opening. Such sources are read by one thread, and none is read once one has been
+     * closed. */
+    spmx_source *const *siblings;
+    int sibling_count;
 } spmx_source_options;
 
 /* What a source says about the size of one dimension. */
@@ -39,6 +49,22 @@ const spmx_source_shape *spmx_source_shape_of(const spmx_source *source);
 spmx_status spmx_source_load(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
                              spmx_tensor **tensor);
 void spmx_source_close(spmx_source *source);
+
+/* How a source's rows come. All but `first` and `end` is the same on any mesh. */
+typedef struct spmx_row_access {
+    bool as_entries;    /* with coordinates, in any order and with repeats; otherwise as all their elements */
+    bool is_compressed; /* going back means reading from the start again */
+    bool is_held; /* it cannot be streamed, and has been loaded: a rank has rows `first` up to `end` only */
+    int64_t first, end;
+    int64_t entries, text_bytes; /* over all rows: the entries, and about the bytes of their strings */
+} spmx_row_access;
+
+/* Once for each opening with the option by_rows, in place of loading. `type` meets the claims. */
+spmx_status spmx_source_open_rows(spmx_source *source, const spmx_type *type);
+const spmx_row_access *spmx_source_row_access(const spmx_source *source);
+/* Local, and cheapest for the row after the last. Elements come as entries of rank 0. They last until the
+ * next call. */
+spmx_status spmx_source_read_row(spmx_source *source, int64_t row, spmx_entries *values);
 
 /* Collective: whether the file that `text` names exists. A generator does. */
 spmx_status spmx_source_exists(spmx_mesh *mesh, const char *text, bool *exists);

@@ -1,6 +1,7 @@
 /* spmx_compile: binding names, loading what is bound, and making the first plan. */
 #include "core/clock.h"
 #include "registry/registry.h"
+#include "runtime/batches.h"
 #include "runtime/first_values.h"
 #include "runtime/minimize.h"
 #include "runtime/sizes.h"
@@ -108,6 +109,7 @@ static spmx_status take_options(compiling *c, const spmx_compile_options *given)
     options.bindings = NULL;
     options.dimensions = NULL;
     function->options = options;
+    SPMX_TRY(spmx_batches_find_inputs(function));
     return keep_text(function, options.missing, &function->options.missing);
 }
 
@@ -122,6 +124,8 @@ static spmx_status check_ranks_agree(const spmx_function *function, spmx_mesh *m
     uint64_t digest = 2 * (uint64_t)function->options.exchange + function->options.no_densify;
     digest = XXH3_64bits_withSeed(function->stated_sizes, (size_t)graph->dimension_count * sizeof(int64_t),
                                   digest);
+    int64_t batching[] = {function->batch_dimension, function->options.batch.size, function->options.shuffle};
+    digest = XXH3_64bits_withSeed(batching, sizeof batching, digest);
     digest = hash_text(function->options.missing, hash_text(spmx_mesh_text(mesh).text, digest));
     for (int s = 0; s < graph->statement_count; s++) {
         const spmx_slot *slot = &function->slots[s];
@@ -159,11 +163,15 @@ static spmx_status find_sizes(compiling *c) {
     for (int s = 0; s < graph->statement_count; s++)
         if (function->slots[s].source) {
             if (!c->sources[s])
-                SPMX_TRY(spmx_open_bound_source(function, c->mesh, s, sizing.sizes, 0, NULL, &c->sources[s]));
+                SPMX_TRY(function->slots[s].is_batched
+                             ? spmx_batches_open_source(function, s, sizing.sizes, c->sources)
+                             : spmx_open_bound_source(function, c->mesh, s, sizing.sizes, 0, NULL,
+                                                      &c->sources[s]));
             const spmx_source_shape *shape = spmx_source_shape_of(c->sources[s]);
             SPMX_TRY(spmx_sizing_take(&sizing, s, &shape->type, shape->claims));
         }
     SPMX_TRY(spmx_sizing_finish(&sizing, c->sources));
+    SPMX_TRY(spmx_batches_open(&sizing, function, c->sources, c->given, &c->scratch));
     memcpy(function->sizes, sizing.sizes, (size_t)graph->dimension_count * sizeof(int64_t));
     return SPMX_OK;
 }

@@ -55,6 +55,7 @@ spmx_status spmx_function_describe_ports(spmx_function *function) {
 void spmx_function_destroy(spmx_function *function) {
     if (!function)
         return;
+    spmx_stream_close(function->stream);
     spmx_plan_release(&function->plan);
     for (int s = 0; function->slots && s < function->graph->statement_count; s++) {
         spmx_tensor_release(function->slots[s].tensor);

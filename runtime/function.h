@@ -3,7 +3,7 @@
 #define SPMX_RUNTIME_FUNCTION_H
 
 #include "graph/program.h"
-#include "io/source.h"
+#include "io/stream/stream.h"
 #include "plan/plan.h"
 #include "runtime/context.h"
 #include "runtime/titles.h"
@@ -18,9 +18,10 @@ typedef struct spmx_slot {
     spmx_variable *variable;
     int port;   /* among the arguments or the variables */
     int result; /* its port among the results, if it is an output */
+    bool is_batched;
 } spmx_slot;
 
-/* Nothing here changes once it is compiled, so instances on different threads can share it. */
+/* Nothing here but the stream changes once it is compiled, so instances on different threads can share it. */
 struct spmx_function {
     spmx_context *context;
     spmx_graph *graph;
@@ -35,6 +36,8 @@ struct spmx_function {
     spmx_variable **variables; /* by port */
     spmx_index variable_names; /* of the vars that the caller bound, by the variable's address */
     spmx_plan plan;
+    int batch_dimension, batched_count, *batched; /* the last lists the statements that are read in batches */
+    spmx_stream *stream;                          /* of those, or NULL */
     int densified_count;
     const char **densified;
     double load_seconds, compile_seconds;

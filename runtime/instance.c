@@ -2,6 +2,7 @@
 #include "runtime/instance.h"
 
 #include "core/clock.h"
+#include "runtime/batches.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
@@ -197,13 +198,14 @@ static spmx_status open_sources(spmx_instance *instance, int64_t step, bool *fou
         spmx_context_warn(function->context, "step %" PRId64 " has a file for %s, but none for %s", step,
                           present, absent);
     if (found)
-        *found = !absent && (present || step == 0);
+        *found = !absent && (present || step == 0 || function->stream);
     return SPMX_OK;
 }
 
 static spmx_status load(spmx_instance *instance, int64_t step, bool *found, spmx_source **sources) {
     const spmx_function *function = instance->function;
     spmx_sizing sizing;
+    SPMX_TRY(spmx_batches_load(instance, step));
     SPMX_TRY(spmx_sizing_init(&sizing, function, &instance->scratch));
     SPMX_TRY(open_sources(instance, step, found, &sizing, sources));
     if (found && !*found)

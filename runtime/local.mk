@@ -37,3 +37,4 @@ libinternal_la_SOURCES += \
   runtime/variable.c runtime/variable.h \
   runtime/variable_calls.c
 libinternal_la_SOURCES += runtime/differentiate.c runtime/differentiate.h
+libinternal_la_SOURCES += runtime/batches.c runtime/batches.h

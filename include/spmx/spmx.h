@@ -260,12 +260,19 @@ typedef struct spmx_compile_options {
     spmx_exchange_strategy exchange;
     bool no_densify; /* an op that would fall back to its dense form is an error */
     uint64_t seed;   /* of the random ops, those in the first values of variables included */
+    /* Mini-batches: the inputs whose first dimension has this name are streamed from their sources, `size`
+     * rows for each step, by spmx_instance_load. Among `dimensions`, the name stands for the number of all
+     * rows. */
+    spmx_dimension batch;
+    bool shuffle; /* gives those rows a new order in each epoch, by the seed */
 } spmx_compile_options;
 
 /* Collective. Loads the sources, and computes what depends on constants alone. The graph may be destroyed
  * afterwards. */
 SPMX_API spmx_status spmx_compile(spmx_context *context, const spmx_graph *graph,
                                   const spmx_compile_options *options, spmx_function **function);
+/* The batches in an epoch, of which the last may be shorter; 0 without the option `batch`. */
+SPMX_API int64_t spmx_function_batches(const spmx_function *function);
 /* After its instances. */
 SPMX_API void spmx_function_destroy(spmx_function *function);
 
@@ -336,7 +343,9 @@ SPMX_API spmx_status spmx_instance_buffer(spmx_instance *instance, int index, co
  * differ. Nothing is copied, unless the tensor is a result that a later run would overwrite. */
 SPMX_API spmx_status spmx_instance_set(spmx_instance *instance, int index, spmx_tensor *tensor);
 /* Collective. Loads the arguments whose source holds `{step}`. If one of those files does not exist, that is
- * an error unless `found` is given, which is then false. With no such files, only step 0 is found. */
+ * an error unless `found` is given, which is then false. With no such files and no batches, only
+ * step 0 is found. It also loads batch number `step`, counted over all epochs, and reads ahead on a thread
+ * that makes no MPI calls. The instances of a function share that stream, so one at a time may load. */
 SPMX_API spmx_status spmx_instance_load(spmx_instance *instance, int64_t step, bool *found);
 /* Collective. Computes all results and updates. After a failure no variable has changed, there are no
  * results, and the instance can run again. */

@@ -1,5 +1,6 @@
 /* CSV and TSV: a dense table or, for a sparse declaration, a list of entries. */
 #include "io/formats/cell.h"
+#include "io/formats/csv_cursor.h"
 #include "io/formats/csv_header.h"
 #include "io/formats/list.h"
 #include "io/formats/print.h"
@@ -13,6 +14,8 @@ typedef struct table_file {
     spmx_csv_table table;
     spmx_list list;
     bool skips_empty_rows;
+    locale_t utf8;
+    spmx_csv_cursor own_cursor, *cursor; /* for a table that is streamed; the latter may be a sibling's */
 } table_file;
 
 static spmx_status set_value(table_file *f, spmx_span cell) {
@@ -33,10 +36,10 @@ static spmx_status set_value(table_file *f, spmx_span cell) {
                         "--missing");
 }
 
-static spmx_status take_cell(table_file *f, int64_t c) {
+static spmx_status take_cell(table_file *f, const spmx_row *row, int64_t c) {
     spmx_entries *entries = &f->list.entries;
     const spmx_column *column = &f->table.columns[c];
-    spmx_span cell = f->row.cells[column->position];
+    spmx_span cell = row->cells[column->position];
     spmx_status status = c < entries->rank
                              ? spmx_cell_coord(spmx_cell_trim(cell), 0, INT64_MAX,
                                                &entries->coords[entries->count * entries->rank + c])
@@ -49,11 +52,10 @@ static spmx_status take_cell(table_file *f, int64_t c) {
                : spmx_fail_at(status, "column #%" PRId64, column->position + 1);
 }
 
-static spmx_status take_row(table_file *f) {
-    const spmx_row *row = &f->row;
+static spmx_status take_row(table_file *f, const spmx_row *row) {
     const spmx_csv_table *table = &f->table;
     spmx_entries *entries = &f->list.entries;
-    if (!row->count || (!row->reach && row->count > 1 && f->skips_empty_rows))
+    if (!spmx_row_is_data(row, f->skips_empty_rows))
         return SPMX_OK;
     if (!table->width)
         return spmx_fail(SPMX_UNSUPPORTED,
@@ -67,7 +69,7 @@ static spmx_status take_row(table_file *f) {
                              : "");
     SPMX_TRY(spmx_list_reserve(&f->list, table->column_count));
     for (int64_t c = 0; c < table->column_count; c++)
-        SPMX_TRY(take_cell(f, c));
+        SPMX_TRY(take_cell(f, row, c));
     if (entries->rank == table->column_count)
         spmx_store_integer(entries->dtype, entries->values, entries->count++, 1);
     return SPMX_OK;
@@ -80,7 +82,7 @@ static spmx_status parse_rows(void *context, spmx_span records, int64_t *lines) 
         spmx_span record = {records.at, spmx_record_end(records, f->text.separator, &malformed)};
         if (!f->list.entries.rank || !spmx_is_comment(record)) {
             SPMX_TRY(spmx_row_split(&f->row, record, f->text.separator, malformed));
-            SPMX_TRY(take_row(f));
+            SPMX_TRY(take_row(f, &f->row));
         }
         *lines += spmx_count_lines(record);
         records.at = record.end;
@@ -112,6 +114,57 @@ static int64_t room_for_cells(const spmx_type *declared, int64_t columns) {
     return declared->shape[0] < 0 ? INT64_MAX : spmx_product((int64_t[]){declared->shape[0], columns}, 2);
 }
 
+static spmx_status stream_row(void *state, int64_t row, spmx_entries *cells) {
+    table_file *f = state;
+    locale_t callers = (locale_t)0;
+    f->list.entries.count = 0;
+    if (f->list.entries.dtype == SPMX_STR) {
+        spmx_pool_reset(&f->list.strings);
+        callers = uselocale(f->utf8);
+    }
+    spmx_status status = spmx_csv_cursor_move(f->cursor, row);
+    if (status == SPMX_OK)
+        status = take_row(f, &f->cursor->row);
+    if (callers)
+        uselocale(callers);
+    *cells = f->list.entries;
+    return spmx_text_fault(&f->text, f->cursor->line, status);
+}
+
+/* The table behind `other`, if that streams the same rows of the same file. */
+static const table_file *same_rows(const table_file *f, const spmx_source *other) {
+    const spmx_file *file = &f->text.source->file;
+    if (!other || other->rows.read != stream_row || other->file.identity != file->identity ||
+        other->file.version != file->version)
+        return NULL;
+    const table_file *g = other->state;
+    return g->text.body == f->text.body && g->text.separator == f->text.separator &&
+                   g->skips_empty_rows == f->skips_empty_rows
+               ? g
+               : NULL;
+}
+
+/* The text's size bounds that of all its strings, so only the first source of strings counts it. */
+static spmx_status stream_table(table_file *f, spmx_source *source) {
+    bool counts_text = f->list.entries.dtype == SPMX_STR;
+    for (int i = 0; i < source->options.sibling_count; i++) {
+        const table_file *sibling = same_rows(f, source->options.siblings[i]);
+        f->cursor = sibling ? sibling->cursor : f->cursor;
+        counts_text &= !sibling || sibling->list.entries.dtype != SPMX_STR;
+    }
+    /* Where ranks have copies of the files, they must still agree on which are the same. */
+    SPMX_TRY(spmx_check_same(source->mesh, f->cursor != NULL, "which inputs share the file"));
+    if (!f->cursor) {
+        f->own_cursor = (spmx_csv_cursor){.text = &f->text, .skips_empty_rows = f->skips_empty_rows};
+        SPMX_TRY(spmx_csv_cursor_open(f->cursor = &f->own_cursor));
+    }
+    source->rows = (spmx_row_reader){.read = stream_row,
+                                     .state = f,
+                                     .access = {.is_compressed = source->address.compressed,
+                                                .text_bytes = counts_text ? f->cursor->index.bytes : 0}};
+    return SPMX_OK;
+}
+
 static spmx_status read_as_table(table_file *f, spmx_source *source) {
     const spmx_type *declared = source->declared;
     spmx_entries *cells = &f->list.entries;
@@ -124,22 +177,22 @@ static spmx_status read_as_table(table_file *f, spmx_source *source) {
         !source->options.missing && (cells->dtype != SPMX_STR || f->table.has_other_numbers);
     if (declared)
         f->text.room = room_for_cells(declared, columns);
-    SPMX_TRY(spmx_list_read(&f->list, &f->text, parse_rows, f));
+    SPMX_TRY(source->options.by_rows && columns ? stream_table(f, source)
+                                                : spmx_list_read(&f->list, &f->text, parse_rows, f));
     if (!columns)
         return spmx_fail(SPMX_INVALID, "the file is empty");
     if (source->outgrown)
         source->stored.claims[0] = SPMX_SIZE_AT_LEAST;
     bool is_vector = !declared && source->address.key && columns == 1;
-    source->stored.type = (spmx_type){.dtype = cells->dtype,
-                                      .rank = is_vector ? 1 : 2,
-                                      .shape = {cells->count / columns, is_vector ? 0 : columns}};
-    return spmx_reduce(source->mesh, source->stored.type.shape, 1, SPMX_REDUCE_SUM);
+    int64_t rows = f->cursor ? f->cursor->rows : cells->count / columns;
+    if (!f->cursor)
+        SPMX_TRY(spmx_reduce(source->mesh, &rows, 1, SPMX_REDUCE_SUM));
+    source->stored.type = (spmx_type){
+        .dtype = cells->dtype, .rank = is_vector ? 1 : 2, .shape = {rows, is_vector ? 0 : columns}};
+    return SPMX_OK;
 }
 
-static spmx_status read_table(spmx_source *source, char own_separator) {
-    table_file *f = NULL;
-    SPMX_TRY(SPMX_POOL_NEW(&source->pool, f, 1));
-    source->state = f;
+static spmx_status read_table(table_file *f, spmx_source *source, char own_separator) {
     SPMX_TRY(spmx_text_open(source, &f->text));
     SPMX_TRY(spmx_csv_table_inspect(&f->text, own_separator, &f->row, &f->table));
     return source->declared && source->declared->sparse ? read_as_entries(f, source)
@@ -147,13 +200,15 @@ static spmx_status read_table(spmx_source *source, char own_separator) {
 }
 
 static spmx_status open_table(spmx_source *source, char own_separator) {
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!utf8)
+    table_file *f = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&source->pool, f, 1));
+    source->state = f;
+    f->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!f->utf8)
         return spmx_fail(SPMX_UNSUPPORTED, "cannot read UTF-8: the locale C.UTF-8 is not available");
-    locale_t callers = uselocale(utf8);
-    spmx_status status = read_table(source, own_separator);
+    locale_t callers = uselocale(f->utf8);
+    spmx_status status = read_table(f, source, own_separator);
     uselocale(callers);
-    freelocale(utf8);
     return status;
 }
 
@@ -200,6 +255,9 @@ static void close_table(spmx_source *source) {
     table_file *f = source->state;
     spmx_text_close(&f->text);
     spmx_row_release(&f->row);
+    spmx_csv_cursor_release(&f->own_cursor);
+    if (f->utf8)
+        freelocale(f->utf8);
     spmx_list_release(&f->list);
 }
 

@@ -16,6 +16,11 @@ typedef struct spmx_row {
 spmx_status spmx_row_split(spmx_row *row, spmx_span record, char separator, bool malformed);
 void spmx_row_release(spmx_row *row);
 
+/* A blank line is no row of the table, and nor may be one of separators alone. */
+static inline bool spmx_row_is_data(const spmx_row *row, bool skips_empty_rows) {
+    return row->count && (row->reach || row->count == 1 || !skips_empty_rows);
+}
+
 /* These three read UTF-8 only while the thread's locale does. */
 spmx_status spmx_check_encoding(spmx_span text);
 bool spmx_starts_with_letter(spmx_span text);

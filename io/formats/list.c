@@ -2,6 +2,7 @@
 
 #include "core/number.h"
 #include "io/formats/cell.h"
+#include "io/formats/entry_rows.h"
 #include "mesh/assemble.h"
 
 #include <string.h>
@@ -106,6 +107,10 @@ static spmx_status read_as_declared(spmx_list *list, spmx_text *text, spmx_recor
 spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_record_parser *parse, void *context) {
     spmx_mesh *mesh = text->source->mesh;
     spmx_status fault = SPMX_OK;
+    if (text->source->options.by_rows && list->entries.rank && list->entries.dtype != SPMX_STR)
+        SPMX_TRY(spmx_entry_rows_open(list, text, parse, context));
+    if (text->source->rows.read)
+        return SPMX_OK;
     if (text->source->declared)
         return read_as_declared(list, text, parse, context);
     SPMX_TRY(spmx_text_read(text, parse, context, &fault));
@@ -129,6 +134,7 @@ spmx_status spmx_list_describe(const spmx_list *list, spmx_source *source) {
     *type = (spmx_type){.dtype = entries->dtype,
                         .sparse = entries->rank >= 2 && entries->rank <= SPMX_MAX_SPARSE_RANK,
                         .rank = entries->rank};
+    memcpy(type->shape, list->streamed_shape, sizeof type->shape);
     for (int64_t e = 0; e < entries->count; e++)
         for (int d = 0; d < type->rank; d++)
             type->shape[d] = spmx_max(type->shape[d], entries->coords[e * type->rank + d] + 1);

@@ -11,6 +11,7 @@ typedef struct spmx_list {
     int64_t capacity;
     spmx_pool strings;
     bool guessing; /* the dtype is i64 only for as long as all values are spelled as integers */
+    int64_t streamed_shape[SPMX_MAX_RANK]; /* that holds the entries that were passed, and not kept */
 } spmx_list;
 
 /* Makes room for `more` entries after those that it holds. */
@@ -28,7 +29,8 @@ spmx_status spmx_list_assemble(spmx_list *list, spmx_mesh *mesh, const spmx_type
 
 /* Has `parse` fill the list from the body. A wrong guess of i64 becomes f64. So does a right one for entries
  * that f64 holds exactly, so that repeats add up. Reading stops early at an entry outside the declared shape,
- * or at more bare values than the text's room. */
+ * or at more bare values than the text's room. Sorted entries of a source that is read by rows are not kept:
+ * see spmx_entry_rows_open. */
 spmx_status spmx_list_read(spmx_list *list, spmx_text *text, spmx_record_parser *parse, void *context);
 /* Tells the source that it stores these entries, in the smallest shape that holds them. */
 spmx_status spmx_list_describe(const spmx_list *list, spmx_source *source);

@@ -1,5 +1,6 @@
 /* Matrix Market: a banner, a line of sizes, and then entries or, column by column, bare values. */
 #include "io/formats/cell.h"
+#include "io/formats/entry_rows.h"
 #include "io/formats/fields.h"
 #include "io/formats/print.h"
 
@@ -134,6 +135,14 @@ static int64_t expected_share(const matrix_file *m) {
     return share * (m->parser.symmetry == SPMX_GENERAL ? 1 : 2) + 2;
 }
 
+static spmx_status check_total(const matrix_file *m, int64_t total) {
+    if (total != m->stated)
+        return spmx_fail(SPMX_INVALID,
+                         "the file ends after %" PRId64 " of the %" PRId64 " entries that its header states",
+                         total, m->stated);
+    return SPMX_OK;
+}
+
 /* Parses the body, of which `before` entries fall to earlier ranks. */
 static spmx_status read_body(matrix_file *m, int64_t *before) {
     spmx_mesh *mesh = m->text.source->mesh;
@@ -150,11 +159,7 @@ static spmx_status read_body(matrix_file *m, int64_t *before) {
         SPMX_TRY(spmx_text_read(&m->text, spmx_fields_parse, parser, &fault));
     }
     SPMX_TRY(spmx_agree(mesh, fault));
-    if (total != m->stated)
-        return spmx_fail(SPMX_INVALID,
-                         "the file ends after %" PRId64 " of the %" PRId64 " entries that its header states",
-                         total, m->stated);
-    return SPMX_OK;
+    return check_total(m, total);
 }
 
 /* An array with a symmetry holds its lower triangle only. */
@@ -180,17 +185,41 @@ static spmx_status place_values(matrix_file *m, int64_t rows, int64_t before, sp
     return SPMX_OK;
 }
 
-static spmx_status load_mtx(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
-                            spmx_tensor **tensor) {
-    matrix_file *m = source->state;
-    bool is_array = !source->stored.type.sparse;
-    m->parser = (spmx_field_parser){.list.entries = {.dtype = type->dtype, .rank = is_array ? 0 : 2},
+static void start_parser(matrix_file *m, spmx_dtype dtype) {
+    const spmx_type *type = &m->text.source->stored.type;
+    bool is_array = !type->sparse;
+    m->parser = (spmx_field_parser){.list.entries = {.dtype = dtype, .rank = is_array ? 0 : 2},
                                     .base = 1,
                                     .shape = {type->shape[0], type->shape[1]},
                                     .separator = ' ',
                                     .has_value = m->parser.has_value,
                                     .symmetry = is_array ? SPMX_GENERAL : m->symmetry};
+}
+
+/* An array lies column by column, and a symmetry puts entries in earlier rows, so neither is streamed. Nor is
+ * a file with too many entries, since loading can tell on which line those start. */
+static spmx_status open_mtx_rows(spmx_source *source, const spmx_type *type) {
+    matrix_file *m = source->state;
+    if (!source->stored.type.sparse || m->symmetry != SPMX_GENERAL)
+        return SPMX_OK;
+    start_parser(m, type->dtype);
+    m->parser.most = INT64_MAX;
+    SPMX_TRY(spmx_entry_rows_open(&m->parser.list, &m->text, spmx_fields_parse, &m->parser));
+    if (source->rows.read && source->rows.access.entries <= m->stated)
+        return check_total(m, source->rows.access.entries);
+    if (source->rows.release)
+        source->rows.release(source->rows.state);
+    source->rows = (spmx_row_reader){0};
+    spmx_list_release(&m->parser.list);
+    return SPMX_OK;
+}
+
+static spmx_status load_mtx(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
+                            spmx_tensor **tensor) {
+    matrix_file *m = source->state;
+    bool is_array = !source->stored.type.sparse;
     int64_t before = 0;
+    start_parser(m, type->dtype);
     SPMX_TRY(read_body(m, &before));
     if (is_array) {
         spmx_list placed = {.entries = {.dtype = type->dtype, .rank = 2}};
@@ -234,6 +263,7 @@ const spmx_format spmx_mtx_format = {.name = ".mtx",
                                      .is_text = true,
                                      .open = open_mtx,
                                      .load = load_mtx,
+                                     .open_rows = open_mtx_rows,
                                      .close = close_mtx,
                                      .check = check_mtx,
                                      .write = write_mtx};

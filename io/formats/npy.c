@@ -2,6 +2,7 @@
 #include "io/formats/npy.h"
 
 #include "core/number.h"
+#include "io/formats/array_rows.h"
 
 #include <string.h>
 
@@ -230,6 +231,7 @@ static spmx_status write_npy(spmx_tensor *tensor, const char *key, spmx_sink *si
 const spmx_format spmx_npy_format = {.name = ".npy",
                                      .open = open_npy,
                                      .load = spmx_array_load_adopted,
+                                     .open_rows = spmx_array_open_adopted_rows,
                                      .check = spmx_npy_check,
                                      .write = write_npy,
                                      .writes_dense = true};

@@ -2,6 +2,7 @@
  * even share of a matrix's entries, however they are spread over its rows. */
 #include "io/formats/npz.h"
 
+#include "io/formats/csr_rows.h"
 #include "mesh/assemble.h"
 
 #include <string.h>
@@ -229,6 +230,24 @@ done:
     return status;
 }
 
+static spmx_status open_npz_rows(spmx_source *source, const spmx_type *type) {
+    const npz *z = source->state;
+    const spmx_array *data = &z->data.array;
+    spmx_array_cursor cursors[SPMX_CSR_ARRAYS];
+    bool compressed = z->data.compressed;
+    if (z->kind == DENSE ? compressed && data->fortran_order && data->box.rank > 1 : z->kind != CSR)
+        return SPMX_OK;
+    SPMX_TRY(spmx_zip_cursor(z->reader, &z->data, type->dtype, &cursors[SPMX_CSR_VALUES]));
+    for (int i = SPMX_CSR_POINTERS; z->kind == CSR && i <= SPMX_CSR_COLUMNS; i++) {
+        SPMX_TRY(spmx_zip_cursor(z->reader, &z->indices[i], SPMX_I64, &cursors[i]));
+        compressed |= z->indices[i].compressed;
+    }
+    SPMX_TRY(z->kind == CSR ? spmx_csr_rows_open(source, cursors)
+                            : spmx_array_rows_open(source, &cursors[SPMX_CSR_VALUES]));
+    source->rows.access.is_compressed = compressed;
+    return SPMX_OK;
+}
+
 static void close_npz(spmx_source *source) {
     spmx_zip_close(((npz *)source->state)->reader);
 }
@@ -237,6 +256,7 @@ const spmx_format spmx_npz_format = {.name = ".npz",
                                      .has_keys = true,
                                      .open = open_npz,
                                      .load = load_npz,
+                                     .open_rows = open_npz_rows,
                                      .close = close_npz,
                                      .release_index = spmx_zip_release_index,
                                      .check = spmx_npz_check,

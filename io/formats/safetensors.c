@@ -2,6 +2,7 @@
 #include "io/formats/safetensors.h"
 
 #include "graph/names.h"
+#include "io/formats/array_rows.h"
 #include "io/json.h"
 #include "io/json_read.h"
 
@@ -251,6 +252,7 @@ const spmx_format spmx_safetensors_format = {.name = ".safetensors",
                                              .open = open_safetensors,
                                              .release_index = release_index,
                                              .load = spmx_array_load_adopted,
+                                             .open_rows = spmx_array_open_adopted_rows,
                                              .check = check_safetensors,
                                              .write_members = write_safetensors,
                                              .writes_dense = true};

@@ -107,7 +107,8 @@ spmx_status spmx_text_seek(spmx_text *text, int64_t offset) {
     text->offset = offset;
     text->used = text->filled = 0;
     text->ended = false;
-    if (text->packed && (gzrewind(text->packed) < 0 || gzseek(text->packed, offset, SEEK_SET) < 0))
+    if (text->packed && ((offset < gztell(text->packed) && gzrewind(text->packed) < 0) ||
+                         gzseek(text->packed, offset, SEEK_SET) < 0))
         return spmx_fail(SPMX_IO_ERROR, "cannot read the file again: %s", strerror(errno));
     return SPMX_OK;
 }
@@ -169,7 +170,7 @@ static spmx_span whole_lines(const spmx_text *text) {
 /* The whole records that start in the first `bytes`, which is not 0. */
 static spmx_span whole_records(const spmx_text *text, int64_t bytes) {
     spmx_span lines = whole_lines(text), records = {lines.at, lines.at};
-    if (!text->separator)
+    if (!text->separator || !memchr(lines.at, '"', (size_t)(lines.end - lines.at)))
         return bytes < lines.end - lines.at ? (spmx_span){lines.at, line_end(lines.at + bytes - 1, lines.end)}
                                             : lines;
     bool malformed = false;

@@ -2,6 +2,7 @@
 #ifndef SPMX_IO_FORMATS_ZIP_H
 #define SPMX_IO_FORMATS_ZIP_H
 
+#include "io/formats/array_rows.h"
 #include "io/formats/npy.h"
 
 /* Reading. Rank 0 alone holds the archive; stored members are then read by all ranks, in place. */
@@ -27,6 +28,11 @@ spmx_label spmx_zip_keys(const spmx_zip_reader *reader);
 /* Collective: loads the whole array as `dtype`, and verifies its checksum. */
 spmx_status spmx_zip_load(spmx_zip_reader *reader, const spmx_zip_array *member, spmx_dtype dtype,
                           const spmx_layout *layout, spmx_tensor **tensor);
+
+/* Collective: verifies the checksum, and makes a cursor that works until the reader is closed. A compressed
+ * member must be in C order, and is unpacked by each rank for itself. */
+spmx_status spmx_zip_cursor(spmx_zip_reader *reader, const spmx_zip_array *member, spmx_dtype dtype,
+                            spmx_array_cursor *cursor);
 
 /* Writing. libzip takes a member from one process only, so the records of this plainest kind of archive,
  * ZIP64 without compression, are made here, around arrays that all ranks write. Starts as zeros but for the

@@ -7,7 +7,7 @@
 
 #define SUFFIX ".npy"
 #define LARGEST_MEMBER (INT64_C(1) << 44)
-enum { DEFLATE_BEST_RATIO = 1032, TAIL_BYTES = 4096 };
+enum { DEFLATE_BEST_RATIO = 1032, TAIL_BYTES = 4096, PIECE_BYTES = 32 << 10 };
 
 /* An archive as libzip holds it, which the sources of all its keys share. */
 typedef struct directory {
@@ -21,7 +21,18 @@ struct spmx_zip_reader {
     spmx_source *source;
     zip_t *archive;
     zip_file_t *member;
+    struct unpacker *unpackers;
 };
+
+/* A compressed member that this rank reads at offsets. It has an archive of its own, which no other thread
+ * uses. */
+typedef struct unpacker {
+    directory directory;
+    spmx_zip_reader reader;
+    uint64_t index;
+    int64_t position; /* in the member, if that is open */
+    struct unpacker *next;
+} unpacker;
 
 static zip_int64_t serve_read(directory *d, void *bytes, zip_uint64_t wanted) {
     int64_t size = spmx_min((int64_t)wanted, d->file->size - d->position);
@@ -110,8 +121,13 @@ static void close_member(spmx_zip_reader *reader) {
 }
 
 void spmx_zip_close(spmx_zip_reader *reader) {
-    if (reader)
-        close_member(reader);
+    if (!reader)
+        return;
+    close_member(reader);
+    for (unpacker *u = reader->unpackers; u; u = u->next) {
+        close_member(&u->reader);
+        zip_discard(u->directory.archive);
+    }
 }
 
 static spmx_status next_in_member(void *stream, void *bytes, int64_t size) {
@@ -202,25 +218,29 @@ static spmx_status read_to_end(spmx_zip_reader *reader) {
                : SPMX_OK;
 }
 
-static spmx_status add_header(const spmx_zip_reader *reader, const spmx_zip_array *member, spmx_crc *crc) {
-    char bytes[TAIL_BYTES];
-    for (int64_t at = member->start; at < member->array.offset; at += TAIL_BYTES) {
-        int64_t size = spmx_min(TAIL_BYTES, member->array.offset - at);
+static spmx_status add_bytes(const spmx_zip_reader *reader, int64_t at, int64_t end, spmx_crc *crc) {
+    char bytes[PIECE_BYTES];
+    for (; at < end; at += PIECE_BYTES) {
+        int64_t size = spmx_min(PIECE_BYTES, end - at);
         SPMX_TRY(spmx_file_read(&reader->source->file, at, bytes, size));
         spmx_crc_add(crc, at, bytes, size);
     }
     return SPMX_OK;
 }
 
+static spmx_status check_crc(const spmx_zip_reader *reader, const spmx_zip_array *member, spmx_crc *crc) {
+    SPMX_TRY(spmx_crc_combine(reader->source->mesh, crc));
+    return crc->value == member->crc ? SPMX_OK : spmx_fail(SPMX_INVALID, "the archive is damaged: CRC error");
+}
+
 static spmx_status load_stored(spmx_zip_reader *reader, const spmx_zip_array *member, const spmx_type *type,
                                const spmx_layout *layout, spmx_tensor **tensor) {
     spmx_crc crc = {.end = member->start + member->size};
     if (reader->archive)
-        SPMX_TRY(add_header(reader, member, &crc));
+        SPMX_TRY(add_bytes(reader, member->start, member->array.offset, &crc));
     SPMX_TRY(spmx_array_load(reader->source, &member->array, &(spmx_array_input){.crc = &crc}, type, layout,
                              tensor));
-    SPMX_TRY(spmx_crc_combine(reader->source->mesh, &crc));
-    return crc.value == member->crc ? SPMX_OK : spmx_fail(SPMX_INVALID, "the archive is damaged: CRC error");
+    return check_crc(reader, member, &crc);
 }
 
 static spmx_status load_compressed(spmx_zip_reader *reader, const spmx_zip_array *member,
@@ -245,4 +265,51 @@ spmx_status spmx_zip_load(spmx_zip_reader *reader, const spmx_zip_array *member,
         *tensor = NULL;
     }
     return status;
+}
+
+static spmx_status unpack_at(unpacker *u, int64_t offset, void *to, int64_t size) {
+    char skipped[PIECE_BYTES];
+    if (!u->reader.member || offset < u->position) {
+        close_member(&u->reader);
+        u->position = 0;
+        if (!(u->reader.member = zip_fopen_index(u->directory.archive, u->index, 0)))
+            return refuse(zip_get_error(u->directory.archive));
+    }
+    for (int64_t step = 0; u->position < offset; u->position += step) {
+        step = spmx_min(PIECE_BYTES, offset - u->position);
+        SPMX_TRY(next_in_member(&u->reader, skipped, step));
+    }
+    u->position += size;
+    return next_in_member(&u->reader, to, size);
+}
+
+static spmx_status fetch_unpacked(void *state, int64_t offset, void *to, int64_t size) {
+    spmx_status status = unpack_at(state, offset, to, size);
+    if (status != SPMX_OK)
+        close_member(&((unpacker *)state)->reader);
+    return status;
+}
+
+spmx_status spmx_zip_cursor(spmx_zip_reader *reader, const spmx_zip_array *member, spmx_dtype dtype,
+                            spmx_array_cursor *cursor) {
+    spmx_source *source = reader->source;
+    spmx_mesh *mesh = source->mesh;
+    *cursor = spmx_array_cursor_in_file(source, &member->array, dtype);
+    if (!member->compressed) {
+        spmx_crc crc = {.end = member->start + member->size};
+        SPMX_TRY(add_bytes(reader, member->start + spmx_share(member->size, mesh->rank, mesh->size),
+                           member->start + spmx_share(member->size, mesh->rank + 1, mesh->size), &crc));
+        return check_crc(reader, member, &crc);
+    }
+    unpacker *u = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&source->pool, u, 1));
+    *u = (unpacker){.directory.file = &source->file, .index = member->index, .next = reader->unpackers};
+    reader->unpackers = cursor->context = u;
+    cursor->fetch = fetch_unpacked;
+    SPMX_TRY(read_directory(&u->directory));
+    if (mesh->rank == 0) {
+        SPMX_TRY(unpack_at(u, member->size, &(char){0}, 0));
+        SPMX_TRY(read_to_end(&u->reader));
+    }
+    return spmx_agree(mesh, SPMX_OK);
 }

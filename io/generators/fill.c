@@ -60,4 +60,9 @@ static spmx_status load_fill(spmx_source *source, const spmx_type *type, const s
     return spmx_block_own_text(&(*tensor)->block);
 }
 
-const spmx_format spmx_fill_format = {.name = "fill", .open = open_fill, .load = load_fill};
+static spmx_status open_fill_rows(spmx_source *source, const spmx_type *type) {
+    return spmx_generate_rows(source, fill_run, type);
+}
+
+const spmx_format spmx_fill_format = {
+    .name = "fill", .open = open_fill, .load = load_fill, .open_rows = open_fill_rows};

@@ -126,6 +126,32 @@ spmx_status spmx_generate_dense(spmx_source *source, spmx_run_maker *make, const
     return SPMX_OK;
 }
 
+typedef struct generated_rows {
+    const void *state;
+    spmx_run_maker *make;
+    spmx_entries row;
+} generated_rows;
+
+static spmx_status make_row(void *state, int64_t row, spmx_entries *values) {
+    const generated_rows *g = state;
+    *values = g->row;
+    if (values->count)
+        g->make(g->state, (uint64_t)row * (uint64_t)values->count, values->count, values->dtype,
+                values->values);
+    return SPMX_OK;
+}
+
+spmx_status spmx_generate_rows(spmx_source *source, spmx_run_maker *make, const spmx_type *type) {
+    generated_rows *g = NULL;
+    if (source->stored.type.sparse)
+        return SPMX_OK;
+    SPMX_TRY(SPMX_POOL_NEW(&source->pool, g, 1));
+    *g = (generated_rows){
+        source->state, make, {.dtype = type->dtype, .count = spmx_product(type->shape + 1, type->rank - 1)}};
+    source->rows = (spmx_row_reader){.read = make_row, .state = g};
+    return spmx_pool_take(&source->pool, &g->row.values, g->row.count, spmx_dtype_size(type->dtype));
+}
+
 static spmx_status make_room(spmx_draws *draws, int64_t capacity) {
     spmx_entries *entries = &draws->entries;
     draws->capacity = capacity;

@@ -30,6 +30,9 @@ typedef void spmx_run_maker(const void *state, uint64_t first, int64_t count, sp
 spmx_status spmx_generate_dense(spmx_source *source, spmx_run_maker *make, const spmx_type *type,
                                 const spmx_layout *layout, spmx_tensor **tensor);
 
+/* Local: makes the source's rows those of that tensor, unless the source is stored sparse. */
+spmx_status spmx_generate_rows(spmx_source *source, spmx_run_maker *make, const spmx_type *type);
+
 /* This rank's share of the entries. The arrays grow as needed. */
 typedef struct spmx_draws {
     spmx_entries entries;

@@ -168,4 +168,9 @@ static spmx_status load_random(spmx_source *source, const spmx_type *type, const
     return spmx_generate_sparse(source, draw_share, expected, type, layout, tensor);
 }
 
-const spmx_format spmx_random_format = {.name = "random", .open = open_random, .load = load_random};
+static spmx_status open_random_rows(spmx_source *source, const spmx_type *type) {
+    return spmx_generate_rows(source, random_run, type);
+}
+
+const spmx_format spmx_random_format = {
+    .name = "random", .open = open_random, .load = load_random, .open_rows = open_random_rows};

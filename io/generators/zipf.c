@@ -80,4 +80,9 @@ static spmx_status load_zipf(spmx_source *source, const spmx_type *type, const s
     return spmx_generate_dense(source, zipf_run, type, layout, tensor);
 }
 
-const spmx_format spmx_zipf_format = {.name = "zipf", .open = open_zipf, .load = load_zipf};
+static spmx_status open_zipf_rows(spmx_source *source, const spmx_type *type) {
+    return spmx_generate_rows(source, zipf_run, type);
+}
+
+const spmx_format spmx_zipf_format = {
+    .name = "zipf", .open = open_zipf, .load = load_zipf, .open_rows = open_zipf_rows};
