@@ -25,6 +25,10 @@ BUILTINS = \
   expanders/random/dropout.c \
   expanders/random/step.c \
   expanders/rewrites/broadcasts.c \
+  expanders/gather/aggregate.c \
+  expanders/gather/aggregate_gradient.c \
+  expanders/gather/aggregate_sparse.c \
+  expanders/gather/quantized.c \
   expanders/gather/table_gradient.c \
   expanders/gather/take.c \
   expanders/gather/take_sparse.c \
@@ -61,6 +65,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/dense/pending_sums.c expanders/dense/pending_sums.h \
   expanders/dense/products.c \
   expanders/dense/strided.c \
+  expanders/gather/aggregate.h \
   expanders/gather/bags.c \
   expanders/gather/combiners.c expanders/gather/combiners.h \
   expanders/gather/embedding.h \
@@ -73,6 +78,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/gather/rows.c expanders/gather/rows.h \
   expanders/gather/scatter.c expanders/gather/scatter.h \
   expanders/gather/segment_reduce.c expanders/gather/segment_reduce.h \
+  expanders/gather/sparse_table.c expanders/gather/sparse_table.h \
   expanders/gather/string_exchange.c \
   expanders/rewrites/chains.h \
   expanders/rewrites/mask_facts.c expanders/rewrites/mask_facts.h \

@@ -13,10 +13,15 @@
  * accumulators or blocks for each element, so its runs are longer. */
 enum { SPMX_PLAIN_TERMS = 1024, SPMX_MATMUL_RUN = 8 * SPMX_PLAIN_TERMS };
 
+/* An 8-bit row has a byte for each element, and then two f32 at any alignment: an element is the first times
+ * its byte, plus the second. */
+enum { SPMX_SCALE_BYTES = 8 };
+
 /* to[target[r], :] = the sum, over the entries e of row r, of weights[e] * from[source[e], :].
  *
- * `to` and `weights` have the dtype of `from`, or f32 if that is f16 or bf16. A row's entries are added in an
- * order that depends on nothing but the row and the width, so any cut into calls gives the same bits. */
+ * `to` and `weights` have the dtype of `from`, or f32 if that is f16, bf16 or u8. A row's entries are added
+ * in an order that depends on nothing but the row and the width, so any cut into calls gives the same bits.
+ */
 typedef struct spmx_gather {
     int64_t first, last;    /* the rows r to do: first <= r < last */
     const int64_t *start;   /* row r has entries start[r] up to start[r + 1]; NULL: entry r alone */
@@ -24,13 +29,23 @@ typedef struct spmx_gather {
     const void *weights;    /* by entry; NULL: all 1 */
     const uint32_t *target; /* by row; NULL: r itself */
     const void *from;
+    const void *scales; /* of 8-bit rows: where the bytes of the first one end */
     void *to;
     int64_t from_stride, to_stride, width; /* in elements */
     int64_t from_rows;                     /* tells the kernel whether `from` fits in a cache */
     int64_t to_rows; /* of the whole result, or 0: a large one is written past the caches */
     bool accumulate; /* start from what `to` holds */
     bool all_short;  /* no row has more than SPMX_PLAIN_TERMS entries, so the kernel need not look for one */
+    bool adds_weights; /* a minimum or maximum is of weights[e] + from[source[e], :] */
 } spmx_gather;
+
+/* The gradient of a gather's minimum or maximum, whose cotangent is in `gather.to`. The terms that tie for an
+ * element share that evenly. It is added to `gradient`, which is laid out like `from` or like the weights. */
+typedef struct spmx_ties {
+    spmx_gather gather; /* with a `start` */
+    void *gradient;
+    bool by_weights;
+} spmx_ties;
 
 /* values[e] = the dot product of left[target[r], :] and right[source[e], :], for the entries e of row r. */
 typedef struct spmx_sample {
@@ -203,9 +218,12 @@ typedef enum spmx_isa { SPMX_PORTABLE, SPMX_NEON, SPMX_AVX2, SPMX_AVX512, SPMX_I
 /* Arrays are indexed by dtype, and hold NULL where a kernel does not apply. */
 typedef struct spmx_kernels {
     const char *name; /* as in SPMX_ISA */
-    /* By the reduction, and the dtype of `from`: f32, f64, i32, i64 (wrapping), f16, bf16. Only a sum takes
-     * weights. An empty row gives the reduction's identity. */
+    /* By the reduction, and the dtype of `from`: f32, f64, i32, i64 (wrapping), f16, bf16, and u8 for 8-bit
+     * rows. A minimum or maximum of the last three takes no weights. An empty row gives the reduction's
+     * identity. */
     void (*gather[SPMX_REDUCTION_COUNT][SPMX_DTYPE_COUNT])(const spmx_gather *);
+    /* Floats only, and no sums. */
+    void (*ties[SPMX_REDUCTION_COUNT][SPMX_DTYPE_COUNT])(const spmx_ties *);
     /* f32, f64, i32, i64, like all below that do not say otherwise. */
     void (*sample[SPMX_DTYPE_COUNT])(const spmx_sample *);
     /* to[target[r], :] = from[source[r], :] for r < rows, bit for bit; `target` may be NULL. */
@@ -251,6 +269,9 @@ typedef struct spmx_kernels {
      * -1, or the index of the first value that an integer `to_dtype` cannot hold. The arrays do not overlap.
      */
     int64_t (*cast)(spmx_dtype to_dtype, void *to, spmx_dtype from_dtype, const void *from, int64_t n);
+    /* Between rows of `width` f32 and 8-bit rows. */
+    void (*quantize)(uint8_t *to, const float *from, int64_t rows, int64_t width);
+    void (*dequantize)(float *to, const uint8_t *from, int64_t rows, int64_t width);
     /* to[c * to_stride + r] = from[r * from_stride + c], for elements of any `size` in bytes. */
     void (*transpose)(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,
                       int64_t columns, size_t size);

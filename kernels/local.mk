@@ -9,7 +9,9 @@ libinternal_la_SOURCES += \
   kernels/generic/copy.h \
   kernels/generic/gather.h kernels/generic/gather_column.h \
   kernels/generic/gather_long.h kernels/generic/gather_stored.h \
+  kernels/generic/gather_ties.h \
   kernels/generic/lanes.h \
+  kernels/generic/quantize.h \
   kernels/generic/optimize.h \
   kernels/generic/map.h kernels/generic/math.h kernels/generic/modulo.h kernels/generic/power.h \
   kernels/generic/cross_entropy.h \

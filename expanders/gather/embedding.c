@@ -2,6 +2,7 @@
 #include "expanders/gather/embedding.h"
 
 #include "expanders/gather/combiners.h"
+#include "expanders/gather/sparse_table.h"
 
 #include <string.h>
 
@@ -119,25 +120,26 @@ spmx_status spmx_plan_bags(spmx_expansion *e, spmx_gathering *g) {
 }
 
 static spmx_status emit_rows(spmx_expansion *e, spmx_row_use c, spmx_value **result) {
-    if (e->operands[0]->type.sparse)
-        return SPMX_DECLINED;
     spmx_gathering g = {.ids = e->operands[1],
                         .weights = e->node->operand_count > 2 ? e->operands[2] : NULL,
                         .table = e->operands[0],
                         .leading = e->node->type.rank - 1,
                         .type = e->node->type,
                         .wanted = e->wanted,
-                        .reduction = c == SPMX_USE_MAX ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM};
+                        .reduction = c == SPMX_USE_MAX ? SPMX_REDUCE_MAX : SPMX_REDUCE_SUM,
+                        .whole_rows = spmx_is_quantized(e->operands[0]->type.dtype, e->node->type.dtype)};
     spmx_value *divisors = NULL;
+    if (g.table->type.sparse)
+        return spmx_expand_sparse_table(e, &g, c, result);
     SPMX_TRY(spmx_plan_bags(e, &g));
     SPMX_TRY(spmx_new_value(e, &g.type, &g.layout, result));
-    if (c != SPMX_USE_SUM)
+    if (c != SPMX_USE_SUM && c != SPMX_USE_LOOKUP)
         SPMX_TRY(spmx_emit_divisors(e, &g, c, &divisors));
     return spmx_emit_gathered(e, &g, divisors, result);
 }
 
 static spmx_status expand_lookup(spmx_expansion *e, spmx_value **result) {
-    return emit_rows(e, SPMX_USE_SUM, result);
+    return emit_rows(e, SPMX_USE_LOOKUP, result);
 }
 
 static spmx_status expand_bag(spmx_expansion *e, spmx_value **result) {
@@ -148,7 +150,8 @@ SPMX_REGISTER_OP(
     embedding_lookup, "embedding_lookup", "table, ids", .type = type_lookup, .expand = expand_lookup,
     .summary = "The table's row for each id: ids of shape S give S + [width]. Id -1 gives zeros. "
                "An f16 or bf16 table gives f32.",
-    .sparse_summary = "Sparse ids are an error: use embedding_bag.");
+    .sparse_summary = "A sparse table of floats costs the rows that are named, and the result is dense. "
+                      "Sparse ids are an error: use embedding_bag.");
 SPMX_REGISTER_OP(
     embedding_bag, "embedding_bag", "table, ids, weights?, combiner: str = \"mean\"", .type = type_bag,
     .expand = expand_bag,
@@ -156,13 +159,37 @@ SPMX_REGISTER_OP(
                "sum, \"mean\" divides it by the sum of the weights, \"sqrtn\" by the root of the "
                "sum of their squares, and \"max\" takes no weights. Id -1 does not count. An empty "
                "bag or a zero divisor gives zeros.",
-    .sparse_summary = "The stored values of sparse ids are the ids; weights have the same pattern.");
+    .sparse_summary = "The stored values of sparse ids are the ids; weights have the same pattern. A sparse "
+                      "table costs the rows that are named, and the result is dense.");
+SPMX_REGISTER_SPARSE(lookup_in_sparse_table, "embedding_lookup", expand_lookup, .priority = 0);
 SPMX_REGISTER_SPARSE(bags_of_sparse_ids, "embedding_bag", expand_bag, .priority = 0);
 SPMX_REGISTER_GRADIENT(embedding_lookup, "embedding_lookup",
                        "d_table = _table_gradient(table, d_result, ids, use=\"lookup\")");
 SPMX_REGISTER_GRADIENT(embedding_bag, "embedding_bag",
                        "d_table = _table_gradient(table, d_result, ids, weights, use=combiner);"
                        "d_weights = _weight_gradient(table, d_result, ids, weights, use=combiner)");
+
+static spmx_row_use use_of(const spmx_node *node) {
+    return spmx_use_named(spmx_node_attribute(node, "use"));
+}
+
+static spmx_status type_quantized(const spmx_node *node, spmx_type *result) {
+    *result = node->operands[1]->type;
+    result->rank += use_of(node) == SPMX_USE_LOOKUP;
+    result->shape[result->rank - 1] = node->operands[0]->type.shape[1] - SPMX_SCALE_BYTES;
+    result->dtype = SPMX_F32;
+    result->sparse = false;
+    return SPMX_OK;
+}
+
+static spmx_status expand_quantized(spmx_expansion *e, spmx_value **result) {
+    return emit_rows(e, use_of(e->node), result);
+}
+
+/* A lookup or bags, by the spmx_row_use `use`, of `dequantize_rows(table)`. */
+SPMX_REGISTER_OP(quantized_rows, ".quantized_rows", "table, ids, weights?, use: str", .type = type_quantized,
+                 .expand = expand_quantized);
+SPMX_REGISTER_SPARSE(quantized_bags_of_sparse_ids, ".quantized_rows", expand_quantized, .priority = 0);
 
 static spmx_status place_rows(spmx_nodes *nodes, spmx_node *concat) {
     int axis = 0;
@@ -171,7 +198,8 @@ static spmx_status place_rows(spmx_nodes *nodes, spmx_node *concat) {
     for (int i = 0; i < concat->operand_count && axis == concat->type.rank - 1; i++) {
         spmx_node *piece = concat->operands[i];
         piece->placed |= piece->uses == 1 && !concat->constant &&
-                         (spmx_node_is(piece, "embedding_lookup") || spmx_node_is(piece, "embedding_bag"));
+                         (spmx_node_is(piece, "embedding_lookup") || spmx_node_is(piece, "embedding_bag") ||
+                          spmx_node_is(piece, ".quantized_rows"));
     }
     return SPMX_OK;
 }

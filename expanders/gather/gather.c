@@ -43,6 +43,10 @@ static spmx_halo_options options_of(const spmx_expansion *e, const spmx_gatherin
     if (options.weight_bytes || !options.lasting)
         options.pulled_bytes = pulled * usual_width(e, g);
     options.pushed_bytes = options.pulled_bytes * (pushed / pulled);
+    if (spmx_is_quantized(g->table->type.dtype, g->type.dtype)) {
+        options.pulled_bytes = usual_width(e, g) + SPMX_SCALE_BYTES;
+        options.pushed_bytes = usual_width(e, g) * pushed;
+    }
     return options;
 }
 
@@ -67,6 +71,7 @@ spmx_status spmx_emit_gathering_halo(spmx_expansion *e, spmx_gathering *g) {
     bool local = has_all_rows(e, g);
     spmx_halo_request request = {.bags = g->bags,
                                  .weights = g->weights,
+                                 .adds_weights = g->adds_weights,
                                  .table = g->table,
                                  .dimension = g->table->type.rank - 2,
                                  .among = local ? 0 : spmx_split_axes(rows_split(g)),
@@ -104,7 +109,7 @@ bool spmx_recall_gathering(spmx_gathering *g) {
 
 spmx_gather_reduce spmx_gather_reduce_of(const spmx_expansion *e, const spmx_gathering *g) {
     return (spmx_gather_reduce){.table = g->table,
-                                .width = g->table->block.extent[g->table->type.rank - 1],
+                                .width = spmx_width_of(g->table, g->type.dtype),
                                 .dtype = g->type.dtype,
                                 .reduction = g->reduction,
                                 .tiling_width = g->leading < g->ids->type.rank ? usual_width(e, g) : 0};

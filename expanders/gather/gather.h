@@ -14,9 +14,10 @@ typedef struct spmx_gathering {
     spmx_type type; /* [leading..., width], with batch dimensions broadcast */
     const spmx_layout *wanted;
     spmx_reduction reduction;
-    bool needs_rows; /* the op is no reduction: it wants the table's rows themselves, in one array */
-    bool whole_rows; /* with all their columns */
-    bool whole_bags; /* all ids of a bag must be on one rank */
+    bool adds_weights; /* as in spmx_gather */
+    bool needs_rows;   /* the op is no reduction: it wants the table's rows themselves, in one array */
+    bool whole_rows;   /* with all their columns */
+    bool whole_bags;   /* all ids of a bag must be on one rank */
 
     /* The three calls below set these, one each. */
     spmx_layout layout; /* of the result; partial if a bag's ids are on several ranks */
@@ -42,6 +43,8 @@ spmx_status spmx_emit_gathering_halo(spmx_expansion *e, spmx_gathering *g);
 /* All of that for lookups and bags, and for a sparse matrix times a dense one. */
 spmx_status spmx_plan_bags(spmx_expansion *e, spmx_gathering *g);
 spmx_status spmx_plan_product(spmx_expansion *e, spmx_gathering *g);
+/* Plans that product, and emits it. */
+spmx_status spmx_emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result);
 /* Keeps what was `planned` for the operands in `given`, so that the backward pass can run the same halo plan
  * in reverse. The second call replaces `*g` by such a plan for its operands, and says whether there is one.
  */

@@ -76,7 +76,8 @@ static spmx_status plan_roots(spmx_call *call) {
                            call->input_count > 2 ? call->in[2] : NULL, call->mesh->rank);
 }
 
-/* Inputs: the leaves and the weights. */
+/* Inputs: the leaves and the weights. The parameter says whether they are added, so that a pushed row needs
+ * 0. */
 static spmx_status order_weights(spmx_call *call) {
     const spmx_leaves *leaves = call->in[0]->values;
     if (!leaves->weight_places) {
@@ -87,6 +88,9 @@ static spmx_status order_weights(spmx_call *call) {
         SPMX_TRY(spmx_block_reserve_values(call->out, leaves->weight_count));
     spmx_take_weights(call->out->values, call->in[1]->values, call->out->dtype, leaves->weight_places,
                       leaves->weight_count);
+    for (int64_t i = 0; *(const bool *)call->params && i < leaves->weight_count; i++)
+        if (leaves->weight_places[i] < 0)
+            spmx_store_integer(call->out->dtype, call->out->values, i, 0);
     return SPMX_OK;
 }
 
@@ -138,7 +142,7 @@ static spmx_status emit_weights(spmx_expansion *e, spmx_value *weights, spmx_hal
     spmx_value *schedule = NULL;
     SPMX_TRY(spmx_known_object(e, halo->leaves, &known));
     SPMX_TRY(spmx_new_buffer(e, weights->type.dtype, known ? known->weight_count : -1, &halo->weights));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &halo->weights, halo->leaves, weights));
+    SPMX_TRY(SPMX_EMIT(e, &kind, &halo->adds_weights, &halo->weights, halo->leaves, weights));
     if (!halo->pushes)
         return SPMX_OK;
     SPMX_TRY(spmx_emit_schedule(e, halo, SPMX_HALO_WEIGHTS, &schedule));
@@ -151,7 +155,7 @@ spmx_status spmx_emit_halo(spmx_expansion *e, const spmx_halo_request *request, 
     int strategy = request->options.strategy;
     spmx_value *owners = NULL, *inputs[3] = {NULL, NULL, request->table->pattern};
     spmx_axes copied = request->among & ~spmx_split_axes(&request->table->layout.dim[request->dimension]);
-    *halo = (spmx_halo){.all_ghosts = request->all_ghosts || copied};
+    *halo = (spmx_halo){.all_ghosts = request->all_ghosts || copied, .adds_weights = request->adds_weights};
     halo->pushes = request->among && !halo->all_ghosts && strategy != SPMX_EXCHANGE_PULL &&
                    strategy != SPMX_EXCHANGE_GATHER;
     SPMX_ASSERT(request->among || !request->all_ghosts);
@@ -171,7 +175,13 @@ typedef struct serving {
     int64_t width;
     spmx_reduction reduction;
     spmx_halo_traffic traffic;
+    bool adds_weights;
 } serving;
+
+/* The elements in a row of `dtype` on its way: 8-bit rows travel with their scales. */
+static int64_t travelling_width(const spmx_gather_reduce *gather, spmx_dtype dtype) {
+    return gather->width + (spmx_is_quantized(dtype, gather->dtype) ? SPMX_SCALE_BYTES : 0);
+}
 
 static int64_t count_served(const spmx_roots *roots, spmx_halo_traffic traffic) {
     return (traffic == SPMX_HALO_PUSHED ? 0 : roots->pulled.count) +
@@ -188,10 +198,10 @@ static spmx_status serve(spmx_call *call) {
     if (call->step->output->grows)
         SPMX_TRY(spmx_block_reserve_values(call->out, count_served(roots, how->traffic) * how->width));
     if (how->traffic != SPMX_HALO_PUSHED)
-        spmx_reduce_segments(call, &pulled, call->in[0], NULL, how->width, SPMX_REDUCE_SUM);
+        spmx_copy_segments(call, &pulled, call->in[0], how->width);
     if (how->traffic != SPMX_HALO_PULLED)
         spmx_reduce_segments(call, &pushed, call->in[0], call->input_count > 2 ? call->in[2] : NULL,
-                             how->width, how->reduction);
+                             how->width, how->reduction, how->adds_weights);
     return SPMX_OK;
 }
 
@@ -201,7 +211,7 @@ spmx_status spmx_emit_served(spmx_expansion *e, const spmx_halo *halo, spmx_halo
     spmx_value *inputs[] = {gather->table, halo->roots,
                             traffic == SPMX_HALO_PULLED ? NULL : halo->pushed_weights};
     spmx_dtype dtype = traffic == SPMX_HALO_PUSHED ? gather->dtype : gather->table->type.dtype;
-    serving how = {gather->width, gather->reduction, traffic};
+    serving how = {travelling_width(gather, dtype), gather->reduction, traffic, halo->adds_weights};
     const spmx_roots *known = NULL;
     SPMX_TRY(spmx_known_object(e, halo->roots, &known));
     SPMX_TRY(
@@ -214,37 +224,46 @@ static spmx_status emit_traffic(spmx_expansion *e, const spmx_halo *halo, spmx_h
     spmx_value *schedule = NULL;
     SPMX_TRY(spmx_emit_schedule(e, halo, traffic, &schedule));
     SPMX_TRY(spmx_emit_served(e, halo, traffic, gather));
-    return spmx_emit_row_exchange(e, schedule, gather->width, gather->served, received);
+    return spmx_emit_row_exchange(e, schedule, travelling_width(gather, gather->served->type.dtype),
+                                  gather->served, received);
 }
 
-/* Inputs: the ghost rows so far, the rows that were pulled in half precision, and the leaves. */
+/* Inputs: the ghost rows so far, the rows that were pulled in half precision or 8 bits, and the leaves. */
 static spmx_status widen_pulled(spmx_call *call) {
     const spmx_block *pulled = call->in[1];
     const spmx_halo_links *links = &((const spmx_leaves *)call->in[2]->values)->links;
     int64_t width = *(const int64_t *)call->params;
-    for (const spmx_halo_link *link = links->items; link < links->items + links->count; link++)
-        call->kernels->cast(SPMX_F32, (float *)call->out->values + link->first * width, pulled->dtype,
-                            (const uint16_t *)pulled->values + link->first_pulled * width,
-                            link->pulled * width);
+    for (const spmx_halo_link *link = links->items; link < links->items + links->count; link++) {
+        float *to = (float *)call->out->values + link->first * width;
+        if (pulled->dtype == SPMX_U8)
+            call->kernels->dequantize(
+                to, (const uint8_t *)pulled->values + link->first_pulled * (width + SPMX_SCALE_BYTES),
+                link->pulled, width);
+        else
+            call->kernels->cast(SPMX_F32, to, pulled->dtype,
+                                (const uint16_t *)pulled->values + link->first_pulled * width,
+                                link->pulled * width);
+    }
     return SPMX_OK;
 }
 
 /* Inputs: the ghost rows so far, the table, and the roots. */
 static spmx_status copy_own_rows(spmx_call *call) {
     const spmx_roots *roots = call->in[2]->values;
-    spmx_reduce_segments(call, &roots->own, call->in[1], NULL, *(const int64_t *)call->params,
-                         SPMX_REDUCE_SUM);
+    spmx_copy_segments(call, &roots->own, call->in[1], *(const int64_t *)call->params);
     return SPMX_OK;
 }
 
 static spmx_status complete_ghosts(spmx_expansion *e, const spmx_step_kind *kind, spmx_value *rows,
                                    spmx_value *plan, spmx_gather_reduce *gather) {
     spmx_value *so_far = gather->ghosts;
+    int64_t width = travelling_width(gather, so_far->type.dtype);
     SPMX_TRY(spmx_new_buffer_like(e, so_far, &gather->ghosts));
-    return SPMX_EMIT(e, kind, &gather->width, &gather->ghosts, so_far, rows, plan);
+    return SPMX_EMIT(e, kind, &width, &gather->ghosts, so_far, rows, plan);
 }
 
-/* Rows of half precision are pulled as they are, but pushed as the f32 in which they were added up. */
+/* Rows of half precision or of 8 bits are pulled as they are, but pushed as the f32 in which they were added
+ * up. */
 spmx_status spmx_emit_ghosts(spmx_expansion *e, const spmx_halo *halo, spmx_gather_reduce *gather) {
     static const spmx_step_kind widening = {"widen ghost rows", widen_pulled, SPMX_UPDATES},
                                 copying = {"copy own rows", copy_own_rows, SPMX_UPDATES};
@@ -269,7 +288,8 @@ spmx_status spmx_emit_gather_reduce(spmx_expansion *e, const spmx_halo *halo,
                                .weights = halo->weights,
                                .width = gather->width,
                                .tiling_width = gather->tiling_width,
-                               .reduction = gather->reduction};
+                               .reduction = gather->reduction,
+                               .adds_weights = halo->adds_weights};
     if (gather->ghosts) {
         spmx_value *like = *result;
         if (!partial)
@@ -293,7 +313,7 @@ spmx_status spmx_emit_named_rows(spmx_expansion *e, spmx_value *table, spmx_valu
                                  .table = table,
                                  .among = spmx_split_axes(&table->layout.dim[0]),
                                  .options.strategy = SPMX_EXCHANGE_PULL};
-    spmx_gather_reduce gather = {.table = table, .width = table->block.extent[1], .dtype = dtype};
+    spmx_gather_reduce gather = {.table = table, .width = spmx_width_of(table, dtype), .dtype = dtype};
     spmx_halo halo;
     SPMX_TRY(spmx_emit_halo(e, &request, &halo));
     SPMX_TRY(spmx_emit_ghosts(e, &halo, &gather));

@@ -14,6 +14,7 @@ typedef struct spmx_halo {
     spmx_value *pushed_weights; /* those that came from other ranks, or NULL */
     bool pushes;                /* some owner may push rows */
     bool all_ghosts;            /* as in spmx_owners */
+    bool adds_weights;          /* as in spmx_gather */
 } spmx_halo;
 
 typedef struct spmx_halo_request {
@@ -22,7 +23,7 @@ typedef struct spmx_halo_request {
     spmx_value *table;   /* Only its type and layout count and, if it is a sparse matrix, its pattern. */
     int dimension;       /* of the table, along which ids count; those before it stack matrices */
     spmx_axes among;     /* as in spmx_ownership; with none, nothing is exchanged */
-    bool all_ghosts;
+    bool all_ghosts, adds_weights;
     spmx_halo_options options;
 } spmx_halo_request;
 
@@ -57,13 +58,19 @@ spmx_status spmx_emit_string_exchange(spmx_expansion *e, spmx_value *schedule, i
 typedef struct spmx_gather_reduce {
     spmx_value *table; /* rows of `width` */
     int64_t width;
-    spmx_dtype dtype; /* of the result: the table's, or f32 for one of half precision */
+    spmx_dtype dtype; /* of the result: the table's, or f32 for one of half precision or of 8-bit rows */
     spmx_reduction reduction;
     int64_t tiling_width; /* see spmx_segment_reduce */
     spmx_value *divisors; /* the same */
     spmx_value *served;   /* what this rank sends; set by spmx_emit_served and spmx_emit_ghosts */
     spmx_value *ghosts;   /* set by spmx_emit_ghosts; they have the table's dtype unless some may be pushed */
 } spmx_gather_reduce;
+
+/* The width of this rank's rows of a dense table, once they have been read as `dtype`. */
+static inline int64_t spmx_width_of(const spmx_value *table, spmx_dtype dtype) {
+    return table->block.extent[table->type.rank - 1] -
+           (spmx_is_quantized(table->type.dtype, dtype) ? SPMX_SCALE_BYTES : 0);
+}
 
 /* The rows that others ask for, as SPMX_HALO_ROWS, or one of the two kinds, lays them out. */
 spmx_status spmx_emit_served(spmx_expansion *e, const spmx_halo *halo, spmx_halo_traffic traffic,

@@ -2,6 +2,7 @@
 #include "expanders/gather/row_list.h"
 
 #include "expanders/gather/combiners.h"
+#include "expanders/gather/sparse_table.h"
 
 #include <string.h>
 
@@ -120,6 +121,6 @@ spmx_status spmx_emit_rows_by_id(spmx_expansion *e, const spmx_row_list *list, c
                                e->pool));
     SPMX_TRY(spmx_relayout(e, &table, &layout));
     SPMX_TRY(spmx_emit_single_bags(e, g->ids, SPMX_IDS_IN_VALUES, &bags));
-    return spmx_emit_named_rows(e, table, bags, g->ids->type.sparse ? -1 : g->ids->block.count, g->type.dtype,
-                                rows);
+    return (table->type.sparse ? spmx_emit_named_sparse_rows : spmx_emit_named_rows)(
+        e, table, bags, g->ids->type.sparse ? -1 : g->ids->block.count, g->type.dtype, rows);
 }

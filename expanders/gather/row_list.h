@@ -39,6 +39,16 @@ spmx_status spmx_emit_rows_by_id(spmx_expansion *e, const spmx_row_list *list, c
 spmx_status spmx_undo_combiner(spmx_expansion *e, const spmx_gathering *g, spmx_row_use use,
                                spmx_value **rows);
 
+/* A list on one rank: the table's row for each id gets its weight times the row of its bag. */
+typedef struct spmx_terms {
+    spmx_value *bags, *weights, *rows;
+    spmx_axes axes; /* that cut the bags */
+} spmx_terms;
+
+/* Lays out a list as spmx_lay_out_list does, and undoes its combiner, whichever that is. */
+spmx_status spmx_emit_terms(spmx_expansion *e, spmx_row_list list, const spmx_layout *columns,
+                            spmx_terms *terms);
+
 /* Plans one halo for any number of lists, by which every owner of a row of `table` gets all of its terms, and
  * sets the rows and the width of `*scatter`. With `whole_rows`, an owner also gets the columns of the others.
  */

@@ -4,12 +4,6 @@
 
 #include <string.h>
 
-/* One list on one rank. */
-typedef struct part {
-    spmx_value *bags, *weights, *rows;
-    spmx_axes axes; /* that cut the bags */
-} part;
-
 /* Gives each element of a maximum's cotangent to the ids whose rows have that maximum, in equal shares. On
  * entry `to` has those rows. A NaN wins, as it did. */
 static inline __attribute__((always_inline)) void share_out(spmx_dtype dtype, const spmx_bags *bags,
@@ -52,18 +46,19 @@ static spmx_status share_maxima(spmx_call *call) {
     return SPMX_OK;
 }
 
-static spmx_status emit_part(spmx_expansion *e, spmx_row_list list, const spmx_layout *columns, part *p) {
+spmx_status spmx_emit_terms(spmx_expansion *e, spmx_row_list list, const spmx_layout *columns,
+                            spmx_terms *terms) {
     static const spmx_step_kind kind = {"share out maxima", share_maxima, SPMX_UPDATES};
     spmx_gathering g;
     spmx_value *named = NULL;
     SPMX_TRY(spmx_lay_out_list(e, &list, columns, &g));
-    *p = (part){g.bags, g.weights, list.rows, spmx_layout_axes(&g.ids->layout)};
+    *terms = (spmx_terms){g.bags, g.weights, list.rows, spmx_layout_axes(&g.ids->layout)};
     if (list.use != SPMX_USE_MAX)
-        return spmx_undo_combiner(e, &g, list.use, &p->rows);
+        return spmx_undo_combiner(e, &g, list.use, &terms->rows);
     SPMX_TRY(spmx_emit_rows_by_id(e, &list, columns, &g, &named));
-    SPMX_TRY(spmx_new_buffer_like(e, named, &p->rows));
-    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &p->rows, named, g.bags, list.rows));
-    return spmx_emit_single_bags(e, g.ids, SPMX_IDS_IN_VALUES, &p->bags);
+    SPMX_TRY(spmx_new_buffer_like(e, named, &terms->rows));
+    SPMX_TRY(SPMX_EMIT_PLAIN(e, &kind, &terms->rows, named, g.bags, list.rows));
+    return spmx_emit_single_bags(e, g.ids, SPMX_IDS_IN_VALUES, &terms->bags);
 }
 
 typedef struct joined_bags {
@@ -142,7 +137,7 @@ static spmx_status join_rows(spmx_call *call) {
     return SPMX_OK;
 }
 
-static spmx_status join(spmx_expansion *e, const part *parts, int count, part *all) {
+static spmx_status join(spmx_expansion *e, const spmx_terms *parts, int count, spmx_terms *all) {
     static const spmx_step_kind bags = {"join bags", join_bags, SPMX_SHARED},
                                 weights = {"join weights", join_weights, SPMX_SHARED},
                                 rows = {"join rows", join_rows, 0};
@@ -153,7 +148,7 @@ static spmx_status join(spmx_expansion *e, const part *parts, int count, part *a
     SPMX_TRY(spmx_pool_take(e->pool, &inputs, 2 * (int64_t)count, sizeof(spmx_value *)));
     SPMX_TRY(spmx_pool_take(e->pool, &cotangents, count, sizeof(spmx_value *)));
     SPMX_TRY(SPMX_POOL_NEW(e->pool, repeated, count));
-    *all = (part){0};
+    *all = (spmx_terms){0};
     for (int p = 0; p < count; p++)
         all->axes |= parts[p].axes;
     for (int p = 0; p < count; p++) {
@@ -177,12 +172,12 @@ static spmx_status join(spmx_expansion *e, const part *parts, int count, part *a
 spmx_status spmx_join_lists(spmx_expansion *e, const spmx_row_list *lists, int count, spmx_value *table,
                             bool whole_rows, spmx_halo *halo, spmx_scatter *scatter) {
     const spmx_layout columns = whole_rows ? (spmx_layout){0} : table->layout;
-    part *parts = NULL;
+    spmx_terms *parts = NULL;
     table->open = false;
     SPMX_TRY(SPMX_POOL_NEW(e->pool, parts, count));
     for (int p = 0; p < count; p++)
-        SPMX_TRY(emit_part(e, lists[p], &columns, &parts[p]));
-    part all = parts[0];
+        SPMX_TRY(spmx_emit_terms(e, lists[p], &columns, &parts[p]));
+    spmx_terms all = parts[0];
     if (count > 1)
         SPMX_TRY(join(e, parts, count, &all));
     *scatter =

@@ -11,7 +11,7 @@ typedef struct reduce_params {
     int64_t width, offset;
     int8_t from, lists, weights, divisors; /* among the inputs, or -1 */
     spmx_reduction reduction;
-    bool adds, tiled;
+    bool adds, tiled, adds_weights;
 } reduce_params;
 
 typedef struct job {
@@ -27,7 +27,7 @@ typedef struct job {
 } job;
 
 /* For dtypes that have no arithmetic. A row of the result has one term in all, or none. */
-static void copy_segments(const spmx_gather *g, size_t size) {
+static void copy_stored(const spmx_gather *g, size_t size) {
     size_t bytes = (size_t)g->width * size;
     for (int64_t s = g->first; s < g->last; s++) {
         char *to = (char *)g->to + (size_t)(g->target ? g->target[s] : s) * bytes;
@@ -49,7 +49,7 @@ static void gather_range(const job *j, int64_t first, int64_t last) {
         if (spmx_dtype_computes(j->call->out->dtype))
             kernels->gather[j->reduction][j->from_dtype](&g);
         else
-            copy_segments(&g, spmx_dtype_size(j->from_dtype));
+            copy_stored(&g, spmx_dtype_size(j->from_dtype));
         return;
     }
     size_t bytes = (size_t)g.width * spmx_dtype_size(j->from_dtype);
@@ -137,6 +137,11 @@ static job job_of(const spmx_call *call, const spmx_segments *segments, const sp
              .rows = call->out->count / width,
              .reduction = reduction};
     j.gather.to = call->out->values;
+    if (spmx_is_quantized(from->dtype, call->out->dtype) && from->count) {
+        j.gather.scales = (const char *)from->values + width;
+        j.gather.from_stride += SPMX_SCALE_BYTES;
+        j.gather.from_rows = from->count / j.gather.from_stride;
+    }
     if (call->step->output->home)
         j.gather.to_stride = call->out_stride;
     return j;
@@ -161,10 +166,12 @@ static void run_job(spmx_call *call, job *j) {
 }
 
 void spmx_reduce_segments(spmx_call *call, const spmx_segments *segments, const spmx_block *from,
-                          const spmx_block *weights, int64_t width, spmx_reduction reduction) {
+                          const spmx_block *weights, int64_t width, spmx_reduction reduction,
+                          bool adds_weights) {
     if (width == 0)
         return;
     job j = job_of(call, segments, from, weights, width, reduction);
+    j.gather.adds_weights = adds_weights;
     run_job(call, &j);
 }
 
@@ -179,6 +186,7 @@ static spmx_status run_segments(spmx_call *call) {
                    p->reduction);
     j.tiling = p->tiled ? call->in[p->lists]->values : NULL;
     j.gather.accumulate = p->adds;
+    j.gather.adds_weights = p->adds_weights;
     j.divisors = p->divisors < 0 ? NULL : call->in[p->divisors]->values;
     j.has_epilogue = p->epilogue.fused.chain.length > 0;
     run_job(call, &j);
@@ -240,6 +248,7 @@ static void describe(const spmx_segment_reduce *how, reduce_params *p, inputs *i
     p->width = how->width;
     p->offset = (int64_t)how->offset;
     p->reduction = how->reduction;
+    p->adds_weights = how->adds_weights;
     p->from = add_input(in, how->from);
     p->lists = add_input(in, how->lists);
     p->weights = add_input(in, how->weights);

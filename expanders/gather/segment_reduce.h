@@ -5,6 +5,11 @@
 #include "kernels/segments.h"
 #include "registry/registry.h"
 
+/* Whether rows that are stored as one dtype and reduced to another are 8-bit rows, each with its scale. */
+static inline bool spmx_is_quantized(spmx_dtype stored, spmx_dtype result) {
+    return stored == SPMX_U8 && result == SPMX_F32;
+}
+
 typedef struct spmx_segment_reduce {
     spmx_value *from;  /* rows of `width` */
     spmx_value *lists; /* an object that has an spmx_segments at `offset` */
@@ -14,7 +19,8 @@ typedef struct spmx_segment_reduce {
      * `width`, but the same on every rank, so that all ranks merge the same steps. */
     int64_t tiling_width;
     spmx_reduction reduction;
-    /* Each may be NULL. */
+    bool adds_weights; /* as in spmx_gather */
+                       /* Each may be NULL. */
     spmx_value *weights;
     spmx_value *onto; /* what the result starts from */
     /* One for each row of the result. A sum is divided by it. Under any reduction, 0 makes the row zeros. */
@@ -27,7 +33,13 @@ spmx_status spmx_emit_segment_reduce(spmx_expansion *e, const spmx_segment_reduc
 
 /* Within a step: makes the rows of its output that `segments` has. `weights` may be NULL. */
 void spmx_reduce_segments(spmx_call *call, const spmx_segments *segments, const spmx_block *from,
-                          const spmx_block *weights, int64_t width, spmx_reduction reduction);
+                          const spmx_block *weights, int64_t width, spmx_reduction reduction,
+                          bool adds_weights);
+/* The same for segments of one term each. */
+static inline void spmx_copy_segments(spmx_call *call, const spmx_segments *segments, const spmx_block *from,
+                                      int64_t width) {
+    spmx_reduce_segments(call, segments, from, NULL, width, SPMX_REDUCE_SUM, false);
+}
 /* The kernel's arguments, but for the range of segments and `to`. `width` is not 0. */
 spmx_gather spmx_gather_of(const spmx_segments *segments, const spmx_block *from, const spmx_block *weights,
                            int64_t width);

@@ -50,7 +50,7 @@ spmx_status spmx_plan_product(spmx_expansion *e, spmx_gathering *g) {
 static spmx_status emit_by_blocks(spmx_expansion *e, const spmx_gathering *g, spmx_value **result) {
     spmx_halo_request request = {
         .table = *result, .among = spmx_layout_axes(&g->ids->layout), .options.strategy = SPMX_EXCHANGE_PULL};
-    spmx_scatter scatter = {.width = g->table->block.extent[1]};
+    spmx_scatter scatter = {.width = g->table->block.extent[1], .reduction = g->reduction};
     const spmx_bags *known = NULL;
     spmx_halo halo;
     spmx_label_add(&e->reason, "; a scatter-reduce takes the partial sums to their owners");
@@ -64,7 +64,7 @@ static spmx_status emit_by_blocks(spmx_expansion *e, const spmx_gathering *g, sp
     return spmx_emit_every_row(e, &scatter, result);
 }
 
-static spmx_status emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
+spmx_status spmx_emit_product(spmx_expansion *e, spmx_gathering *g, spmx_value **result) {
     SPMX_TRY(spmx_plan_product(e, g));
     SPMX_TRY(spmx_new_value(e, &g->type, g->by_blocks ? &g->owners : &g->layout, result));
     return g->by_blocks ? emit_by_blocks(e, g, result) : spmx_emit_gathered(e, g, NULL, result);
@@ -87,14 +87,14 @@ static spmx_status expand_spmm(spmx_expansion *e, spmx_value **result) {
                         .type = e->node->type,
                         .wanted = e->wanted};
     if (!swapped)
-        return emit_product(e, &g, result);
+        return spmx_emit_product(e, &g, result);
     spmx_layout wanted = e->wanted ? *e->wanted : (spmx_layout){0};
     for (int d = g.type.rank - 2, other = d + 1; d < g.type.rank; d++, other--) {
         g.type.shape[d] = e->node->type.shape[other];
         wanted.dim[d] = e->wanted ? e->wanted->dim[other] : wanted.dim[d];
     }
     g.wanted = e->wanted ? &wanted : NULL;
-    SPMX_TRY(emit_product(e, &g, result));
+    SPMX_TRY(spmx_emit_product(e, &g, result));
     return spmx_emit_swap(e, result);
 }
 

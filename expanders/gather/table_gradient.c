@@ -1,13 +1,13 @@
-/* The dense gradient by the table of a lookup, of bags or of an SpMM: the transpose of that op. */
+/* The gradient by the table of a lookup, of bags or of an SpMM: the transpose of that op. */
 #include "expanders/gather/product_gradient.h"
-#include "expanders/gather/row_list.h"
+#include "expanders/gather/sparse_table.h"
 
 SPMX_BUILTIN(gather_table_gradient);
 
 static spmx_status type_table_gradient(const spmx_node *node, spmx_type *result) {
     *result = node->operands[0]->type;
     result->dtype = node->operands[1]->type.dtype;
-    result->sparse = false;
+    result->sparse &= result->rank == 2;
     return SPMX_OK;
 }
 
@@ -15,6 +15,8 @@ static spmx_status expand_table_gradient(spmx_expansion *e, spmx_value **result)
     spmx_row_list list = spmx_row_list_of(e);
     spmx_gathering g = {0};
     spmx_scatter scatter;
+    if (e->node->type.sparse)
+        return spmx_emit_sparse_table_gradient(e, &list, result);
     if (list.table->type.sparse)
         SPMX_TRY(spmx_emit_op(e, "to_dense", &list.table, 1, NULL, &list.table));
     g.table = list.table;

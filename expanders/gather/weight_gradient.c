@@ -61,9 +61,9 @@ static spmx_status expand_weight_gradient(spmx_expansion *e, spmx_value **result
     spmx_row_list list = spmx_row_list_of(e);
     spmx_value *in[DIVISORS + 1] = {0};
     spmx_gathering g;
-    if (list.table->type.sparse)
-        SPMX_TRY(spmx_emit_op(e, "to_dense", &list.table, 1, NULL, &list.table));
-    const spmx_layout columns = list.table->layout;
+    const spmx_layout columns = spmx_is_quantized(list.table->type.dtype, e->node->type.dtype)
+                                    ? (spmx_layout){0}
+                                    : list.table->layout;
     SPMX_TRY(spmx_lay_out_list(e, &list, &columns, &g));
     SPMX_TRY(spmx_emit_rows_by_id(e, &list, &columns, &g, &in[NAMED_ROWS]));
     SPMX_TRY(spmx_undo_combiner(e, &g, list.use, &list.rows));
@@ -77,7 +77,7 @@ static spmx_status expand_weight_gradient(spmx_expansion *e, spmx_value **result
     return spmx_emit(e, &kind, &list.use, sizeof list.use, in, in[DIVISORS] ? DIVISORS + 1 : WEIGHTS, result);
 }
 
-/* The operands are those of `.table_gradient`. */
+/* The operands are those of `.table_gradient`, but the table may also be one of 8-bit rows. */
 SPMX_REGISTER_OP(weight_gradient, ".weight_gradient", "table, rows, ids, weights, use: str",
                  .type = type_weight_gradient, .expand = expand_weight_gradient);
 SPMX_REGISTER_SPARSE(dot_rows_by_id, ".weight_gradient", expand_weight_gradient, .priority = 0);

@@ -90,9 +90,21 @@ OUTLINE void gather_panels(const spmx_gather *g, panel_kernel *const *kernels, i
 
 #endif
 
-/* Vector `v` of a panel's row. */
-INLINE V F(panel_load)(spmx_dtype stored, const void *row, int v, int vectors, int64_t width) {
+INLINE int64_t F(stored_size)(spmx_dtype stored) {
+    return stored == DTYPE ? sizeof(T) : stored == SPMX_U8 ? 1 : 2;
+}
+
+/* weight * x or weight + x, with no branch. Adding -0 changes no number. */
+INLINE V F(weigh)(bool adds, T weight, V x) {
+    return F(fma)(F(splat)(adds ? 1 : weight), x, F(splat)(adds ? weight : (T)-0.0));
+}
+
+/* Vector `v` of a panel's row. Only an 8-bit row has a `scale`. */
+INLINE V F(panel_load)(spmx_dtype stored, const void *row, int v, int vectors, int64_t width,
+                       row_scale scale) {
     int64_t at = vectors <= 1 ? 0 : v == vectors - 1 ? width - LANES : v * LANES;
+    if (stored == SPMX_U8)
+        return (V)load_quantized((const uint8_t *)row + at, vectors ? LANES : width, scale);
     if (stored != DTYPE) {
         const uint16_t *halves = (const uint16_t *)row + at;
         return (V)widen_halves(stored, vectors ? load_halves(halves) : load_some_halves(halves, width));
@@ -118,27 +130,34 @@ INLINE void F(panel_store)(T *row, const V *sums, int vectors, int64_t width, bo
 typedef struct F(cursor) {
     const uint32_t *source, *prefetch_end;
     const T *weight;
-    const char *from;
+    const char *from, *scales;
     int64_t weight_step, stride, width;
+    bool adds_weights;
 } F(cursor);
 
 /* Takes in the next entry. */
 INLINE void F(panel_add)(panel_kind kind, V *sums, F(cursor) * at) {
     const int count = kind.vectors + !kind.vectors;
-    const int64_t bytes = count * LANES * (kind.stored == DTYPE ? (int64_t)sizeof(T) : 2);
+    const int64_t bytes = count * LANES * F(stored_size)(kind.stored);
     if (!kind.lean && at->source < at->prefetch_end) {
         const char *coming = at->from + at->source[rows_ahead(bytes)] * at->stride;
         UNROLL
         for (int line = 0; line * CACHE_LINE < bytes; line++)
             __builtin_prefetch(coming + line * CACHE_LINE);
+        /* Such rows start anywhere in a cache line, and so may reach into one more. */
+        if (kind.stored == SPMX_U8)
+            __builtin_prefetch(coming + at->width + SPMX_SCALE_BYTES - 1);
     }
     const char *row = at->from + *at->source * at->stride;
-    V weight = F(splat)(kind.unweighted ? 1 : *at->weight);
+    const row_scale scale =
+        kind.stored == SPMX_U8 ? load_scale(at->scales + *at->source * at->stride) : (row_scale){0};
+    const T weight = kind.unweighted ? 1 : *at->weight;
     UNROLL
     for (int v = 0; v < count; v++) {
-        V x = F(panel_load)(kind.stored, row, v, kind.vectors, at->width);
-        sums[v] = kind.how == SUM && !kind.unweighted ? F(fma)(weight, x, sums[v])
-                                                      : F(combine)(kind.how, x, sums[v]);
+        V x = F(panel_load)(kind.stored, row, v, kind.vectors, at->width, scale);
+        sums[v] = kind.unweighted   ? F(combine)(kind.how, x, sums[v])
+                  : kind.how == SUM ? F(fma)(F(splat)(weight), x, sums[v])
+                                    : F(combine)(kind.how, F(weigh)(at->adds_weights, weight, x), sums[v]);
     }
     at->source++;
     at->weight += at->weight_step;
@@ -171,7 +190,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
     static const T one = 1;
     const spmx_gather g = *work;
     const int count = kind.vectors + !kind.vectors;
-    const int64_t size = kind.stored == DTYPE ? sizeof(T) : 2, first = row_start(g.start, p->first);
+    const int64_t size = F(stored_size)(kind.stored), first = row_start(g.start, p->first);
     const bool streams = !kind.lean && p->streams, accumulate = !kind.lean && g.accumulate;
     F(cursor)
     at = {
@@ -180,8 +199,10 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
         .weight = g.weights ? (const T *)g.weights + first : &one,
         .weight_step = g.weights != NULL,
         .from = (const char *)g.from + p->column * size,
+        .scales = g.scales,
         .stride = g.from_stride * size,
         .width = p->width,
+        .adds_weights = g.adds_weights,
     };
     T *const columns = (T *)g.to + p->column;
     for (int64_t r = p->first, last = p->last; r < last; r++) {
@@ -197,7 +218,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
                                count * VECTOR_BYTES);
             UNROLL
             for (int v = 0; v < count; v++)
-                sums[v] = F(panel_load)(DTYPE, to, v, kind.vectors, at.width);
+                sums[v] = F(panel_load)(DTYPE, to, v, kind.vectors, at.width, (row_scale){0});
         }
         F(panel_row)(kind, sums, &at, g.source + (kind.lean || g.start ? g.start[r + 1] : r + 1));
         F(panel_store)(to, sums, kind.vectors, at.width, streams);
@@ -206,18 +227,41 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
 
 INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction how, spmx_dtype stored,
                             int vectors) {
-    const panel_kind kind = {how, stored, vectors, .unweighted = how != SUM};
+    const panel_kind kind = {how, stored, vectors, .unweighted = how != SUM && stored != DTYPE};
     if (F(is_narrow_sum)(kind) && !p->prefetch_end && !p->streams && !g->accumulate && g->start)
         F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .lean = true});
-    else if (stored == DTYPE && vectors >= 4 && vectors % 4 == 0 && !g->weights)
+    else if (stored == DTYPE && (how != SUM || (vectors >= 4 && vectors % 4 == 0)) && !g->weights)
         F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .unweighted = true});
     else
         F(panel_rows)(g, p, kind);
 }
 
+/* The minimum or maximum of one column. A vector's loads would be masked, and slower than single ones. */
+INLINE void F(extreme_column)(enum reduction how, const spmx_gather *work) {
+    const spmx_gather g = *work;
+    for (int64_t r = g.first; r < g.last; r++) {
+        T *to = (T *)g.to + (g.target ? g.target[r] : r) * g.to_stride;
+        T extreme = g.accumulate ? *to : F(identity)(how)[0];
+        bool has_nan = false;
+        for (int64_t e = g.start[r], end = g.start[r + 1]; e < end; e++) {
+            T x = ((const T *)g.from)[g.source[e] * g.from_stride];
+            if (g.weights)
+                x = g.adds_weights ? x + ((const T *)g.weights)[e] : x * ((const T *)g.weights)[e];
+#if IS_FLOAT
+            has_nan |= x != x;
+            extreme = (how == MIN ? x < extreme : x > extreme) ? x : extreme;
+#else
+            extreme = (how == MIN ? (S)x < (S)extreme : (S)x > (S)extreme) ? x : extreme;
+#endif
+        }
+        *to = has_nan ? (T)(IS_FLOAT ? NAN : 0) : extreme;
+    }
+}
+
 #if IS_FLOAT
 #include "kernels/generic/gather_column.h"
 #include "kernels/generic/gather_long.h"
+#include "kernels/generic/gather_ties.h"
 #endif
 
 /* As dot_lanes, with compensation between runs of SPMX_PLAIN_TERMS for each lane. */
@@ -266,5 +310,9 @@ OUTLINE void F(sample)(const spmx_sample *s) {
 
 #define STORED SPMX_BF16
 #define STORED_SUFFIX _bf16
+#include "kernels/generic/gather_stored.h"
+
+#define STORED SPMX_U8
+#define STORED_SUFFIX _u8
 #include "kernels/generic/gather_stored.h"
 #endif

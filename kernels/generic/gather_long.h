@@ -40,6 +40,7 @@ INLINE void F(sum_in_runs)(const spmx_gather *g, gather_kernel *plain) {
                         .source = g->source,
                         .weights = g->weights,
                         .from = g->from,
+                        .scales = g->scales,
                         .to = sums,
                         .from_stride = g->from_stride,
                         .to_stride = g->width == 1 ? 1 : STRIP_VECTORS * LANES,

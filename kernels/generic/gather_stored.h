@@ -23,9 +23,13 @@ PANEL(sum_16, SUM, 16)
 PANEL(min_0, MIN, 0)
 PANEL(min_1, MIN, 1)
 PANEL(min_2, MIN, 2)
+PANEL(min_3, MIN, 3)
+PANEL(min_4, MIN, 4)
 PANEL(max_0, MAX, 0)
 PANEL(max_1, MAX, 1)
 PANEL(max_2, MAX, 2)
+PANEL(max_3, MAX, 3)
+PANEL(max_4, MAX, 4)
 
 static void G(gather_plain_sum)(const spmx_gather *g) {
     static panel_kernel *const kernels[] = {
@@ -50,14 +54,13 @@ static void G(gather_plain_sum)(const spmx_gather *g) {
         return;
     }
 #endif
-    gather_panels(g, kernels, sizeof kernels / sizeof *kernels - 1, STORED == DTYPE ? sizeof(T) : 2,
-                  sizeof(T));
+    gather_panels(g, kernels, sizeof kernels / sizeof *kernels - 1, F(stored_size)(STORED), sizeof(T));
 }
 
 static void G(gather_sum)(const spmx_gather *g) {
 #if IS_FLOAT
     if (g->start && !g->all_short) {
-        F(gather_any_rows)(g, G(gather_plain_sum), STORED == DTYPE ? sizeof(T) : 2);
+        F(gather_any_rows)(g, G(gather_plain_sum), F(stored_size)(STORED));
         return;
     }
 #endif
@@ -65,13 +68,19 @@ static void G(gather_sum)(const spmx_gather *g) {
 }
 
 static void G(gather_min)(const spmx_gather *g) {
-    static panel_kernel *const kernels[] = {G(min_0), G(min_1), G(min_2)};
-    gather_panels(g, kernels, 2, STORED == DTYPE ? sizeof(T) : 2, sizeof(T));
+    static panel_kernel *const kernels[] = {G(min_0), G(min_1), G(min_2), G(min_3), G(min_4)};
+    if (STORED == DTYPE && g->width == 1 && g->start)
+        F(extreme_column)(MIN, g);
+    else
+        gather_panels(g, kernels, 4, F(stored_size)(STORED), sizeof(T));
 }
 
 static void G(gather_max)(const spmx_gather *g) {
-    static panel_kernel *const kernels[] = {G(max_0), G(max_1), G(max_2)};
-    gather_panels(g, kernels, 2, STORED == DTYPE ? sizeof(T) : 2, sizeof(T));
+    static panel_kernel *const kernels[] = {G(max_0), G(max_1), G(max_2), G(max_3), G(max_4)};
+    if (STORED == DTYPE && g->width == 1 && g->start)
+        F(extreme_column)(MAX, g);
+    else
+        gather_panels(g, kernels, 4, F(stored_size)(STORED), sizeof(T));
 }
 
 #undef G

@@ -45,6 +45,7 @@
 #include "kernels/generic/typed.h"
 
 #include "kernels/generic/cast.h"
+#include "kernels/generic/quantize.h"
 
 #define FLOATS(name) [SPMX_F32] = name##_f32, [SPMX_F64] = name##_f64
 #define INTEGERS(name) [SPMX_I32] = name##_i32, [SPMX_I64] = name##_i64
@@ -57,10 +58,11 @@ const spmx_kernels
             .name = QUOTE(ISA),
             .gather =
                 {
-                    [SUM] = {NUMBERS(gather_sum), HALVES(gather_sum)},
-                    [MIN] = {NUMBERS(gather_min), HALVES(gather_min)},
-                    [MAX] = {NUMBERS(gather_max), HALVES(gather_max)},
+                    [SUM] = {NUMBERS(gather_sum), HALVES(gather_sum), [SPMX_U8] = gather_sum_u8},
+                    [MIN] = {NUMBERS(gather_min), HALVES(gather_min), [SPMX_U8] = gather_min_u8},
+                    [MAX] = {NUMBERS(gather_max), HALVES(gather_max), [SPMX_U8] = gather_max_u8},
                 },
+            .ties = {[MIN] = {FLOATS(ties_min)}, [MAX] = {FLOATS(ties_max)}},
             .sample = {NUMBERS(sample)},
             .copy_rows = copy_rows,
             .local_rows = {INTEGERS(local_rows)},
@@ -116,6 +118,8 @@ const spmx_kernels
             .cross_entropy = {FLOATS(cross_entropy)},
             .cross_entropy_gradient = {FLOATS(cross_entropy_gradient)},
             .cast = cast,
+            .quantize = quantize,
+            .dequantize = dequantize,
             .transpose = transpose,
             .concat = concat,
             .matmul = {NUMBERS(matmul)},

@@ -79,6 +79,9 @@ INLINE vf64 trunc_f64(vf64 x) {
 INLINE bool any(vu32 x) {
     return !_mm256_testz_si256((__m256i)x, (__m256i)x);
 }
+INLINE vu32 widen_u8(vbyte x) {
+    return (vu32)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)x));
+}
 INLINE vu32 widen_u16(vhalf x) {
     return (vu32)_mm256_cvtepu16_epi32((__m128i)x);
 }

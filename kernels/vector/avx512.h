@@ -71,6 +71,9 @@ INLINE vf64 trunc_f64(vf64 x) {
 INLINE bool any(vu32 x) {
     return _mm512_test_epi32_mask((__m512i)x, (__m512i)x) != 0;
 }
+INLINE vu32 widen_u8(vbyte x) {
+    return (vu32)_mm512_cvtepu8_epi32((__m128i)x);
+}
 INLINE vu32 widen_u16(vhalf x) {
     return (vu32)_mm512_cvtepu16_epi32((__m256i)x);
 }

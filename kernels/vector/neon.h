@@ -42,6 +42,9 @@ INLINE vf64 trunc_f64(vf64 x) {
 INLINE bool any(vu32 x) {
     return vmaxvq_u32(x) != 0;
 }
+INLINE vu32 widen_u8(vbyte x) {
+    return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8((uint32_t)x))));
+}
 INLINE vu32 widen_u16(vhalf x) {
     return vmovl_u16(x);
 }

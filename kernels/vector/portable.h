@@ -54,6 +54,9 @@ INLINE bool any(vu32 x) {
     return (((vu64)x)[0] | ((vu64)x)[1]) != 0;
 }
 
+INLINE vu32 widen_u8(vbyte x) {
+    return __builtin_convertvector(x, vu32);
+}
 INLINE vu32 widen_u16(vhalf x) {
     return __builtin_convertvector(x, vu32);
 }

@@ -28,8 +28,9 @@ typedef int32_t vi32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t vi64 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t vu32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t vu64 __attribute__((vector_size(VECTOR_BYTES)));
-/* As many 16-bit lanes as vf32 has lanes. */
+/* As many 16-bit lanes, and as many bytes, as vf32 has lanes. */
 typedef uint16_t vhalf __attribute__((vector_size(VECTOR_BYTES / 2)));
+typedef uint8_t vbyte __attribute__((vector_size(VECTOR_BYTES / 4)));
 
 enum { WORDS = VECTOR_BYTES / 4, CACHE_LINE = 64 };
 

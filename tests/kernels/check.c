@@ -10,6 +10,12 @@ static uint64_t seed = 1;
 static struct { unsigned char *memory, *guard; } slots[SLOTS];
 static int used;
 
+int reseed(void **state) {
+    (void)state;
+    seed = 1;
+    return 0;
+}
+
 int64_t pick(int64_t limit) {
     return random_below(&seed, limit);
 }

@@ -12,6 +12,8 @@
 /* The table under test. */
 extern const spmx_kernels *kernels;
 
+/* The setup of each test, so that its numbers do not depend on the tests before it. */
+int reseed(void **state);
 /* A seeded number in [0, limit). */
 int64_t pick(int64_t limit);
 uint64_t pick_bits(void);
@@ -47,6 +49,8 @@ void gather_plainly(const spmx_gather *g, spmx_dtype stored, spmx_reduction how,
 void test_gather(void **state);
 void test_gather_cuts(void **state);
 void test_update(void **state);
+void test_ties(void **state);
+void test_quantize(void **state);
 void test_sample(void **state);
 void test_copy_rows(void **state);
 void test_concat(void **state);

@@ -24,8 +24,9 @@ static void test_choice(void **state) {
 }
 
 static int test_variant(const spmx_kernels *variant) {
-    const struct CMUnitTest tests[] = {
+    struct CMUnitTest tests[] = {
         cmocka_unit_test(test_gather),        cmocka_unit_test(test_gather_cuts),
+        cmocka_unit_test(test_ties),          cmocka_unit_test(test_quantize),
         cmocka_unit_test(test_sample),        cmocka_unit_test(test_copy_rows),
         cmocka_unit_test(test_concat),        cmocka_unit_test(test_transpose),
         cmocka_unit_test(test_local_rows),    cmocka_unit_test(test_casts),
@@ -42,6 +43,8 @@ static int test_variant(const spmx_kernels *variant) {
         cmocka_unit_test(test_long_products), cmocka_unit_test(test_matmul_run),
 #endif
     };
+    for (int i = 0; i < COUNT(tests); i++)
+        tests[i].setup_func = reseed;
     kernels = variant;
     print_message("Kernels: %s\n", variant->name);
     return cmocka_run_group_tests_name(variant->name, tests, NULL, NULL);

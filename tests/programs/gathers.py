@@ -1,10 +1,11 @@
 """NumPy's forms of the ops that gather rows, and a check of expressions under random layouts."""
 
 import os
+import subprocess
 
 import numpy as np
 import scipy.sparse
-from job import JobTest
+from job import BUILD, JobTest
 
 # The ranks, the mesh and the exchange strategy. SPMX_TEST_ROUNDS tries each with more layouts.
 JOBS = [(1, "x=1", "auto"), (3, "x=3", "push"), (4, "x=2, y=2", "auto")]
@@ -34,7 +35,15 @@ def matmul(a, b, transpose_a=False, transpose_b=False):
     return (a.swapaxes(-1, -2) if transpose_a else a) @ (b.swapaxes(-1, -2) if transpose_b else b)
 
 
-NUMPY = {op.__name__: op for op in (take, embedding_bag, scatter_add, matmul)} | {
+def aggregate(a, b, reduce="sum", combine="mul", empty=0, sparse=False):
+    """The zeros of `a`, and of a sparse `b`, are absent. One that a difference has moved is too."""
+    a, columns = a[..., None], b.reshape(len(b), -1)
+    terms = {"mul": a * columns, "add": a + columns, "second": columns + np.zeros_like(a, b.dtype)}[combine]
+    stored = (abs(a) > 1e-5) & ~(sparse & (abs(columns) < 1e-5))
+    return getattr(np.ma.array(terms, mask=~stored), reduce)(1).filled(empty).reshape(len(a), *b.shape[1:])
+
+
+NUMPY = {op.__name__: op for op in (take, embedding_bag, scatter_add, matmul, aggregate)} | {
     "embedding_lookup": take,
     "sampled_matmul": lambda mask, *factors, **flags: mask * matmul(*factors, **flags),
     "to_dense": lambda x: x,
@@ -88,6 +97,11 @@ class GatherTest(JobTest):
         dtype = "str" if value.dtype.kind == "U" else f"{value.dtype.kind}{8 * value.itemsize}"
         role = role or self.random.choice(["const", "input"])
         return f"{role} {name}: {'sparse ' * sparse}{dtype}{list(value.shape)}{self.layout(mesh, value.ndim)}"
+
+    def explain(self, program, arguments):
+        (self.folder / "p.spmx").write_text(program)
+        command = [BUILD / "spmx", "explain", "p.spmx", *arguments.split()]
+        return subprocess.check_output(command, cwd=self.folder, text=True)
 
     def jobs(self):
         return JOBS + (JOBS[1:] + [(4, "x=2, y=2", "push"), (4, "x=4", "pull")]) * (ROUNDS - 1)

@@ -11,3 +11,4 @@ tests_programs_pmpi_la_LDFLAGS = -module -shared -avoid-version -rpath $(libdir)
 dist_check_SCRIPTS += tests/programs/gather_gradient_test.py
 dist_check_SCRIPTS += tests/programs/minimize_test.py
 dist_check_SCRIPTS += tests/programs/language_test.py
+dist_check_SCRIPTS += tests/programs/aggregate_test.py tests/programs/tables_test.py

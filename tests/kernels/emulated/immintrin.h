@@ -83,6 +83,7 @@ INLINE vhalf to_f16(vf32 x) {
 #undef _mm512_stream_si512
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
+#undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtepu16_epi32
 #undef _mm512_cvtepi32_epi16
 #undef _mm512_shuffle_f32x4
@@ -93,6 +94,7 @@ INLINE vhalf to_f16(vf32 x) {
 #define _mm512_stream_si512(to, x) store_aligned(to, (vu32)(x))
 #define _mm512_cvtph_ps(x) from_f16((vhalf)(x))
 #define _mm512_cvtps_ph(x, rounding) to_f16(x)
+#define _mm512_cvtepu8_epi32(x) __builtin_convertvector((vbyte)(x), vu32)
 #define _mm512_cvtepu16_epi32(x) __builtin_convertvector((vhalf)(x), vu32)
 #define _mm512_cvtepi32_epi16(x) __builtin_convertvector((vu32)(x), vhalf)
 #define _mm512_shuffle_f32x4 simde_mm512_shuffle_f32x4
