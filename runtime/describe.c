@@ -115,7 +115,7 @@ static void describe_node(const spmx_function *function, const spmx_forecast *fo
     if (!choice && !emits_steps(work))
         return;
     fprintf(file, "\nline %d (%s): %s%s\n", node->line, spmx_line_title(function->graph, node->line).text,
-            choice ? spmx_node_name(node) : "layout", result->constant ? ", computed once" : "");
+            spmx_node_name(node), result->constant ? ", computed once" : "");
     if (choice)
         describe_choice(plan, choice, file);
     describe_steps(plan, forecast, work, file);

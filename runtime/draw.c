@@ -39,7 +39,7 @@ static spmx_label heading(const spmx_function *function, const spmx_node *node, 
     else if (node->kind == SPMX_NODE_DECLARED)
         spmx_label_add(&label, "%s", function->graph->statements[node->statement].name);
     else
-        spmx_label_add(&label, "line %d: %s", node->line, choice ? spmx_node_name(node) : "layout");
+        spmx_label_add(&label, "line %d: %s", node->line, spmx_node_name(node));
     if (choice)
         spmx_label_add(&label, " (%s)", choice->expander);
     return label;

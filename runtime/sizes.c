@@ -123,10 +123,10 @@ static spmx_status check_holds(const spmx_sizing *sizing, int statement, const s
 /* What a source gave such a dimension is only checked, so arithmetic binds nothing. */
 static spmx_status work_out(spmx_sizing *sizing, const spmx_expr *formula, int dimension, int statement) {
     const spmx_function *function = sizing->function;
-    int64_t size = 0, found = sizing->sizes[dimension];
-    int setter = sizing->setters[dimension], d = 0;
     if (!formula || function->stated_sizes[dimension] >= 0)
         return SPMX_OK;
+    int64_t size = 0, found = sizing->sizes[dimension];
+    int setter = sizing->setters[dimension], d = 0;
     SPMX_TRY(spmx_fail_at_statement(spmx_work_out_size(formula, sizing->sizes, &size), function, statement));
     sizing->sizes[dimension] = size;
     sizing->setters[dimension] = -1;

@@ -39,7 +39,7 @@ spmx_status spmx_merge_pending_sums(spmx_expansion *e) {
     }
     if (fewer->operand_count == e->node->operand_count)
         return SPMX_OK;
-    e->node = e->source = fewer;
+    e->node = fewer;
     e->operands[place] = total;
     return e->wanted ? spmx_relayout(e, &e->operands[place], e->wanted) : SPMX_OK;
 }

@@ -89,5 +89,5 @@ void plans_that_differ_are_refused(void **state) {
             assert_fails(compile_probe(), "the plan differs between ranks");
     probe.expand = ignore_a_failed_constant;
     assert_int_equal(compile_probe(), SPMX_INVALID);
-    close_program(run_program("input x: f64[6, 4]\noutput x"));
+    close_program(run_once("input x: f64[6, 4]\noutput x"));
 }

@@ -67,7 +67,7 @@ void attributes_are_typed_or_text(void **state) {
     (void)state;
     probe = (probe_settings){.expand = emit_itself};
     inner_expansions = 0;
-    program p = run_program("input a: f64[6, 4]\ny = test.op(a)\noutput y");
+    program p = run_once("input a: f64[6, 4]\ny = test.op(a)\noutput y");
     assert_true(inner_expansions >= 2);
     assert_elements(result_of(p, 0), -DENSE(0));
     close_program(p);

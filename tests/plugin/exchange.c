@@ -74,7 +74,7 @@ static void rows_stay_whole_wherever_the_result_goes(uint64_t *seed) {
         spmx_label_add(&text, "input a: sparse f64[6, 6] on [%s]\n", layouts[random_below(seed, 6)]);
         spmx_label_add(&text, "input b: f64[6, 4] on [%s]\n", layouts[random_below(seed, 6)]);
         spmx_label_add(&text, "y = test.op(a, b=b) on [%s]\noutput y", layouts[random_below(seed, 6)]);
-        close_program(run_program(text.text));
+        close_program(run_once(text.text));
     }
 }
 

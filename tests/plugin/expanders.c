@@ -45,8 +45,8 @@ static double row_product(int64_t i, int64_t k) {
 void expanders_emit_ops_and_ask_for_layouts(void **state) {
     (void)state;
     probe = (probe_settings){.expand = multiply_and_copy};
-    program p = run_program("input a: f64[6, 4] on [_, x]\ninput b: f64[4, 4] on [_, x]\n"
-                            "y = test.op(a, b=b)\noutput y");
+    program p = run_once("input a: f64[6, 4] on [_, x]\ninput b: f64[4, 4] on [_, x]\n"
+                         "y = test.op(a, b=b)\noutput y");
     assert_layout(result_of(p, 0), "x,_");
     assert_elements(result_of(p, 0), row_product(i, j));
     close_program(p);
@@ -145,7 +145,7 @@ void partial_results_take_a_reduction(void **state) {
     for (extreme = SPMX_REDUCE_MIN; extreme <= SPMX_REDUCE_MAX; extreme++) {
         probe = (probe_settings){.type = one_column, .expand = reduce_as_aligned};
         program p =
-            run_program("input a: f64[6, 4] on [_, x]\ny = test.op(a)\nz = y * y on [x, _]\noutput y, z");
+            run_once("input a: f64[6, 4] on [_, x]\ny = test.op(a)\nz = y * y on [x, _]\noutput y, z");
         assert_elements(result_of(p, 0), row_extreme(i));
         assert_elements(result_of(p, 1), row_extreme(i) * row_extreme(i));
         close_program(p);
@@ -215,7 +215,7 @@ void expanders_build_on_those_they_outrank(void **state) {
     (void)state;
     for (int factor = 2; factor > 0; factor--) {
         wraps = factor == 2;
-        program p = run_program("input a: sparse f64[6, 4]\ny = -a\noutput y");
+        program p = run_once("input a: sparse f64[6, 4]\ny = -a\noutput y");
         assert_elements(result_of(p, 0), -factor * STORED(0));
         close_program(p);
     }
@@ -245,7 +245,7 @@ void dense_form_takes_what_is_declined(void **state) {
     int warnings = 0;
     reopen_context((spmx_context_options){.warn = count_warning, .listener = &warnings});
     probe = (probe_settings){.expand = decline_sparse, .kernel = KERNEL(.run = copy_input)};
-    program p = run_program("input a: sparse f64[6, 4]\nvar v: f64[6, 4]\ny = test.stateful(a, v)\noutput y");
+    program p = run_once("input a: sparse f64[6, 4]\nvar v: f64[6, 4]\ny = test.stateful(a, v)\noutput y");
     assert_elements(result_of(p, 0), STORED(0));
     assert_int_equal(warnings, spmx_context_rank(context) == 0);
     close_program(p);

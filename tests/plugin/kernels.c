@@ -68,9 +68,8 @@ void kernels_find_inputs_and_attributes(void **state) {
     (void)state;
     runs = 0;
     probe = (probe_settings){.kernel = KERNEL(.run = look_around, .data = "data", .data_size = 5)};
-    close_program(
-        run_program("input a: f64[6, 4] on [x, _]\nvar v: f64[6, 4] on [_, x]\n"
-                    "y = test.op(a, b=v, r=2, flag=true, shape=[2, 0, 5], names=\"only\")\noutput y"));
+    close_program(run_once("input a: f64[6, 4] on [x, _]\nvar v: f64[6, 4] on [_, x]\n"
+                           "y = test.op(a, b=v, r=2, flag=true, shape=[2, 0, 5], names=\"only\")\noutput y"));
     probe.kernel = KERNEL(.run = look_at_the_least, .inputs = "left, right");
     assert_program_fails("input a: f64[6, 4]\ny = test.op(a, shape=[-1])\noutput y", "test.op: shape: ");
     assert_int_equal(runs, 2);
@@ -102,7 +101,7 @@ void kernels_forward_without_a_copy(void **state) {
         runs = 0;
         probe = (probe_settings){
             .kernel = KERNEL(.run = forward_at_times, .forwards = true, .keeps_pattern = form == 2)};
-        program p = run_program(texts[form > 0]);
+        program p = run_once(texts[form > 0]);
         for (int step = 0; step < 3; step++) {
             assert_true(step == 1 || spmx_tensor_block(result_of(p, 0))->values == forwarded);
             assert_elements(result_of(p, 0), step == 1 ? 0 : 2 * (form ? STORED(0) : DENSE(0)));
@@ -112,7 +111,7 @@ void kernels_forward_without_a_copy(void **state) {
         close_program(p);
     }
     probe.kernel = KERNEL(.run = forward_last, .forwards = true);
-    program p = run_program("input a: f64[6, 4]\nvar v: f64[6, 4]\ny = test.op(v)\nupdate v += a\noutput y");
+    program p = run_once("input a: f64[6, 4]\nvar v: f64[6, 4]\ny = test.op(v)\nupdate v += a\noutput y");
     assert_elements(result_of(p, 0), 0);
     close_program(p);
     assert_program_fails("input a: f64[6, 4]\ny = test.op(a, b=cast(a, \"f32\"))\noutput y",
@@ -162,7 +161,7 @@ static spmx_status spell(spmx_call *call) {
 void kernels_make_sparse_and_string_results(void **state) {
     (void)state;
     probe = (probe_settings){.kernel = KERNEL(.run = first_entries)};
-    program p = run_program("input a: sparse f64[6, 4] on [x, _]\ny = test.op(a) on [_, x]\noutput y");
+    program p = run_once("input a: sparse f64[6, 4] on [x, _]\ny = test.op(a) on [_, x]\noutput y");
     assert_ok(spmx_instance_run(p.instance));
     assert_elements(result_of(p, 0), first_entry(i, j));
     close_program(p);
@@ -170,7 +169,7 @@ void kernels_make_sparse_and_string_results(void **state) {
     assert_program_fails("input a: sparse f64[6, 4]\ny = test.op(a, 2)\noutput y", "outside");
 
     probe = (probe_settings){.type = strings_type, .kernel = KERNEL(.run = spell, .keeps_pattern = true)};
-    p = run_program("input a: sparse f64[6, 4]\ny = test.op(a)\nz = test.op(-a)\noutput y, z, a");
+    p = run_once("input a: sparse f64[6, 4]\ny = test.op(a)\nz = test.op(-a)\noutput y, z, a");
     const spmx_block *y = spmx_tensor_block(result_of(p, 0)), *a = spmx_tensor_block(result_of(p, 2));
     assert_int_equal(y->count, a->count);
     for (int64_t e = 0; e < a->count; e++)
@@ -225,10 +224,10 @@ static spmx_status use_temporaries(spmx_call *call) {
 void kernels_keep_temporaries(void **state) {
     (void)state;
     probe = (probe_settings){.kernel = KERNEL(.run = use_temporaries)};
-    program p = run_program("input a: f64[6, 4]\ny = test.op(test.op(a, 0), 1)\noutput y");
+    program p = run_once("input a: f64[6, 4]\ny = test.op(test.op(a, 0), 1)\noutput y");
     assert_ok(spmx_instance_run(p.instance));
     close_program(p);
-    close_program(run_program("y = test.op(test.op(1.5, 0), 1)\noutput y"));
+    close_program(run_once("y = test.op(test.op(1.5, 0), 1)\noutput y"));
     for (int k = 0; k <= 2; k += 2) {
         p = (program){0};
         assert_int_equal(try_program(k ? "input a: f64[6, 4]\ny = test.op(test.op(a, 0), 2)\noutput y"

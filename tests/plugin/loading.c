@@ -108,6 +108,6 @@ void loads_on_all_ranks_or_none(void **state) {
         assert_ok(spmx_plugin_load(context, maximum.text));
     }
     load_a_copy(momentum.text);
-    close_program(run_program("input x: f64[6, 4]\noutput x"));
+    close_program(run_once("input x: f64[6, 4]\noutput x"));
     spmx_context_destroy(context);
 }

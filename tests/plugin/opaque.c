@@ -69,10 +69,10 @@ SPMX_REGISTER_OP(unpack, "test.unpack", "like, box", .type = type_unpack, .expan
 
 void opaque_values_add_up(void **state) {
     (void)state;
-    program p = run_program(BOXES "sum = test.unpack(a, add_n(p, q, zeros_like(p), add_n(q)))\n"
-                                  "zero = test.unpack(a, zeros_like(q))\n"
-                                  "constant = a + test.unpack(0.0, add_n(test.pack(1.0), test.pack(2.0)))\n"
-                                  "output sum, zero, constant");
+    program p = run_once(BOXES "sum = test.unpack(a, add_n(p, q, zeros_like(p), add_n(q)))\n"
+                               "zero = test.unpack(a, zeros_like(q))\n"
+                               "constant = a + test.unpack(0.0, add_n(test.pack(1.0), test.pack(2.0)))\n"
+                               "output sum, zero, constant");
     assert_ok(spmx_instance_run(p.instance));
     assert_elements(result_of(p, 0), DENSE(0) + 2 * DENSE(1));
     assert_elements(result_of(p, 1), 0);

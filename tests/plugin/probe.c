@@ -81,7 +81,7 @@ spmx_status try_program(const char *text, program *p) {
     return spmx_instance_run(p->instance);
 }
 
-program run_program(const char *text) {
+program run_once(const char *text) {
     program p = {0};
     assert_ok(try_program(text, &p));
     return p;

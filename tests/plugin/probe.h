@@ -29,7 +29,7 @@ void reopen_on_random_mesh(uint64_t *seed);
 spmx_tensor *scattered_matrix(uint64_t *seed, const spmx_type *type, int64_t salt);
 /* Compiles and runs once. Inputs that the text declares as f64[6, 4] hold known(salt = their index). */
 spmx_status try_program(const char *text, program *p);
-program run_program(const char *text);
+program run_once(const char *text);
 /* Compiling or running fails on every rank with these words. */
 #define assert_program_fails(text, words)                                                                    \
     do {                                                                                                     \

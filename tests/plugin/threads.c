@@ -35,7 +35,7 @@ void kernels_use_the_threads(void **state) {
     (void)state;
     reopen_context((spmx_context_options){.threads = THREADS});
     probe = (probe_settings){.kernel = KERNEL(.run = double_rows)};
-    program p = run_program("input a: f64[400, 300]\ny = test.op(a)\noutput y");
+    program p = run_once("input a: f64[400, 300]\ny = test.op(a)\noutput y");
     assert_elements(result_of(p, 0), 2 * known(MATRIX(400, 300), 0, i, j));
     close_program(p);
     assert_fails(spmx_call_parallel(NULL, 1, double_row, NULL), "call is NULL");

@@ -62,7 +62,7 @@ void writes_follow_the_program(void **state) {
             "three = test.stateful(a, v)\nfour = test.stateful(a, v)\nfive = test.stateful(s, v, k=6)\n"
             "six = test.stateful(v, w, k=1)\noutput four, v, w",
             layouts[round % 3], layouts[round / 3]);
-        program p = run_program(text);
+        program p = run_once(text);
         assert_elements(result_of(p, 2), 0);
         assert_ok(spmx_instance_run(p.instance));
         for (int r = 1; r <= 2; r++)
@@ -82,8 +82,8 @@ void writes_wait_for_success(void **state) {
     (void)state;
     use_writing_kernel();
     program p =
-        run_program("input a: f64[6, 4] on [x, _]\nvar v: f64[6, 4] on [x, _]\nvar w: f64[6, 4] on [_, x]\n"
-                    "y = test.stateful(test.stateful(a, v), test.stateful(a, w), k=5)\noutput v, w");
+        run_once("input a: f64[6, 4] on [x, _]\nvar v: f64[6, 4] on [x, _]\nvar w: f64[6, 4] on [_, x]\n"
+                 "y = test.stateful(test.stateful(a, v), test.stateful(a, w), k=5)\noutput v, w");
     spmx_variable *v = NULL;
     spmx_tensor *snapshot = NULL;
     assert_ok(spmx_function_variable(p.function, 0, &v));
@@ -137,9 +137,9 @@ void steady_steps_allocate_nothing(void **state) {
     (void)state;
     use_writing_kernel();
     probe.kernel.run = write_by_way_of_a_temporary;
-    program p = run_program("input a: f64[6, 4] on [x, _]\ninput s: sparse f64[6, 4] on [x, _]\n"
-                            "var v: f64[6, 4] on [x, _]\nvar w: f64[6, 4] on [_, x]\n"
-                            "y = test.stateful(a, v)\nz = test.stateful(s, w, k=6)\noutput y");
+    program p = run_once("input a: f64[6, 4] on [x, _]\ninput s: sparse f64[6, 4] on [x, _]\n"
+                         "var v: f64[6, 4] on [x, _]\nvar w: f64[6, 4] on [_, x]\n"
+                         "y = test.stateful(a, v)\nz = test.stateful(s, w, k=6)\noutput y");
     assert_ok(spmx_instance_run(p.instance));
     int64_t before = allocations();
     assert_true(before > 0);
