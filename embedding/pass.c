@@ -49,10 +49,11 @@ static spmx_status emit_training(spmx_expansion *e, const spmx_table *table, spm
                               .arrived_weights = ports[SPMX_PORT_ARRIVED_WEIGHTS]};
     SPMX_TRY(sliced ? spmx_emit_sliced_arrivals(e, table, &halo, &gradients)
                     : spmx_emit_arrivals(e, &halo, &gradients));
-    spmx_training training = {.rule = rule,
-                              .epsilon = config->epsilon,
-                              .beta1 = config->beta1,
-                              .beta2 = config->beta2,
+    spmx_training training = {.optimizer = {.rule = rule,
+                                            .lazy = true,
+                                            .epsilon = config->epsilon,
+                                            .beta1 = config->beta1,
+                                            .beta2 = config->beta2},
                               .rate = ports[SPMX_PORT_RATE],
                               .table = ports[SPMX_PART_WEIGHTS],
                               .first =

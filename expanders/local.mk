@@ -28,7 +28,9 @@ BUILTINS = \
   expanders/gather/aggregate.c \
   expanders/gather/aggregate_gradient.c \
   expanders/gather/aggregate_sparse.c \
+  expanders/gather/optimize_rows.c \
   expanders/gather/quantized.c \
+  expanders/gather/touched_rows.c \
   expanders/gather/table_gradient.c \
   expanders/gather/take.c \
   expanders/gather/take_sparse.c \

@@ -26,7 +26,7 @@ static spmx_status read_statement(const spmx_evaluation *e, int index, spmx_node
                                statement->line, call);
 }
 
-static spmx_status train(spmx_graph *graph, int var, int minimize, const spmx_optimizer *optimizer) {
+static spmx_status train(spmx_graph *graph, int var, int minimize, const spmx_optimizer_settings *optimizer) {
     graph->line = graph->statements[var].update_line = graph->statements[minimize].line;
     graph->statements[var].trained_by = minimize;
     graph->statements[var].first_slot = graph->statement_count;
@@ -44,7 +44,7 @@ static spmx_status choose_vars(const spmx_evaluation *e, int minimize, int *visi
     const spmx_expr *over = graph->statements[minimize].over;
     spmx_node *loss = NULL, *call = NULL;
     SPMX_TRY(read_statement(e, minimize, &loss, &call));
-    spmx_optimizer optimizer = spmx_optimizer_of(call);
+    spmx_optimizer_settings optimizer = spmx_optimizer_of(call);
     for (int i = 0; over && i < over->count; i++)
         SPMX_TRY(train(graph, graph->symbols[over->items[i]->index].given_by, minimize, &optimizer));
     if (over)

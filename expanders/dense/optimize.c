@@ -105,7 +105,7 @@ static spmx_status emit_mean_squares(spmx_expansion *e, spmx_value *gradient, co
 
 static spmx_status expand_optimize(spmx_expansion *e, spmx_value **result) {
     static const spmx_step_kind kind = {"train", run_update, 0};
-    spmx_optimizer optimizer = spmx_optimizer_of(e->node);
+    spmx_optimizer_settings optimizer = spmx_optimizer_of(e->node);
     spmx_value *x = *result = e->operands[SPMX_TRAINED], *inputs[INPUT_COUNT] = {0};
     int count = e->node->operand_count - 1;
     memcpy(inputs, e->operands + SPMX_TRAINED_GRADIENT, (size_t)count * sizeof(spmx_value *));

@@ -25,20 +25,20 @@ typedef struct spmx_slot_kind {
     bool counts;   /* it is an i64; the others have the dtype of the gradient */
 } spmx_slot_kind;
 
-typedef struct spmx_optimizer {
+typedef struct spmx_optimizer_settings {
     spmx_rule rule;
     bool lazy;      /* as SparseAdam, whose epsilon is added before the correction for bias */
     bool decoupled; /* weight decay shrinks the weights, and does not go through the gradient */
     double momentum, weight_decay, epsilon, initial, beta1, beta2;
     int slot_count;
     const spmx_slot_kind *slots;
-} spmx_optimizer;
+} spmx_optimizer_settings;
 
 /* Checks a call such as adam(rate=0.1). `*call` has the rate as its operand, and the rest as attributes. */
 spmx_status spmx_call_optimizer(spmx_pool *pool, const char *name, const spmx_argument *arguments, int count,
                                 int line, spmx_node **call);
 /* Of such a call, or of a node that has SPMX_OPTIMIZER_ATTRIBUTES. */
-spmx_optimizer spmx_optimizer_of(const spmx_node *node);
+spmx_optimizer_settings spmx_optimizer_of(const spmx_node *node);
 /* The update of vars[0], whose slots follow it. */
 spmx_status spmx_optimize_node(spmx_pool *pool, const spmx_node *call, spmx_node *loss,
                                spmx_node *const *vars, spmx_node **node);
@@ -51,6 +51,6 @@ static inline spmx_dtype spmx_training_dtype(spmx_dtype stored) {
 /* Fixes the layout of `x`, and gives its `count` slots the same. */
 spmx_status spmx_place_slots(spmx_expansion *e, spmx_value *x, spmx_value *const *slots, int count);
 /* The kernel's rule and numbers for one step. It counts the step in `*steps`, which only Adam has. */
-spmx_update spmx_begin_update(const spmx_optimizer *optimizer, double rate, int64_t *steps);
+spmx_update spmx_begin_update(const spmx_optimizer_settings *optimizer, double rate, int64_t *steps);
 
 #endif

@@ -38,7 +38,7 @@ static spmx_status type_call(const spmx_node *node, spmx_type *result) {
 /* These are not registered, so their names stay free for ops and functions. */
 static const struct known_optimizer {
     spmx_op call;
-    spmx_optimizer traits;
+    spmx_optimizer_settings traits;
 } known[] = {
     {{.name = "sgd", .signature = "rate, momentum: real = 0, weight_decay: real = 0", .type = type_call},
      {SPMX_MOMENTUM, .slot_count = 1, .slots = momentum}},
@@ -83,9 +83,9 @@ static const spmx_literal *setting(const spmx_node *node, const char *name) {
     return &absent;
 }
 
-spmx_optimizer spmx_optimizer_of(const spmx_node *node) {
+spmx_optimizer_settings spmx_optimizer_of(const spmx_node *node) {
     const char *name = setting(node, "optimizer")->text;
-    spmx_optimizer o = find(name ? name : node->op->name)->traits;
+    spmx_optimizer_settings o = find(name ? name : node->op->name)->traits;
     o.momentum = setting(node, "momentum")->real;
     o.weight_decay = setting(node, "weight_decay")->real;
     o.epsilon = setting(node, "epsilon")->real;
@@ -100,7 +100,7 @@ spmx_optimizer spmx_optimizer_of(const spmx_node *node) {
 }
 
 /* Adam's corrections for the bias of its moments go into the rate and epsilon. */
-spmx_update spmx_begin_update(const spmx_optimizer *optimizer, double rate, int64_t *steps) {
+spmx_update spmx_begin_update(const spmx_optimizer_settings *optimizer, double rate, int64_t *steps) {
     spmx_update update = {.rule = optimizer->rule,
                           .rate = rate,
                           .epsilon = optimizer->epsilon,

@@ -1,12 +1,11 @@
 #include "expanders/gather/optimizer.h"
 
-#include <math.h>
-
 enum { RATE = SPMX_TOTALS_INPUTS, FIRST, SECOND, STEPS, INPUT_COUNT };
 
 typedef struct training_params {
     spmx_totals_params totals;
-    spmx_update update; /* without its arrays and its rate */
+    spmx_optimizer_settings optimizer;
+    int64_t width, column;
 } training_params;
 
 static void train_tile(const spmx_call *call, const spmx_tile_of_totals *tile, const void *data) {
@@ -18,20 +17,16 @@ static void train_tile(const spmx_call *call, const spmx_tile_of_totals *tile, c
     call->kernels->update[call->out->dtype](&update);
 }
 
-/* Adam's correction for the bias of its moments goes into the rate. */
-static double count_adam_step(int64_t *steps, const spmx_update *update) {
-    *steps = spmx_clamp(*steps, 0, INT64_MAX - 1) + 1;
-    return sqrt(1 - pow(update->beta2, (double)*steps)) / (1 - pow(update->beta1, (double)*steps));
-}
-
 static spmx_status train(spmx_call *call) {
-    spmx_update update = ((const training_params *)call->params)->update;
+    const training_params *params = call->params;
+    spmx_update update = spmx_begin_update(&params->optimizer, *(const double *)call->in[RATE]->values,
+                                           call->input_count > STEPS ? call->in[STEPS]->values : NULL);
+    update.width = params->width;
+    update.gradient_width = params->totals.width;
+    update.column = params->column;
     update.weights = call->out->values;
     update.first = call->input_count > FIRST ? call->in[FIRST]->values : NULL;
     update.second = call->input_count > SECOND ? call->in[SECOND]->values : NULL;
-    update.rate = *(const double *)call->in[RATE]->values;
-    if (update.rule == SPMX_ADAM)
-        update.rate *= count_adam_step(call->in[STEPS]->values, &update);
     spmx_for_totals(call, train_tile, &update);
     return SPMX_OK;
 }
@@ -43,13 +38,8 @@ spmx_status spmx_commit_training(spmx_expansion *e, const spmx_scatter *gradient
                                        [FIRST] = training->first,
                                        [SECOND] = training->second,
                                        [STEPS] = training->steps};
-    training_params params = {.update = {.rule = training->rule,
-                                         .width = training->width,
-                                         .gradient_width = gradients->width,
-                                         .column = training->column,
-                                         .epsilon = training->epsilon,
-                                         .beta1 = training->beta1,
-                                         .beta2 = training->beta2}};
+    training_params params = {
+        .optimizer = training->optimizer, .width = training->width, .column = training->column};
     int count = training->steps ? INPUT_COUNT : training->first ? SECOND : FIRST;
     SPMX_TRY(spmx_prepare_totals(e, gradients, training->table, &params.totals, inputs));
     return spmx_emit_commit(e, &kind, &params, sizeof params, inputs, count, training->table);

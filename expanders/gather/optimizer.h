@@ -2,12 +2,12 @@
 #ifndef SPMX_EXPANDERS_GATHER_OPTIMIZER_H
 #define SPMX_EXPANDERS_GATHER_OPTIMIZER_H
 
+#include "expanders/dense/optimize.h"
 #include "expanders/gather/scatter.h"
 
 /* See spmx_update for the rules. The table and its slots are changed in place. */
 typedef struct spmx_training {
-    spmx_rule rule;
-    double epsilon, beta1, beta2;
+    spmx_optimizer_settings optimizer;
     spmx_value *rate; /* one f64 */
     spmx_value *table;
     spmx_value *first, *second, *steps; /* the slots that the rule has; Adam counts its steps in one i64 */

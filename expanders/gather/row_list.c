@@ -6,10 +6,13 @@
 
 #include <string.h>
 
+spmx_row_list spmx_read_row_list(spmx_value *const *operands, int count, spmx_row_use use) {
+    return (spmx_row_list){operands[0], operands[1], operands[2], count > 3 ? operands[3] : NULL, use};
+}
+
 spmx_row_list spmx_row_list_of(const spmx_expansion *e) {
-    return (spmx_row_list){e->operands[0], e->operands[1], e->operands[2],
-                           e->node->operand_count > 3 ? e->operands[3] : NULL,
-                           spmx_use_named(spmx_node_attribute(e->node, "use"))};
+    return spmx_read_row_list(e->operands, e->node->operand_count,
+                              spmx_use_named(spmx_node_attribute(e->node, "use")));
 }
 
 spmx_status spmx_emit_flat_rows(spmx_expansion *e, int first, spmx_value **value) {

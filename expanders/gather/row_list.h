@@ -15,8 +15,13 @@ typedef struct spmx_row_list {
     spmx_row_use use;
 } spmx_row_list;
 
+spmx_row_list spmx_read_row_list(spmx_value *const *operands, int count, spmx_row_use use);
 /* Those of the node that is being expanded. */
 spmx_row_list spmx_row_list_of(const spmx_expansion *e);
+
+/* The list's dense gradient, in the shape of `like`. */
+spmx_status spmx_emit_table_gradient(spmx_expansion *e, const spmx_row_list *list, const spmx_type *like,
+                                     spmx_value **result);
 
 /* Views `*value` with all dimensions from `first` on as one. */
 spmx_status spmx_emit_flat_rows(spmx_expansion *e, int first, spmx_value **value);

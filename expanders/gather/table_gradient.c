@@ -11,31 +11,34 @@ static spmx_status type_table_gradient(const spmx_node *node, spmx_type *result)
     return SPMX_OK;
 }
 
-static spmx_status expand_table_gradient(spmx_expansion *e, spmx_value **result) {
-    spmx_row_list list = spmx_row_list_of(e);
-    spmx_gathering g = {0};
+spmx_status spmx_emit_table_gradient(spmx_expansion *e, const spmx_row_list *list, const spmx_type *like,
+                                     spmx_value **result) {
+    spmx_gathering g = {.table = list->table};
     spmx_scatter scatter;
-    if (e->node->type.sparse)
-        return spmx_emit_sparse_table_gradient(e, &list, result);
-    if (list.table->type.sparse)
-        SPMX_TRY(spmx_emit_op(e, "to_dense", &list.table, 1, NULL, &list.table));
-    g.table = list.table;
-    SPMX_TRY(list.use == SPMX_USE_MAX ? spmx_join_lists(e, &list, 1, list.table, false, &g.halo, &scatter)
-                                      : spmx_find_forward_plan(e, &list, &g, &scatter));
+    SPMX_TRY(list->use == SPMX_USE_MAX ? spmx_join_lists(e, list, 1, list->table, false, &g.halo, &scatter)
+                                       : spmx_find_forward_plan(e, list, &g, &scatter));
     spmx_type type = g.table->type;
     spmx_layout layout = g.table->layout;
-    type.dtype = e->node->type.dtype;
+    type.dtype = list->rows->type.dtype;
     layout.partial = spmx_partial_axes(&g);
     SPMX_TRY(spmx_emit_reverse(e, &g.halo, SPMX_EVERY_ROW, &scatter));
     SPMX_TRY(spmx_emit_arrivals(e, &g.halo, &scatter));
     SPMX_TRY(spmx_new_value(e, &type, &layout, result));
     SPMX_TRY(spmx_emit_every_row(e, &scatter, result));
-    if (spmx_same_shape(&type, &e->node->type))
+    if (spmx_same_shape(&type, like))
         return SPMX_OK;
     return spmx_emit_op_with(
         e, "reshape", result, 1,
-        SPMX_ATTRIBUTES({"shape", SPMX_ATTRIBUTE_INTS, e->node->type.rank, .integers = e->node->type.shape}),
-        result);
+        SPMX_ATTRIBUTES({"shape", SPMX_ATTRIBUTE_INTS, like->rank, .integers = like->shape}), result);
+}
+
+static spmx_status expand_table_gradient(spmx_expansion *e, spmx_value **result) {
+    spmx_row_list list = spmx_row_list_of(e);
+    if (e->node->type.sparse)
+        return spmx_emit_sparse_table_gradient(e, &list, result);
+    if (list.table->type.sparse)
+        SPMX_TRY(spmx_emit_op(e, "to_dense", &list.table, 1, NULL, &list.table));
+    return spmx_emit_table_gradient(e, &list, &e->node->type, result);
 }
 
 /* `rows` is the cotangent of an op that read `table` by `ids` and `weights`, in the spmx_row_use `use`. */
