@@ -176,7 +176,9 @@ spmx_status spmx_pool_take(spmx_pool *pool, void *out, int64_t count, size_t siz
 
 spmx_status spmx_pool_copy(spmx_pool *pool, void *out, const void *bytes, size_t size) {
     char *copy = NULL;
-    SPMX_TRY(carve(pool, size + 1, 1, &copy));
+    /* A type's alignment divides its size, so short texts need little padding. */
+    size_t multiple = size | _Alignof(max_align_t);
+    SPMX_TRY(carve(pool, size + 1, multiple & (0 - multiple), &copy));
     if (size)
         memcpy(copy, bytes, size);
     copy[size] = '\0';

@@ -47,7 +47,7 @@ typedef struct spmx_pool {
 } spmx_pool;
 
 spmx_status spmx_pool_take(spmx_pool *pool, void *out, int64_t count, size_t size);
-/* A copy of `size` bytes, with a NUL after them. */
+/* A copy of `size` bytes, with a NUL after them. It is aligned for any type of that size. */
 spmx_status spmx_pool_copy(spmx_pool *pool, void *out, const void *bytes, size_t size);
 /* Makes room for one more element in the array `*(T **)array` of `count`, which only this function sizes. */
 spmx_status spmx_pool_extend(spmx_pool *pool, void *array, int64_t count, size_t size);

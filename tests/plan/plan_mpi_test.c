@@ -209,7 +209,7 @@ static void bad_calls_are_refused(void **state) {
                                            {"-cast(a, \"f16\")", "cast it first"},
                                            {"cast(a, \"float\")", "no dtype 'float'"},
                                            {"a @ a", "inner sizes 3 and 2 differ"},
-                                           {"v @ v", "rank 2 to 5"},
+                                           {"v @ 2", "rank 1 to 5"},
                                            {"add_n(a, v)", "differ in shape"},
                                            {"concat(a, v)", "may differ only along axis 0"},
                                            {"concat(a, a, axis=2)", "axis 2 is out of range"},
