@@ -4,36 +4,38 @@
 #include "core/type.h"
 #include "mesh/discovery.h"
 
-static spmx_status size_inboxes(spmx_mesh *mesh, spmx_transfer *transfers, int count) {
-    spmx_discovery discovery = {0};
+static spmx_status size_inboxes(spmx_mesh *mesh, spmx_transfer *transfers, int count,
+                                spmx_discovery *discovery) {
     int inboxes = 0;
     for (int t = 0; t < count; t++)
         inboxes += transfers[t].inbox != NULL;
     if (inboxes == 0)
         return SPMX_OK;
-    spmx_status status = spmx_agree(mesh, spmx_discovery_reserve(&discovery, mesh, inboxes));
-    if (status == SPMX_OK) {
-        spmx_discovery_start(&discovery, mesh, transfers, count, inboxes);
-        spmx_discovery_advance(&discovery, mesh, true);
-        status = discovery.status;
+    SPMX_TRY(spmx_agree(mesh, spmx_discovery_reserve(discovery, mesh, inboxes)));
+    spmx_discovery_start(discovery, mesh, transfers, count, inboxes);
+    spmx_discovery_advance(discovery, mesh, true);
+    return discovery->status;
+}
+
+spmx_status spmx_exchange_reusing(spmx_mesh *mesh, spmx_transfer *transfers, int count,
+                                  spmx_discovery *discovery, spmx_round *round) {
+    SPMX_TRY(size_inboxes(mesh, transfers, count, discovery));
+    for (int turn = 0, groups = (mesh->size - 1) / SPMX_PEERS_AT_ONCE + 1; turn < groups; turn++) {
+        /* Two groups meet in the turn that is the sum of their numbers. */
+        round->first_peer = (turn + groups - mesh->rank / SPMX_PEERS_AT_ONCE) % groups * SPMX_PEERS_AT_ONCE;
+        round->end_peer = (int)spmx_min(round->first_peer + SPMX_PEERS_AT_ONCE, mesh->size);
+        SPMX_TRY(spmx_agree(mesh, spmx_round_plan(round, mesh, transfers, count)));
+        spmx_round_start(round, mesh, transfers);
+        spmx_round_finish(round, mesh);
     }
-    spmx_discovery_release(&discovery);
-    return status;
+    return SPMX_OK;
 }
 
 spmx_status spmx_exchange(spmx_mesh *mesh, spmx_transfer *transfers, int count) {
+    spmx_discovery discovery = {0};
     spmx_round round = {0};
-    spmx_status status = SPMX_OK;
-    SPMX_TRY(size_inboxes(mesh, transfers, count));
-    for (int turn = 0, groups = (mesh->size - 1) / SPMX_PEERS_AT_ONCE + 1; turn < groups; turn++) {
-        /* Two groups meet in the turn that is the sum of their numbers. */
-        round.first_peer = (turn + groups - mesh->rank / SPMX_PEERS_AT_ONCE) % groups * SPMX_PEERS_AT_ONCE;
-        round.end_peer = (int)spmx_min(round.first_peer + SPMX_PEERS_AT_ONCE, mesh->size);
-        SPMX_TRY_DONE(spmx_agree(mesh, spmx_round_plan(&round, mesh, transfers, count)));
-        spmx_round_start(&round, mesh, transfers);
-        spmx_round_finish(&round, mesh);
-    }
-done:
+    spmx_status status = spmx_exchange_reusing(mesh, transfers, count, &discovery, &round);
+    spmx_discovery_release(&discovery);
     spmx_round_release(&round);
     return status;
 }

@@ -82,5 +82,9 @@ enum { SPMX_PEERS_AT_ONCE = 256 };
 /* Collective: a whole round, agreements included. A large job takes its peers a group at a time, so that
  * neither a rank nor MPI keeps a request for each. */
 spmx_status spmx_exchange(spmx_mesh *mesh, spmx_transfer *transfers, int count);
+/* The same with the caller's work space, so that it allocates nothing when it is repeated. */
+struct spmx_discovery;
+spmx_status spmx_exchange_reusing(spmx_mesh *mesh, spmx_transfer *transfers, int count,
+                                  struct spmx_discovery *discovery, spmx_round *round);
 
 #endif

@@ -134,6 +134,8 @@ spmx_status spmx_entry_rows_open(spmx_list *list, spmx_text *text, spmx_record_p
     *r = (entry_rows){list, text, parse, context, .first_row = INT64_MAX, .next_row = INT64_MAX};
     source->rows = (spmx_row_reader){.release = release, .state = r};
     SPMX_TRY(spmx_text_read(text, index_piece, r, &fault));
+    if (fault == SPMX_NO_MEMORY)
+        return fault;
     SPMX_TRY(check_order(r, fault, &sorted));
     list->entries.count = 0;
     if (!sorted) {

@@ -11,8 +11,9 @@ int spmx_slot_owner(const spmx_order *order, const spmx_window *window, int rank
     return (int)owner;
 }
 
+/* A lack of memory is no fault of one row, so it fails the whole window. */
 static void note_fault(spmx_window_share *share, int64_t slot, spmx_status status) {
-    share->fault.slot = slot;
+    share->fault.slot = status == SPMX_NO_MEMORY ? 0 : slot;
     share->fault.status = status;
     snprintf(share->fault.message, sizeof share->fault.message, "%s", spmx_error_message());
 }

@@ -1,4 +1,5 @@
 #include "io/stream/share.h"
+#include "mesh/discovery.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -17,6 +18,8 @@ struct spmx_stream {
     bool is_reading;
 
     spmx_window window; /* that has been exchanged; it has no rows if none has */
+    spmx_discovery discovery;
+    spmx_round round;
     spmx_peer_bytes inbox;
     spmx_buffer rows;     /* pointers into the inbox: [batch of the window][group][most_rows] */
     spmx_row_fault fault; /* this rank's, in that window */
@@ -126,6 +129,8 @@ void spmx_stream_close(spmx_stream *stream) {
     for (int i = 0; i < stream->count; i++)
         spmx_source_close(stream->inputs[i].source);
     spmx_share_release(&stream->share);
+    spmx_discovery_release(&stream->discovery);
+    spmx_round_release(&stream->round);
     spmx_peer_bytes_release(&stream->inbox);
     spmx_buffer_release(&stream->rows);
     spmx_scratch_release(&stream->scratch);
@@ -167,7 +172,10 @@ static spmx_status exchange(spmx_stream *stream, spmx_mesh *mesh, const spmx_win
     stream->fault = stream->share.fault;
     stream->faulty_slot = stream->fault.slot;
     SPMX_TRY(spmx_reduce(mesh, &stream->faulty_slot, 1, SPMX_REDUCE_MIN));
-    SPMX_TRY(spmx_sparse_all_to_all(mesh, &stream->share.outbox, &stream->inbox));
+    const spmx_peer_bytes *outbox = &stream->share.outbox;
+    spmx_transfer rows = {
+        .sends = &outbox->manifest, .from = outbox->bytes.data, .unit = 1, .inbox = &stream->inbox};
+    SPMX_TRY(spmx_exchange_reusing(mesh, &rows, 1, &stream->discovery, &stream->round));
     SPMX_TRY(spmx_agree(mesh, find_rows(stream, window)));
     stream->window = *window;
     return SPMX_OK;
@@ -221,8 +229,10 @@ static spmx_status load(spmx_stream *stream, spmx_mesh *mesh, int64_t step, spmx
     int64_t size = spmx_min(stream->order.batch, window.rows - slot);
     if (!same_window(&window, &stream->window))
         SPMX_TRY(exchange(stream, mesh, &window));
-    if (stream->faulty_slot < slot + size)
+    if (stream->faulty_slot < slot + size) {
+        stream->window.rows = 0; /* Another try reads it again. */
         return fault->slot == stream->faulty_slot ? spmx_fail(fault->status, "%s", fault->message) : SPMX_OK;
+    }
     for (int g = 0; g < stream->share.group_count; g++)
         if (stream->groups[g].count)
             SPMX_TRY(fill_group(stream, mesh, g, slot, size, tensors));

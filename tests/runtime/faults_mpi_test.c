@@ -8,8 +8,8 @@
 
 typedef struct fault {
     const char *words;
-    int64_t calls;
-    int64_t first, last; /* the calls that fail, from 1 */
+    _Atomic int64_t calls; /* a stream reads ahead on another thread */
+    int64_t first, last;   /* the calls that fail, from 1 */
 } fault;
 
 static fault no_memory = {.words = "not enough memory"}, full_disk = {.words = "No space left on device"};
@@ -245,11 +245,75 @@ static void steady_training_steps_allocate_nothing(void **state) {
     close_program(model);
 }
 
+/* Columns of one table, sorted entries, and entries that have to be loaded. Row i has the number i in each.
+ */
+static spmx_status compile_batches(spmx_function **function) {
+    static const char text[] = "input x: f64[b]\ninput word: str[b]\n"
+                               "input s: sparse f64[b, 2]\ninput t: f64[b, 2]\n"
+                               "total = reduce_sum(x) + reduce_sum(s) + reduce_sum(t)\noutput total\n";
+    spmx_binding bindings[] = {SOURCE("x", "t.csv:x"), SOURCE("word", "t.csv:word"), SOURCE("s", "up.edges"),
+                               SOURCE("t", "down.edges")};
+    spmx_graph *graph = NULL;
+    spmx_status status =
+        spmx_context_agree(context, spmx_graph_parse(text, strlen(text), "batches.spmx", &graph));
+    if (status == SPMX_OK)
+        status = spmx_compile(context, graph,
+                              OPTIONS(compile, .bindings = bindings, .binding_count = 4, .batch = {"b", 2}),
+                              function);
+    spmx_graph_destroy(graph);
+    return status;
+}
+
+static void put_batch_files(void) {
+    static const char table[] = "x,word\n0,a\n1,b\n2,c\n3,d\n4,e\n5,f\n";
+    static const char up[] = "0 0 0\n1 1 1\n2 0 2\n3 1 3\n4 0 4\n5 1 5\n";
+    static const char down[] = "5 1 5\n4 0 4\n3 1 3\n2 0 2\n1 1 1\n0 0 0\n";
+    put_file("t.csv", table, strlen(table));
+    put_file("up.edges", up, strlen(up));
+    put_file("down.edges", down, strlen(down));
+}
+
+static spmx_status try_to_compile_batches(void) {
+    spmx_function *function = NULL;
+    spmx_status status = compile_batches(&function);
+    spmx_function_destroy(function);
+    return status;
+}
+
+static void each_allocation_for_batches_fails_in_turn(void **state) {
+    (void)state;
+    put_batch_files();
+    if (world->size == 3)
+        fail_each_call(&no_memory, 1, try_to_compile_batches, NULL);
+}
+
+/* The steps jump between epochs too, which drops the window that was being read ahead. */
+static void steady_batches_allocate_nothing(void **state) {
+    (void)state;
+    put_batch_files();
+    assert_ok(compile_batches(&model.function));
+    assert_int_equal(spmx_function_batches(model.function), 3);
+    assert_ok(spmx_instance_create(model.function, NULL, &model.instance));
+    for (int64_t i = 0; i < 30; i++) {
+        int64_t step = i < 20 ? i : 1000 - 7 * i;
+        no_memory.calls = i == 10 ? 0 : no_memory.calls;
+        assert_ok(spmx_instance_load(model.instance, step, NULL));
+        assert_ok(spmx_instance_run(model.instance));
+        assert_true(*(double *)spmx_tensor_block(result_of(model, 0))->values ==
+                    3.0 * (double)(4 * (step % 3) + 1));
+    }
+    assert_int_equal(no_memory.calls, 0);
+    assert_fails(spmx_instance_load(model.instance, -1, NULL), "no batch -1");
+    close_program(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {test_with_context(steady_steps_allocate_nothing),
                                        test_with_context(each_allocation_fails_in_turn),
                                        test_with_context(steady_training_steps_allocate_nothing),
                                        test_with_context(each_allocation_for_training_fails_in_turn),
+                                       test_with_context(steady_batches_allocate_nothing),
+                                       test_with_context(each_allocation_for_batches_fails_in_turn),
                                        test_with_context(failed_saves_leave_older_files)};
     return run_on_ranks(tests);
 }
