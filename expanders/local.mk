@@ -36,8 +36,10 @@ BUILTINS = \
   expanders/gather/take_sparse.c \
   expanders/gather/weight_gradient.c \
   expanders/rewrites/cotangents.c \
+  expanders/rewrites/einsums.c \
   expanders/rewrites/fuse.c \
   expanders/rewrites/grad.c \
+  expanders/rewrites/heads.c \
   expanders/rewrites/masks.c \
   expanders/rewrites/simplify.c \
   expanders/sparse/at_entries.c \
@@ -48,6 +50,7 @@ BUILTINS = \
   expanders/sparse/map_entries.c \
   expanders/sparse/masked_product.c \
   expanders/sparse/reduce.c \
+  expanders/sparse/regroup.c \
   expanders/sparse/shape.c \
   expanders/sparse/spgemm.c \
   expanders/strings/hashed_bag.c \
@@ -83,6 +86,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/gather/sparse_table.c expanders/gather/sparse_table.h \
   expanders/gather/string_exchange.c \
   expanders/rewrites/chains.h \
+  expanders/rewrites/einsums.h \
   expanders/rewrites/mask_facts.c expanders/rewrites/mask_facts.h \
   expanders/rewrites/nodes.c expanders/rewrites/nodes.h \
   expanders/sharding/factors.c expanders/sharding/factors.h \

@@ -2,6 +2,7 @@
 #include "core/clock.h"
 #include "registry/registry.h"
 #include "runtime/batches.h"
+#include "runtime/fill_in.h"
 #include "runtime/first_values.h"
 #include "runtime/minimize.h"
 #include "runtime/sizes.h"
@@ -254,6 +255,7 @@ static spmx_status for_each_declaration(compiling *c, spmx_status (*visit)(compi
 }
 
 static spmx_status report_fallbacks(spmx_function *function, const spmx_plan *plan) {
+    spmx_warn_of_fill_in(function, plan);
     for (int i = 0; i < plan->choice_count; i++) {
         const spmx_choice *choice = &plan->choices[i];
         if (choice->densified_bytes < 0)

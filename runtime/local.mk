@@ -7,6 +7,7 @@ libinternal_la_SOURCES += \
   runtime/evaluation.c runtime/evaluation.h \
   runtime/explain.c \
   runtime/first_values.c runtime/first_values.h \
+  runtime/fill_in.c runtime/fill_in.h \
   runtime/footprint.c runtime/footprint.h \
   runtime/forecast.c runtime/forecast.h \
   runtime/frame.c runtime/frame.h \

@@ -226,7 +226,8 @@ SPMX_REGISTER_OP(
     .summary = "Products and sums of one or two operands by an equation with an explicit output, such as "
                "\"bh,bsh->bs\". A letter that an operand has twice takes its diagonal, and `...` stands for "
                "dimensions that broadcast.",
-    .sparse_summary = "Falls back to the dense form.");
+    .sparse_summary =
+        "One sparse operand costs its entries, and the result is dense. Two fall back to the dense form.");
 
 static spmx_status einsum_back(spmx_backward *b, spmx_node **gradient) {
     spmx_equation q;

@@ -13,6 +13,7 @@ enum { QUEUED_RUNS = 256, SHORTEST_RUN = 6 };
 typedef struct draw_params {
     spmx_random how;
     uint64_t key; /* of the seed and the stream */
+    int64_t head; /* the first coordinate of a sparse stack of one that is part of a larger stack, or -1 */
 } draw_params;
 
 /* Runs of equal length that follow one another in the output, and wait for one call of the kernel. */
@@ -93,9 +94,12 @@ static void draw_entries(spmx_call *call, int64_t first, int64_t last) {
     const spmx_block *out = call->out;
     uint64_t key = step_key(call);
     run_queue q;
+    int64_t head = ((const draw_params *)call->params)->head;
+    int known = head >= 0;
+    key = row_key(key, &head, known);
     begin(&q, call, out->row_start[first]);
     for (int64_t r = first; r < last; r++) {
-        uint64_t row = row_key(key, spmx_row_coords(out, r), out->rank - 1);
+        uint64_t row = row_key(key, spmx_row_coords(out, r) + known, out->rank - 1 - known);
         for (int64_t i = out->row_start[r], end = out->row_start[r + 1]; i < end; i++)
             add_run(&q, row, out->columns[i], 1);
     }
@@ -115,7 +119,8 @@ spmx_status spmx_emit_draw(spmx_expansion *e, spmx_random how, spmx_value *opera
     static const spmx_step_kind dropping = {"drop", run_draw, SPMX_VARIES | SPMX_IN_PLACE};
     /* An op that a plugin's expander emits has no stream, and takes one from the node that it serves. */
     uint64_t stream = e->node->stream ? (uint64_t)e->node->stream : ~(uint64_t)e->source->index;
-    draw_params params = {how, spmx_draw(spmx_draw(0, e->plan->seed), stream)};
+    const spmx_literal *head = spmx_node_attribute(e->node, "head"); /* See expanders/rewrites/heads.c. */
+    draw_params params = {how, spmx_draw(spmx_draw(0, e->plan->seed), stream), head ? head->integer : -1};
     return spmx_emit(e, operand ? &dropping : &drawing, &params, sizeof params, &operand, operand != NULL,
                      result);
 }

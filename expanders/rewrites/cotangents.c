@@ -5,9 +5,7 @@
  * or a product takes its place. Unlike the zeros of to_dense, those of `.spread` stay zeros whatever
  * multiplies them, since they stand for elements that were never computed. */
 #include "expanders/attributes.h"
-#include "expanders/rewrites/nodes.h"
-
-#include <string.h>
+#include "expanders/rewrites/einsums.h"
 
 SPMX_BUILTIN(rewrites_cotangents);
 
@@ -37,15 +35,20 @@ static spmx_status unspread(spmx_pool *pool, const spmx_node *node, spmx_node **
 
 /* A sum that leaves whole matrices, as one over the heads does, could be as large as a dense mask. */
 static spmx_status pass_sum(spmx_pool *pool, const spmx_node *node, spmx_node **made) {
+    spmx_node *x = spread_from(node->operands[0]);
+    int64_t groups[SPMX_MAX_RANK], same[SPMX_MAX_RANK];
+    int rank = x->type.rank;
     unsigned axes = 0;
-    int rank = node->operands[0]->type.rank;
-    SPMX_TRY(unspread(pool, node, made));
     SPMX_TRY(spmx_reduced_axes(node, &axes));
-    if (rank > 2 && !(axes >> (rank - 2))) {
-        (*made)->op = spmx_find_op(".sparse_sum");
-        (*made)->type.sparse = true;
+    if (rank <= 2 || axes >> (rank - 2))
+        return unspread(pool, node, made);
+    for (int d = 0, kept = 0; d < rank; d++) {
+        same[d] = d;
+        groups[d] = axes >> d & 1 ? -1 : kept;
+        kept += groups[d] >= 0 || node->type.rank == rank;
     }
-    return SPMX_OK;
+    return SPMX_REWRITE(pool, node, x, NULL, made, "_regroup(x, %d, %s, %s)", node->type.rank,
+                        spmx_list_text(groups, rank).text, spmx_list_text(same, rank).text);
 }
 
 /* Sets `*made` to the node's value, sparse or dense, if that can be had without any `.spread` among its
@@ -57,6 +60,10 @@ static spmx_status pass_node(spmx_pool *pool, const spmx_node *node, int spread,
     spmx_node *sparse = spread_from(node->operands[first]), *copy = NULL;
     if (spmx_node_is(node, "reduce_sum"))
         return pass_sum(pool, node, made);
+    if (spmx_node_is(node, "einsum") && spread == 1 && !spmx_node_has_sparse_operand(node)) {
+        SPMX_TRY(unspread(pool, node, &copy));
+        return spmx_lower_sparse_einsum(pool, copy, made);
+    }
     if (spmx_node_is(node, "matmul") && (node->type.rank == 2 || !spmx_node_has_sparse_operand(node)) &&
         spread == 1)
         return unspread(pool, node, made);
@@ -76,13 +83,9 @@ static spmx_status pass_product_gradient(spmx_pool *pool, spmx_node *node, spmx_
     if (node->operands[0]->type.rank != 2 || node->operands[1]->type.rank != 2 ||
         node->operands[2]->type.rank != 2)
         return SPMX_OK;
-    if (spmx_node_is(node, ".table_gradient")) {
-        bool of_product = strcmp(spmx_node_attribute(node, "use")->text, "product") == 0;
-        return of_product && spread_from(node->operands[1])
-                   ? SPMX_REWRITE(pool, node, node->operands[2], spread_from(node->operands[1]), made,
-                                  "transpose(x) @ y")
-                   : SPMX_OK;
-    }
+    if (spmx_is_product_gradient(node) && spread_from(node->operands[1]))
+        return SPMX_REWRITE(pool, node, node->operands[2], spread_from(node->operands[1]), made,
+                            "transpose(x) @ y");
     bool one_factor = !spread_from(node->operands[1]) != !spread_from(node->operands[2]);
     if (one_factor && node->type.sparse && !spread_from(node->operands[0]) &&
         !node->operands[1]->type.sparse && !node->operands[2]->type.sparse)

@@ -4,6 +4,11 @@ static double elements_of(const spmx_node *node) {
     return spmx_type_dense_bytes(&node->type) / (double)spmx_dtype_size(node->type.dtype);
 }
 
+static bool is_product(const spmx_node *node) {
+    return spmx_node_is(node, "matmul") ||
+           (spmx_node_is(node, "einsum") && node->operand_count == 2 && !spmx_node_has_sparse_operand(node));
+}
+
 static bool is_inflated(const spmx_mask_facts *facts, const spmx_node *node) {
     bool inherits = false, grows = true;
     for (int i = 0; i < node->operand_count; i++) {
@@ -11,7 +16,7 @@ static bool is_inflated(const spmx_mask_facts *facts, const spmx_node *node) {
         inherits |= operand->type.sparse || facts[operand->index].inflated;
         grows &= elements_of(node) > elements_of(operand);
     }
-    return node->type.sparse || grows || (inherits && !spmx_node_is(node, "matmul"));
+    return node->type.sparse || grows || (inherits && !is_product(node));
 }
 
 static bool passes_dense_masks(const spmx_node *node) {
@@ -19,7 +24,8 @@ static bool passes_dense_masks(const spmx_node *node) {
         return false;
     return node->kind == SPMX_NODE_LAYOUT ||
            (spmx_is_elementwise(node) && node->operand_count <= SPMX_CHAIN_INPUTS) ||
-           SPMX_NODE_IS_ANY(node, "transpose", "broadcast_to", "to_dense", ".spread", "dropout", "matmul");
+           SPMX_NODE_IS_ANY(node, "transpose", "broadcast_to", "to_dense", ".spread", "dropout") ||
+           is_product(node);
 }
 
 static spmx_node *pattern_of(const spmx_mask_facts *facts, spmx_node *node) {
@@ -28,8 +34,7 @@ static spmx_node *pattern_of(const spmx_mask_facts *facts, spmx_node *node) {
         (spmx_node_is(node, "sampled_matmul") &&
          !(node->operands[1]->type.sparse && node->operands[2]->type.sparse)))
         pattern = facts[node->operands[0]->index].pattern;
-    if (!spmx_is_elementwise(node) && !SPMX_NODE_IS_ANY(node, "pattern", "zeros_like", "dropout",
-                                                        "sparse_softmax", ".softmax_gradient", ".row_sums"))
+    if (!spmx_keeps_pattern(node))
         return pattern ? pattern : node;
     for (int i = 0; i < node->operand_count; i++) {
         spmx_node *own = facts[node->operands[i]->index].pattern;
@@ -62,7 +67,7 @@ static void find_whole(const spmx_nodes *nodes, spmx_mask_facts *facts) {
         own->mask = own->whole ? own->mask : -1;
         for (int i = 0; i < node->operand_count; i++)
             facts[node->operands[i]->index].whole |=
-                own->mask >= 0 ? i == own->mask : own->whole || spmx_node_is(node, "matmul");
+                own->mask >= 0 ? i == own->mask : own->whole || is_product(node);
     }
 }
 

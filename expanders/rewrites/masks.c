@@ -6,6 +6,7 @@
  * No node has its operands refreshed during this rewrite, so the facts of the old graph hold throughout. */
 #include "expanders/attributes.h"
 #include "expanders/rewrites/chains.h"
+#include "expanders/rewrites/einsums.h"
 #include "expanders/rewrites/mask_facts.h"
 
 #include <string.h>
@@ -134,20 +135,36 @@ static spmx_status through_product(masking *m, const mask *k, spmx_node *x, spmx
     return sample_product(m, ones, x, x->line, made);
 }
 
-static spmx_status through_transpose(masking *m, const mask *k, spmx_node *x, spmx_node **made) {
-    int own[SPMX_MAX_RANK], forth[SPMX_MAX_RANK] = {0}, back[SPMX_MAX_RANK] = {0};
+/* `x` is the transpose of `source` by `own`, and `through` takes a mask into that. */
+static spmx_status turn_mask(masking *m, const mask *k, const spmx_node *x, const int *own, spmx_node *source,
+                             spmx_status (*through)(masking *, const mask *, spmx_node *, spmx_node **),
+                             spmx_node **made) {
+    int forth[SPMX_MAX_RANK] = {0}, back[SPMX_MAX_RANK] = {0};
     int rank = k->node->type.rank, added = rank - x->type.rank;
     const mask *inner = NULL;
-    SPMX_TRY(spmx_permutation(x, own));
     for (int d = 0; d < rank; d++) {
         forth[d] = d < added ? d : own[d - added] + added;
         back[forth[d]] = k->perm[d];
     }
     SPMX_TRY(find_mask(m, x, k->pattern, back, &inner));
-    SPMX_TRY(under_mask(m, inner, x->operands[0], made));
+    *made = source;
+    SPMX_TRY(through(m, inner, source, made));
     if (!x->type.sparse)
         SPMX_TRY(onto_mask(m, inner, x, made));
     return transposed(m, x, *made, forth, made);
+}
+
+static spmx_status through_transpose(masking *m, const mask *k, spmx_node *x, spmx_node **made) {
+    int perm[SPMX_MAX_RANK];
+    SPMX_TRY(spmx_permutation(x, perm));
+    return turn_mask(m, k, x, perm, x->operands[0], under_mask, made);
+}
+
+static spmx_status through_einsum(masking *m, const mask *k, spmx_node *x, spmx_node **made) {
+    int perm[SPMX_MAX_RANK];
+    spmx_node *product = NULL;
+    SPMX_TRY(spmx_einsum_as_product(m->pool, x, &product, perm));
+    return product ? turn_mask(m, k, x, perm, product, through_product, made) : SPMX_OK;
 }
 
 /* The mask repeats a smaller one, which is enough for `x`. */
@@ -188,6 +205,8 @@ static spmx_status pass_through(masking *m, const mask *k, spmx_node *x, spmx_no
         return under_mask(m, k, x->operands[0], made);
     if (spmx_node_is(x, "matmul"))
         return through_product(m, k, x, made);
+    if (spmx_node_is(x, "einsum"))
+        return through_einsum(m, k, x, made);
     if (spmx_node_is(x, "transpose"))
         return through_transpose(m, k, x, made);
     if (x->type.sparse)

@@ -1,5 +1,7 @@
 #include "expanders/rewrites/nodes.h"
 
+#include <string.h>
+
 bool spmx_is_elementwise(const spmx_node *node) {
     return node->kind == SPMX_NODE_OP &&
            (node->op->expand == spmx_expand_elementwise || spmx_node_is(node, "add_n"));
@@ -10,6 +12,17 @@ bool spmx_intersects(const spmx_node *node) {
         return false;
     spmx_sparsity rule = ((const spmx_elementwise *)node->op->config)->sparse;
     return rule == SPMX_SPARSE_IF_ANY || rule == SPMX_SPARSE_IF_FIRST;
+}
+
+bool spmx_keeps_pattern(const spmx_node *node) {
+    return node->type.sparse && (spmx_is_elementwise(node) ||
+                                 SPMX_NODE_IS_ANY(node, "pattern", "zeros_like", "dropout", "sparse_softmax",
+                                                  ".softmax_gradient", ".row_sums"));
+}
+
+bool spmx_is_product_gradient(const spmx_node *node) {
+    return spmx_node_is(node, ".table_gradient") &&
+           strcmp(spmx_node_attribute(node, "use")->text, "product") == 0;
 }
 
 bool spmx_node_is_any(const spmx_node *node, const char *const *names) {

@@ -10,6 +10,10 @@ bool spmx_is_elementwise(const spmx_node *node);
 /* Whether it is a sparse result of one that has an entry only where all its sparse operands do, as in `mul`.
  */
 bool spmx_intersects(const spmx_node *node);
+/* Whether its result has the pattern of its sparse operands, provided that they all have the same. */
+bool spmx_keeps_pattern(const spmx_node *node);
+/* Whether it is the gradient of an SpMM by the dense factor. */
+bool spmx_is_product_gradient(const spmx_node *node);
 /* Whether its op is one of `names`, which ends in NULL. */
 bool spmx_node_is_any(const spmx_node *node, const char *const *names);
 #define SPMX_NODE_IS_ANY(node, ...) spmx_node_is_any(node, (const char *const[]){__VA_ARGS__, NULL})

@@ -1,8 +1,4 @@
-/* Repeating a sparse tensor along leading dimensions, and its adjoint, the sum along them. */
 #include "expanders/sparse/broadcast.h"
-
-#include "core/entries.h"
-#include "expanders/attributes.h"
 
 SPMX_BUILTIN(sparse_broadcast);
 
@@ -83,49 +79,3 @@ static spmx_status expand_broadcast(spmx_expansion *e, spmx_value **result) {
 }
 
 SPMX_REGISTER_SPARSE(repeat_entries, "broadcast_to", expand_broadcast, .priority = 0);
-
-static spmx_status type_sparse_sum(const spmx_node *node, spmx_type *result) {
-    SPMX_TRY(spmx_find_op("reduce_sum")->type(node, result));
-    result->sparse = true;
-    return SPMX_OK;
-}
-
-/* The parameter has bit 1 << d for each dimension that is summed over. */
-static spmx_status merge_entries(spmx_call *call) {
-    const unsigned axes = *(const unsigned *)call->params;
-    const int rank = call->in[0]->rank;
-    spmx_entries entries;
-    SPMX_TRY(spmx_block_entries(call->in[0], call->scratch, &entries));
-    int64_t *to = entries.coords;
-    for (int64_t i = 0; i < entries.count; i++)
-        for (int d = 0; d < rank; d++)
-            if (!(axes >> d & 1))
-                *to++ = entries.coords[i * rank + d];
-            else if (call->out->rank == rank)
-                *to++ = 0;
-    entries.rank = call->out->rank;
-    return spmx_block_from_entries(call->out, &entries, SPMX_REPEATS_MERGE, call->scratch);
-}
-
-static spmx_status expand_sparse_sum(spmx_expansion *e, spmx_value **result) {
-    static const spmx_step_kind kind = {"merge entries", merge_entries, SPMX_SHARED};
-    spmx_value *x = e->operands[0];
-    spmx_layout layout = {0};
-    unsigned axes = 0;
-    SPMX_TRY(spmx_reduced_axes(e->node, &axes));
-    SPMX_TRY(spmx_keep_layout(e, &x));
-    for (int d = 0, kept = 0; d < x->type.rank; d++) {
-        if (axes >> d & 1) {
-            layout.partial |= spmx_split_axes(&x->layout.dim[d]);
-            kept += e->node->type.rank == x->type.rank;
-        } else {
-            layout.dim[kept++] = x->layout.dim[d];
-        }
-    }
-    SPMX_TRY(spmx_new_sparse(e, &e->node->type, &layout, x->entries, result));
-    return SPMX_EMIT(e, &kind, &axes, result, x);
-}
-
-/* reduce_sum with a sparse result, which has an entry wherever a term has one. */
-SPMX_REGISTER_OP(sparse_sum, ".sparse_sum", "x, axis: ints, keepdims: bool = false", .type = type_sparse_sum);
-SPMX_REGISTER_SPARSE(merge_entries, ".sparse_sum", expand_sparse_sum, .priority = 0);

@@ -1,0 +1,150 @@
+#!/usr/bin/python3 -B
+"""Masked expressions, heads and sparse einsums against NumPy, under random layouts and with no fallback."""
+
+import unittest
+
+import numpy as np
+import scipy.sparse
+from gathers import NUMPY, GatherTest, evaluate
+
+NUMPY |= {
+    "pattern": lambda x: (x != 0) * 1.0,
+    "exp": np.exp,
+    "abs": np.abs,
+    "where": lambda test, a, b: np.where(test != 0, a, b),
+    "maximum": np.maximum,
+    "add_n": lambda *terms: sum(terms),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "leaky_relu": lambda x: np.where(x > 0, x, 0.01 * x),
+    "broadcast_to": np.broadcast_to,
+    "einsum": np.einsum,
+    "sparse_softmax": lambda x: (e := np.exp(x) * (x != 0)) / np.maximum(e.sum(-1, keepdims=True), 1e-300),
+}
+MASKED = [
+    "a * leaky_relu(u + transpose(v))",
+    "sigmoid(q @ transpose(k) / 4) * a",
+    "a / (1 + abs(b) + u * u)",
+    "a * (exp(a) + maximum(u, b) + where(pattern(b), 1.5, a))",
+    "a * transpose(exp(q @ transpose(k) + transpose(b * u + 1)))",
+    "a * add_n(to_dense(b), broadcast_to(u, [6, 6]), whole)",
+    "a * (a @ b)",
+    "a * tanh(transpose(a @ b) * (u + transpose(v)) / 2 + b)",
+    "a * exp(matmul(b, a, true, true))",
+    "a * tanh(b @ whole + whole @ b)",
+    'a * tanh(einsum("ik,jk->ji", q, k))',
+    "stack * exp(q @ transpose(k) + b)",
+    "stack * tanh(heads @ transpose(k))",
+]
+HEADS = "sparse_softmax(broadcast_to(a, [2, 6, 6]) * tanh(heads @ transpose(heads, [0, 2, 1]) + exp(b) * u))"
+# n by n in f32 would take 4 TB.
+VAST = "a=rmat:degree=0.05 u=random: q=random: --dim n=1048576"
+
+
+class MasksTest(GatherTest):
+    def operands(self):
+        sparse = self.matrices(a=(6, 6), b=(6, 6), stack=(2, 6, 6))
+        return sparse | self.reals(
+            u=(6, 1), v=(6, 1), q=(6, 3), k=(6, 3), whole=(6, 6), heads=(2, 6, 3)
+        ), sparse
+
+    def check_with_gradients(self, texts, values, sparse):
+        cases = [(f"to_dense({text})", evaluate(text, values)) for text in texts]
+        self.check(values, cases + self.gradients(texts, values, values, sparse), sparse, 1e-5)
+
+    def test_values_and_gradients(self):
+        values, sparse = self.operands()
+        texts = [text for text in MASKED if "pattern(b)" not in text]
+        self.check_with_gradients(texts, values, sparse)
+        self.check(
+            values,
+            [(f"to_dense({text})", evaluate(text, values)) for text in MASKED if text not in texts],
+            sparse,
+        )
+
+    def test_heads(self):
+        values, sparse = self.operands()
+        texts = [
+            f"{HEADS} @ heads",
+            f"{HEADS} @ q",
+            "broadcast_to(a, [3, 2, 6, 6]) * u",
+            "broadcast_to(a, [2, 6, 6]) + stack",
+        ]
+        cases = [(f"to_dense({text})", evaluate(text, values)) for text in [HEADS, *texts]]
+        cases += self.gradients(texts[:2], values, ["heads", "u", "q", "b"], sparse)
+        self.check(values, cases + self.gradients(texts[2:], values, values, sparse), sparse, 1e-5)
+
+    def test_dropout_does_not_depend_on_masks_or_heads(self):
+        results = []
+        for edges, kept in [
+            ("broadcast_to(a, [3, 9, 9])", ""),
+            ("to_sparse(broadcast_to(to_dense(a), [3, 9, 9]))", ", e"),
+        ]:
+            program = f"""const a: sparse f32[9, 9]\ninput u: f32[3, 9, 1]\ninput x: f32[9, 2]
+                e = dropout(u + transpose(u, [0, 2, 1]), 0.3)\ny = dropout({edges} * e, 0.5) @ x\noutput y{kept}"""
+            self.spmx(3, program, "a=random:density=0.5 u=random: x=random: -o y=y.npy")
+            results.append(self.array("y.npy"))
+        np.testing.assert_allclose(*results, atol=1e-6)
+
+    def test_a_masked_sparse_product_keeps_its_pattern_and_wraps(self):
+        for dtype in ("int32", "int64", "float32"):
+            a = scipy.sparse.random(
+                40, 40, 0.12, "csr", random_state=3, data_rvs=lambda n: self.random.integers(1, 2**20, n)
+            )
+            a = a.astype(dtype)
+            scipy.sparse.save_npz(self.folder / "a.npz", a)
+            program = f"input a: sparse {dtype[0]}{dtype[-2:]}[40, 40]\ny = a * (a @ a)\noutput y"
+            self.spmx(3, program, "a=a.npz -o y=y.npz --threads 2")
+            y, dense = scipy.sparse.load_npz(self.folder / "y.npz"), a.toarray()
+            self.assertEqual(y.nnz, np.count_nonzero(dense * ((dense != 0) @ (dense != 0))))
+            np.testing.assert_allclose(y.toarray(), dense * (dense @ dense), 1e-6 * (dtype == "float32"))
+
+    def test_einsum(self):
+        sparse = self.matrices(a=(5, 5), s=(2, 5, 3)) | {"row": np.array([[0, 1.5, 0, -1, 0.5]])}
+        values = sparse | self.reals(v=5, x=(5, 3), y=(2, 3, 4), z=(5, 5))
+        equations = {
+            "a": ["ij->ji", "ii->i", "ij->", "ij->j"],
+            "s": ["bij->jb"],
+            "a, x": ["ij,jk->ik", "ji,jk->ki", "ii,ik->k", "ij,lk->ik"],
+            "v, a": ["j,ij->i", "j,ij->ij"],
+            "a, z": ["ij,ij->", "ij,ji->i", "ij,jj->ij"],
+            "s, y": ["bij,bjk->bik", "bij,bjk->ki", "...j,cjk->...k"],
+            "row, z": ["ij,ij->i"],
+        }
+        texts = [f'einsum("{equation}", {names})' for names in equations for equation in equations[names]]
+        self.check_with_gradients(texts, values, sparse)
+
+    def test_the_cost_is_that_of_the_entries(self):
+        program = """const a: sparse f32[n, n]\ninput u: f32[n, 1]\ninput q: f32[n, 2]
+            e = u + transpose(u) + q @ transpose(q)
+            loss = reduce_sum(a * transpose(exp(e))) + reduce_sum(broadcast_to(a, [2, n, n]) * tanh(e))
+            loss = loss + reduce_sum(einsum("ij,jk->ik", a, q)) + reduce_sum(a / (2 + sigmoid(a @ a)))
+            du = grad(loss, u)\ndq = grad(loss, q)\nda = grad(loss, a)\noutput du, dq, da"""
+        self.assertNotIn("warning", self.spmx(1, program, VAST))
+
+    def test_a_hub_is_not_quadratic_in_gradients_either(self):
+        n = 100_000
+        spokes = scipy.sparse.coo_matrix((np.ones(n - 1), (np.zeros(n - 1), np.arange(1, n))), (n, n))
+        rim = scipy.sparse.coo_matrix(([1.0], ([1], [2])), (n, n))
+        scipy.sparse.save_npz(self.folder / "a.npz", spokes + rim + (spokes + rim).T)
+        program = "input a: sparse f64[n, n]\ny = reduce_sum(a * (2 * (a @ a)))\nd = reduce_sum(grad(y, a))\noutput y, d"
+        self.spmx(3, program, "a=a.npz -o y=y.npy -o d=d.npy")
+        self.assertEqual((self.array("y.npy"), self.array("d.npy")), (12, 36))
+
+    def test_heads_share_their_messages(self):
+        program = """const a: sparse f32[512, 512] on [x, _]\ninput z: f32[h, 512, 4] on [_, x, _]
+            y = sparse_softmax(broadcast_to(a, [h, 512, 512]) * (z @ transpose(z, [0, 2, 1]))) @ z\noutput y"""
+        messages = []
+        for heads in (1, 8):
+            self.spmx(3, program, f"a=rmat: z=random: --dim h={heads} --steps 2 --stats s.json")
+            messages.append(self.json("s.json")["most_messages"])
+        self.assertEqual(*messages)
+
+    def test_a_large_dense_result_warns(self):
+        for text, warns in [("a + 1", True), ("to_dense(a)", False), ("a * (a + 1)", False)]:
+            program = f"input a: sparse f32[8200, 8200]\ny = {text}\noutput y"
+            errors = self.spmx(1, program, "a=rmat:degree=1")
+            self.assertEqual(errors.count("p.spmx:2: add makes a dense f32[8200, 8200]"), warns, errors)
+
+
+if __name__ == "__main__":
+    unittest.main()
