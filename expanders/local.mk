@@ -23,6 +23,7 @@ BUILTINS = \
   expanders/gather/spmm.c \
   expanders/random/distributions.c \
   expanders/random/dropout.c \
+  expanders/random/sample_neighbours.c \
   expanders/random/step.c \
   expanders/rewrites/broadcasts.c \
   expanders/gather/aggregate.c \
@@ -47,6 +48,7 @@ BUILTINS = \
   expanders/sparse/concat.c \
   expanders/sparse/convert.c \
   expanders/sparse/elementwise.c \
+  expanders/sparse/from_coords.c \
   expanders/sparse/map_entries.c \
   expanders/sparse/masked_product.c \
   expanders/sparse/reduce.c \
@@ -54,6 +56,7 @@ BUILTINS = \
   expanders/sparse/shape.c \
   expanders/sparse/spgemm.c \
   expanders/strings/hashed_bag.c \
+  expanders/strings/index_of.c \
   expanders/strings/strings.c
 
 # What they share.
@@ -78,6 +81,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/gather/halo.c expanders/gather/halo.h \
   expanders/gather/optimizer.c expanders/gather/optimizer.h \
   expanders/gather/product_gradient.c expanders/gather/product_gradient.h \
+  expanders/gather/queries.c expanders/gather/queries.h \
   expanders/gather/row_list.c expanders/gather/row_list.h \
   expanders/gather/row_lists.c \
   expanders/gather/rows.c expanders/gather/rows.h \

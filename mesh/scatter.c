@@ -220,6 +220,38 @@ spmx_status spmx_entries_collect(const spmx_type *type, const spmx_peer_bytes *i
     return SPMX_OK;
 }
 
+spmx_status spmx_entries_places(const spmx_mesh *mesh, const spmx_type *type, const spmx_layout *layout,
+                                const spmx_entries *entries, int64_t *places, spmx_scratch *scratch) {
+    slots all;
+    int *slot = NULL;
+    int64_t *next = NULL;
+    SPMX_TRY(make_slots(mesh, type, layout, entries, scratch, &all));
+    SPMX_TRY(SPMX_TAKE(scratch, slot, entries->count));
+    SPMX_TRY(SPMX_TAKE(scratch, next, all.count + 1));
+    memset(next, 0, (size_t)(all.count + 1) * sizeof *next);
+    for (int64_t first = 0; first < entries->count; first += BATCH)
+        find_slots(&all, entries, first, (int)spmx_min(BATCH, entries->count - first), slot + first);
+    for (int64_t e = 0; e < entries->count; e++)
+        next[slot[e] + 1]++;
+    for (int s = 0; s < all.count; s++)
+        next[s + 1] += next[s];
+    for (int64_t e = 0; e < entries->count; e++)
+        places[e] = next[slot[e]]++;
+    return SPMX_OK;
+}
+
+spmx_status spmx_entries_manifest(const spmx_type *type, const spmx_peer_bytes *box,
+                                  spmx_manifest *manifest) {
+    record_form form = form_of(type);
+    spmx_manifest_clear(manifest);
+    for (int p = 0; p < box->manifest.count; p++) {
+        const spmx_parcel *parcel = &box->manifest.parcels[p];
+        int64_t count = count_records(&form, (const char *)box->bytes.data + parcel->first, parcel->count);
+        SPMX_TRY(spmx_manifest_append(manifest, parcel->peer, count));
+    }
+    return SPMX_OK;
+}
+
 spmx_status spmx_block_post(const spmx_mesh *mesh, const spmx_change *change, const spmx_block *block,
                             spmx_peer_bytes *outbox, spmx_scratch *scratch) {
     spmx_entries entries;

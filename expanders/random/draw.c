@@ -48,13 +48,6 @@ static uint64_t step_key(const spmx_call *call) {
     return spmx_draw(((const draw_params *)call->params)->key, (uint64_t)call->step_number);
 }
 
-/* The only place where a row's global coordinates enter. */
-static inline uint64_t row_key(uint64_t key, const int64_t *coords, int count) {
-    for (int d = 0; d < count; d++)
-        key = spmx_draw(key, (uint64_t)coords[d]);
-    return key;
-}
-
 /* The only place where a global column enters. The run does not cross a multiple of 2^32. */
 static inline void add_run(run_queue *q, uint64_t row, int64_t column, int64_t length) {
     if (q->job.runs == QUEUED_RUNS || q->job.length != length)
@@ -79,7 +72,7 @@ static void draw_elements(void *context, int64_t task, int thread) {
     run_queue q;
     begin(&q, call, first);
     for (int64_t column = start + first % width; left; column = start, spmx_box_next(&rows, coords)) {
-        uint64_t row = row_key(key, coords, rows.rank);
+        uint64_t row = spmx_row_key(key, coords, rows.rank);
         int64_t end = spmx_min(start + width, column + left);
         left -= end - column;
         for (int64_t length; column < end; column += length) {
@@ -96,10 +89,10 @@ static void draw_entries(spmx_call *call, int64_t first, int64_t last) {
     run_queue q;
     int64_t head = ((const draw_params *)call->params)->head;
     int known = head >= 0;
-    key = row_key(key, &head, known);
+    key = spmx_row_key(key, &head, known);
     begin(&q, call, out->row_start[first]);
     for (int64_t r = first; r < last; r++) {
-        uint64_t row = row_key(key, spmx_row_coords(out, r) + known, out->rank - 1 - known);
+        uint64_t row = spmx_row_key(key, spmx_row_coords(out, r) + known, out->rank - 1 - known);
         for (int64_t i = out->row_start[r], end = out->row_start[r + 1]; i < end; i++)
             add_run(&q, row, out->columns[i], 1);
     }
@@ -117,10 +110,8 @@ static spmx_status run_draw(spmx_call *call) {
 spmx_status spmx_emit_draw(spmx_expansion *e, spmx_random how, spmx_value *operand, spmx_value **result) {
     static const spmx_step_kind drawing = {"draw", run_draw, SPMX_VARIES};
     static const spmx_step_kind dropping = {"drop", run_draw, SPMX_VARIES | SPMX_IN_PLACE};
-    /* An op that a plugin's expander emits has no stream, and takes one from the node that it serves. */
-    uint64_t stream = e->node->stream ? (uint64_t)e->node->stream : ~(uint64_t)e->source->index;
     const spmx_literal *head = spmx_node_attribute(e->node, "head"); /* See expanders/rewrites/heads.c. */
-    draw_params params = {how, spmx_draw(spmx_draw(0, e->plan->seed), stream), head ? head->integer : -1};
+    draw_params params = {how, spmx_stream_key(e), head ? head->integer : -1};
     return spmx_emit(e, operand ? &dropping : &drawing, &params, sizeof params, &operand, operand != NULL,
                      result);
 }
