@@ -80,10 +80,28 @@ class MasksTest(GatherTest):
             ("to_sparse(broadcast_to(to_dense(a), [3, 9, 9]))", ", e"),
         ]:
             program = f"""const a: sparse f32[9, 9]\ninput u: f32[3, 9, 1]\ninput x: f32[9, 2]
-                e = dropout(u + transpose(u, [0, 2, 1]), 0.3)\ny = dropout({edges} * e, 0.5) @ x\noutput y{kept}"""
+                e = dropout(u + transpose(u, [0, 2, 1]), 0.3)
+                y = dropout({edges} * e, 0.5) @ x\noutput y{kept}"""
             self.spmx(3, program, "a=random:density=0.5 u=random: x=random: -o y=y.npy")
             results.append(self.array("y.npy"))
         np.testing.assert_allclose(*results, atol=1e-6)
+
+    def test_what_the_mask_leaves_out_does_not_reach_a_gradient(self):
+        """Outside the mask, the logarithm is of 0 or of a negative number."""
+        a = np.abs(self.matrices(a=(5, 5))["a"])
+        u = np.where(a.any(1, keepdims=True), 2.0, -1.0)
+        loss = "reduce_sum(a * log(a * u + 0))"
+        by_a = np.where(a, np.log(np.where(a, a * u, 1)) + 1, 0)
+        cases = [(f"to_dense(grad({loss}, a))", by_a), (f"grad({loss}, u)", a.sum(1, keepdims=True) / u)]
+        self.check({"a": a, "u": u}, cases, ["a"])
+
+    def test_other_dtypes_and_ops_that_can_fail(self):
+        values = {"a": np.array([[3, -1, 7], [-1, -1, -1], [-1, 5, 9]]), "u": np.array([[4], [0], [5]])}
+        values["h"] = np.array([[1, 0, 2], [0, 3, 0], [4, 0, 0]], np.float16)
+        cases = [("to_dense(a * (a % (u + transpose(u) * 0)))", [[9, 0, 21], [0, 0, 0], [0, 0, 36]])]
+        cases += [("to_dense(a * ((u + transpose(u)) % u))", [[0, 0, 7], [0, 0, 0], [0, 0, 0]])]
+        cases += [('to_dense(a * cast(to_dense(h), "i64"))', [[3, 0, 14], [0, 0, 0], [0, 0, 0]])]
+        self.check(values, cases, ["a", "h"])
 
     def test_a_masked_sparse_product_keeps_its_pattern_and_wraps(self):
         for dtype in ("int32", "int64", "float32"):
@@ -126,13 +144,15 @@ class MasksTest(GatherTest):
         spokes = scipy.sparse.coo_matrix((np.ones(n - 1), (np.zeros(n - 1), np.arange(1, n))), (n, n))
         rim = scipy.sparse.coo_matrix(([1.0], ([1], [2])), (n, n))
         scipy.sparse.save_npz(self.folder / "a.npz", spokes + rim + (spokes + rim).T)
-        program = "input a: sparse f64[n, n]\ny = reduce_sum(a * (2 * (a @ a)))\nd = reduce_sum(grad(y, a))\noutput y, d"
+        program = """input a: sparse f64[n, n]\ny = reduce_sum(a * (2 * (a @ a)))
+            d = reduce_sum(grad(y, a))\noutput y, d"""
         self.spmx(3, program, "a=a.npz -o y=y.npy -o d=d.npy")
         self.assertEqual((self.array("y.npy"), self.array("d.npy")), (12, 36))
 
     def test_heads_share_their_messages(self):
         program = """const a: sparse f32[512, 512] on [x, _]\ninput z: f32[h, 512, 4] on [_, x, _]
-            y = sparse_softmax(broadcast_to(a, [h, 512, 512]) * (z @ transpose(z, [0, 2, 1]))) @ z\noutput y"""
+            y = sparse_softmax(broadcast_to(a, [h, 512, 512]) * (z @ transpose(z, [0, 2, 1]))) @ z
+            output y"""
         messages = []
         for heads in (1, 8):
             self.spmx(3, program, f"a=rmat: z=random: --dim h={heads} --steps 2 --stats s.json")
