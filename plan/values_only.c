@@ -12,6 +12,7 @@ enum { SENT, RECEIVED };
 typedef struct values_move {
     spmx_schedule schedule;
     int64_t *places[2]; /* by entry of the old and of the new block: where it lies in the buffer */
+    int64_t counts[2];  /* of those entries; a replica packs even the ones that another sends */
     spmx_buffer memory[2];
 } values_move;
 
@@ -45,6 +46,7 @@ static spmx_status group_entries(spmx_call *call, int side, values_move *move, i
     for (int64_t i = 0; i < entries.count; i++)
         places[i] = counts[places[i] + 1]++;
     move->places[side] = places;
+    move->counts[side] = entries.count;
     *starts = counts;
     return SPMX_OK;
 }
@@ -96,10 +98,10 @@ spmx_status spmx_emit_values_move(spmx_expansion *e, spmx_value *from, spmx_valu
     SPMX_TRY(spmx_new_object(e, &move));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &planning, &move, from->pattern, pattern));
     SPMX_TRY(spmx_evaluate(e, move));
-    const spmx_schedule *schedule = move->block.values;
-    SPMX_TRY(spmx_new_buffer(e, dtype, schedule->sends.end, &sent));
+    const int64_t *counts = ((const values_move *)move->block.values)->counts;
+    SPMX_TRY(spmx_new_buffer(e, dtype, counts[SENT], &sent));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &packing, &sent, from, move));
-    SPMX_TRY(spmx_new_buffer(e, dtype, schedule->receives.end, &received));
+    SPMX_TRY(spmx_new_buffer(e, dtype, counts[RECEIVED], &received));
     SPMX_TRY(spmx_emit_exchange(e, move, spmx_dtype_size(dtype), sent, &received));
     SPMX_TRY(spmx_new_like(e, pattern, dtype, to));
     return SPMX_EMIT_PLAIN(e, &unpacking, to, received, move);

@@ -112,6 +112,19 @@ class SparseTest(JobTest):
         crossing = sum(i // 20 != j // 20 for i, j in a)
         self.assertIn(self.json("stats.json")["bytes_exchanged"] - 8 * crossing, range(100))
 
+    def test_a_replica_that_sends_only_some_of_its_values(self) -> None:
+        """The ranks with x = 0 have whole rows, and need to send only the first column."""
+        a = np.zeros((2, 100_000))
+        a[:, 0], a[:, 50_000:] = 1, self.random.random((2, 50_000))
+        scipy.sparse.save_npz(self.folder / "a.npz", scipy.sparse.csr_matrix(a))
+        program = """const a: sparse f64[2, 100000] on [y, _]
+            input s: f64[]
+            scaled = a * s on [y, _]
+            cut = scaled on [_, x.y]
+            output cut"""
+        self.spmx(4, program, "--mesh x=2,y=2 a=a.npz s=2 -o cut=cut.npz")
+        np.testing.assert_array_equal(scipy.sparse.load_npz(self.folder / "cut.npz").toarray(), 2 * a)
+
     def test_absent_entries_take_no_part(self) -> None:
         self.write("a.tns", {(0, 0): 6, (1, 1): 0})
         np.save(self.folder / "d.npy", np.array([[2, np.inf], [0, 3]]))
