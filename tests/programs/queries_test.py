@@ -129,7 +129,8 @@ class QueriesTest(GatherTest):
                 np.testing.assert_array_equal(got, expected)
 
     def test_every_ordered_sample_is_equally_likely(self):
-        program = "a = to_sparse(reshape(arange(7), [1, 7]))\nx = sample_neighbours(a, arange(60000) * 0, 3)\noutput x"
+        program = "a = to_sparse(reshape(arange(7), [1, 7]))\n"
+        program += "x = sample_neighbours(a, arange(60000) * 0, 3)\noutput x"
         self.spmx(1, program, "-o x=x.npy")
         samples, counts = np.unique(self.array("x.npy"), axis=0, return_counts=True)
         np.testing.assert_array_equal(samples, list(itertools.permutations(range(1, 7), 3)))
