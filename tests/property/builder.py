@@ -15,11 +15,13 @@ WORDS = [b"", b"a", b"bc", b"a,", b"\xc3\xa9t\xc3\xa9", b"a word of more than th
 
 
 class Builder:
-    def __init__(self, seed: int, axes: list[str], large: bool) -> None:
+    def __init__(self, seed: int, axes: list[str], large: bool, smooth: bool) -> None:
+        """A smooth program is for finite differences: its floats are f64, and no two numbers in its data tie."""
+        self.smooth = smooth
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.axes = axes
-        self.program = Program(steps=self.random.choice([1, 2, 3, 3]))
+        self.program = Program(steps=1 if smooth else self.random.choice([1, 2, 3, 3]))
         self.tensors: dict[str, Tensor] = {}
         self.hidden: set[str] = set()
         # Few sizes, so that shapes often match.
@@ -78,7 +80,12 @@ class Builder:
             values = self.numbers.integers(0 if dtype == "u8" else -9, 10, shape)
         else:
             values = self.numbers.integers(-8, 9, shape) / 4
+        if self.smooth and dtype in FLOATS:
+            values = values + self.numbers.uniform(0.01, 0.24, shape)
         return make(dtype, values, stored)
+
+    def dtype(self, wanted: str) -> str:
+        return "f64" if self.smooth and wanted in FLOATS else wanted
 
     def declare(
         self,
@@ -89,6 +96,7 @@ class Builder:
         kind: str = "",
     ) -> str:
         self.afford(*shape)
+        dtype = self.dtype(dtype)
         if sparse and not 2 <= len(shape) <= 5:
             raise Unfit
         if sparse and dtype == "str":
@@ -106,6 +114,8 @@ class Builder:
         return name
 
     def assign(self, op: str, *operands: Operand, **options: Any) -> str:
+        if "dtype" in options:
+            options["dtype"] = self.dtype(options["dtype"])
         assignment = Assignment(op, list(operands), options, "")
         result = assignment.evaluate(self.tensors)
         if result.values.size > self.most_elements or max(result.shape, default=0) > self.longest:
@@ -135,7 +145,9 @@ class Builder:
         return names[-1] if self.chance(0.5) else self.random.choice(names)
 
     def exactly(self, dtype: str, shape: Shape, sparse: bool = False) -> str:
-        found = self.existing(lambda x: (x.dtype, x.shape, x.sparse) == (dtype, tuple(shape), sparse))
+        found = self.existing(
+            lambda x: (x.dtype, x.shape, x.sparse) == (self.dtype(dtype), tuple(shape), sparse)
+        )
         return found or self.declare(dtype, shape, sparse)
 
     def some(
@@ -151,6 +163,10 @@ class Builder:
         """Whether to give a sparse operand to an op that has no sparse form."""
         return self.falls_back and dtype in FLOATS and self.chance(0.3)
 
+    def read(self) -> set[str]:
+        read = {name for assignment in self.program.assignments.values() for name in assignment.names}
+        return read | set(self.program.updates.values())
+
     def finish(self) -> Program:
         """Outputs all that nothing reads, and some of the rest."""
         for name, x in list(self.tensors.items()):
@@ -158,14 +174,14 @@ class Builder:
                 self.assign("hash_bucket", name, buckets=self.random.choice([1, 1000, 2**62 + 1, 2**63 - 1]))
             elif x.dtype == "bf16" and not x.error:
                 self.assign("cast", name, dtype="f32")
-        read = {name for assignment in self.program.assignments.values() for name in assignment.names}
-        read |= set(self.program.updates.values())
+        read = self.read()
         share = self.random.choice([0, 0.3, 1])
         self.program.outputs = [
             name
             for name, x in self.tensors.items()
             if x.dtype not in ("str", "bf16")
             and name not in self.hidden
+            and not (name in self.program.parameters and self.program.declarations[name].kind == "var")
             and (name in self.program.updates or name not in read or self.chance(share))
         ]
         return self.program

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import reference
+import rounding
 from reference import Tensor, Unfit
 
 Operand = str | int | float  # a name or a number
-SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "floormod": "%"}
+SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "floormod": "%", "less": "<", "equal": "=="}
 UNNAMED_OPTIONS = {"cast", "eye"}
 BATCHES = [11, 6, 13]  # the dimension n in each step
 
@@ -36,12 +37,14 @@ class Assignment:
     def names(self) -> list[str]:
         return [x for x in self.operands if isinstance(x, str)]
 
-    def evaluate(self, tensors: dict[str, Tensor]) -> Tensor:
-        operands = [
+    def operands_among(self, tensors: dict[str, Tensor]) -> list[Tensor]:
+        return [
             tensors[x] if isinstance(x, str) else reference.make(tensors[self.names[0]].dtype, x)
             for x in self.operands
         ]
-        return reference.apply(self.op, operands, self.options)
+
+    def evaluate(self, tensors: dict[str, Tensor]) -> Tensor:
+        return rounding.apply(self.op, self.operands_among(tensors), self.options)
 
     def text(self) -> str:
         arguments = list(map(str, self.operands))
@@ -67,6 +70,11 @@ class Program:
     assignments: dict[str, Assignment] = field(default_factory=dict)
     updates: dict[str, str] = field(default_factory=dict)
     outputs: list[str] = field(default_factory=list)
+    loss: str = ""  # if there is one, the gradient by each declared float tensor NAME is the output d_NAME
+
+    @property
+    def parameters(self) -> list[str]:
+        return [name for name, d in self.declarations.items() if self.loss and d.data[0].dtype == "f64"]
 
     def drop(self, name: str) -> None:
         """Takes out an assignment and all that reads it."""
@@ -80,7 +88,7 @@ class Program:
 
     def narrow(self, names: list[str]) -> None:
         """Keeps only these outputs, and what they need."""
-        needed, waiting = set(), list(names)
+        needed, waiting = set(), names + [self.loss] * bool(self.loss)
         waiting += [k for k, d in self.declarations.items() if d.data[0].shape == (BATCHES[0],)][
             :1
         ]  # binds n
@@ -122,4 +130,10 @@ class Program:
             f"{name} = {a.text()}  # {type_text(tensors[name])}" for name, a in self.assignments.items()
         ]
         lines += [f"update {name} = {value}" for name, value in self.updates.items()]
+        for name in self.parameters:
+            gradient = f"grad({self.loss}, {name})"
+            if self.declarations[name].kind == "var":  # The update may then cost only the touched rows.
+                lines += [f"update {name} -= 0.5 * {gradient}", f"output {name}"]
+            else:
+                lines += [f"d_{name} = {gradient}", f"output d_{name}"]
         return "\n".join([*lines, f"output {', '.join(self.outputs)}", ""])

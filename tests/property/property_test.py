@@ -1,5 +1,8 @@
 #!/usr/bin/python3 -B
-"""Runs random programs on random meshes and layouts, twice each, and compares them with a reference."""
+"""Runs random programs on random meshes and layouts, twice each, and compares them with a reference.
+
+Each seed gives two programs. The second also takes gradients, which are compared with finite differences.
+"""
 
 import argparse
 import math
@@ -13,9 +16,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from generate import random_program
+from gradients import slope_fault
 from program import Program
 from reference import FLOATS, INTEGERS, OPS, Array, Tensor
-from rules import random_program
 
 MESHES = [
     {"x": 2, "y": 2},
@@ -47,7 +51,8 @@ def write(path: Path, x: Tensor) -> None:
     path.write_text("".join(line + "\n" for line in lines))
 
 
-def difference(path: Path, want: Tensor) -> str | None:
+def read(path: Path, want: Tensor) -> Array | str:
+    """The values in a file, or what is wrong with its type or pattern."""
     got: Array
     if want.sparse:
         rows = [line.split() for line in path.read_text().splitlines() if line[:1] not in "%#"]
@@ -63,6 +68,12 @@ def difference(path: Path, want: Tensor) -> str | None:
         got = np.load(path)
         if (got.shape, got.dtype) != (want.shape, NUMPY_TYPES[want.dtype]):
             return f"the type is {got.dtype}{list(got.shape)}"
+    return got
+
+
+def difference(path: Path, want: Tensor) -> str | None:
+    if isinstance(got := read(path, want), str):
+        return got
     right = np.abs(got - want.values) <= want.error if want.error else got == want.values
     if right.all():
         return None
@@ -83,7 +94,17 @@ def write_job(folder: Path, program: Program, tensors: dict[str, Tensor]) -> lis
         arguments.append(f"{name}={source}")
     for name in program.outputs:
         arguments += ["-o", f"{name}=out/{name}-{{step}}{suffix(tensors[name])}"]
+    for name in program.parameters:
+        output = name if program.declarations[name].kind == "var" else f"d_{name}"
+        arguments += ["-o", f"{output}=out/d_{name}{suffix(tensors[name])}"]
     return arguments
+
+
+def gradient_fault(folder: Path, program: Program, tensors: dict[str, Tensor], name: str) -> str | None:
+    if isinstance(got := read(folder / f"d_{name}{suffix(tensors[name])}", tensors[name]), str):
+        return got
+    updated = program.declarations[name].kind == "var"
+    return slope_fault(program, tensors, name, 2 * (tensors[name].values - got) if updated else got)
 
 
 def run(folder: Path, command: list[str], seeks_leaks: bool) -> str | None:
@@ -109,6 +130,11 @@ def faults(folder: Path, command: list[str], program: Program, history: list[dic
         for name in program.outputs
         if (fault := difference(first / f"{name}-{step}{suffix(tensors[name])}", tensors[name]))
     ]
+    found += [
+        f"the gradient by {name}: {fault}"
+        for name in program.parameters
+        if (fault := gradient_fault(first, program, history[0], name))
+    ]
     if found:
         return found
     if failure := run(folder, command, seeks_leaks=False):
@@ -120,9 +146,9 @@ def faults(folder: Path, command: list[str], program: Program, history: list[dic
     ]
 
 
-def check(spmx: Path, seed: int, large: bool, only: list[str] | None, tried: set[str]) -> bool:
+def check(spmx: Path, seed: int, large: bool, smooth: bool, only: list[str] | None, tried: set[str]) -> bool:
     mesh, exchange = MESHES[seed % len(MESHES)], EXCHANGES[seed % len(EXCHANGES)]
-    program, falls_back = random_program(seed, list(mesh), large)
+    program, falls_back = random_program(seed, list(mesh), large, smooth)
     history = program.evaluate()
     program.narrow(only or program.outputs)
     tried.update(assignment.op for assignment in program.assignments.values())
@@ -134,7 +160,12 @@ def check(spmx: Path, seed: int, large: bool, only: list[str] | None, tried: set
     (folder / "command").write_text(shlex.join(command) + "\n")
     found = faults(folder, command, program, history)
     if found:
-        print(f"seed {seed} failed; the job is in {folder}", *found[:4], sep="\n  ", flush=True)
+        print(
+            f"seed {seed}{' with gradients' * smooth} failed; the job is in {folder}",
+            *found[:4],
+            sep="\n  ",
+            flush=True,
+        )
     else:
         shutil.rmtree(folder)
     return not found
@@ -145,15 +176,21 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
     parser.add_argument("--count", type=int, default=len(MESHES), help="of programs; one for each mesh")
     parser.add_argument("--large", action="store_true", help="tensors of megabytes, in slower programs")
+    parser.add_argument("--kind", choices=["both", "values", "gradients"], default="both")
     parser.add_argument("--only", action="append", metavar="NAME", help="keep this output and what it needs")
     parser.add_argument("--spmx", type=Path, default=Path(os.environ.get("SPMX_BUILD", "build")) / "spmx")
     options = parser.parse_args()
     tried: set[str] = set()
     seeds = range(options.seed, options.seed + options.count)
-    passed = sum(check(options.spmx.resolve(), seed, options.large, options.only, tried) for seed in seeds)
-    print(f"{passed} of {len(seeds)} programs passed, with {len(tried)} of {len(OPS)} ops")
+    kinds = {"both": [False, True], "values": [False], "gradients": [True]}[options.kind]
+    passed = [
+        check(options.spmx.resolve(), seed, options.large, smooth, options.only, tried)
+        for seed in seeds
+        for smooth in kinds
+    ]
+    print(f"{sum(passed)} of {len(passed)} programs passed, with {len(tried)} of {len(OPS)} ops")
     covered = len(seeds) < len(EXCHANGES) or options.only or tried == set(OPS)
-    return 0 if passed == len(seeds) and covered else 1
+    return 0 if all(passed) and covered else 1
 
 
 if __name__ == "__main__":

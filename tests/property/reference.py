@@ -4,7 +4,7 @@ import ctypes
 import ctypes.util
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -182,6 +182,46 @@ def split(s: Tensor, sep: str, width: int = 12) -> Tensor:
     return make("str", values, values.astype(bool))
 
 
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    if not logits.shape[-1] or labels.values.max(initial=-1) >= logits.shape[-1]:
+        raise Unfit
+    counts = labels.values != -1
+    picked = np.take_along_axis(log_softmax(logits.values), labels.values[..., None], -1)[..., 0]
+    return make(logits.dtype, -(picked * counts).sum() / max(counts.sum(), 1))
+
+
+def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    if not logits.values.size:
+        raise Unfit
+    return make(logits.dtype, (np.logaddexp(0, logits.values) - logits.values * targets.values).mean())
+
+
+def take(x: Tensor, ids: Tensor, axis: int) -> Tensor:
+    def padded(values: Array) -> Any:
+        shape = list(values.shape)
+        shape[axis] = 1
+        nothing = np.full(shape, b"" if values.dtype == object else 0, values.dtype)
+        return np.take(np.concatenate([values, nothing], axis), ids.values, axis)
+
+    if ids.values.max(initial=-1) >= x.shape[axis]:
+        raise Unfit
+    return moved(padded, x)
+
+
+def one_hot(ids: Tensor, n: int, dtype: str) -> Tensor:
+    if ids.values.max(initial=-1) >= n:
+        raise Unfit
+    return make(dtype, ids.values[..., None] == np.arange(n))
+
+
+def argtop_k(x: Tensor, k: int) -> Tensor:
+    if k > x.shape[-1]:
+        raise Unfit
+    return make("i64", np.argsort(-x.values.astype(np.longdouble), kind="stable")[..., :k])
+
+
+COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+
 OPS: dict[str, Callable[..., Tensor]] = {
     "matmul": matmul,
     "sampled_matmul": lambda mask, a, b, **options: mul(mask, matmul(a, b, **options)),
@@ -224,49 +264,24 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "scatter_add": scatter_add,
     "hash_bucket": hash_bucket,
     "split": split,
+    **{name: as_dense(getattr(np, name)) for name in (*COMPARISONS, "minimum")},
+    "where": lambda test, a, b: make(a.dtype, np.where(test.values, a.values, b.values)),
+    "pow": as_dense(np.power),
+    "abs": on_entries(np.abs),
+    "floor": on_entries(np.floor),
+    "tanh": on_entries(np.tanh),
+    "log1p": on_entries(np.log1p),
+    "leaky_relu": lambda x, slope: on_entries(lambda v: np.where(v > 0, v, slope * v))(x),
+    "elu": on_entries(lambda x: np.where(x > 0, x, np.expm1(x))),
+    "softplus": as_dense(lambda x: np.logaddexp(0, x)),
+    "stop_gradient": lambda x: x,
+    "reduce_min": reduction(np.min, True),
+    "cross_entropy": cross_entropy,
+    "binary_cross_entropy": binary_cross_entropy,
+    "take": take,
+    "broadcast_to": lambda x, shape: moved(lambda v: np.broadcast_to(v, shape), x),
+    "arange": lambda n, dtype: make(dtype, np.arange(n)),
+    "one_hot": one_hot,
+    "top_k": lambda x, k: make(x.dtype, np.take_along_axis(x.values, argtop_k(x, k).values, -1)),
+    "argtop_k": argtop_k,
 }
-
-# Ops whose result can jump when an operand is rounded differently, and ops that always round.
-JUMPING = {"floormod", "argmax", "cast", "to_sparse"}
-ROUNDING = {"div", "sqrt", "rsqrt", "sigmoid", "exp", "log", "softmax", "log_softmax", "sparse_softmax"}
-ROUNDING |= {"reduce_mean", "embedding_bag"}
-LARGEST_ERROR = 0.02
-
-
-def magnitude(x: Tensor) -> float:
-    return float(np.abs(x.values).max(initial=1)) if x.dtype in FLOATS else 1
-
-
-def is_plain(x: Tensor) -> bool:
-    """Whether sums of products of such numbers are exact in f32, in any order."""
-    return x.dtype not in FLOATS or (not x.error and magnitude(x) <= 32 and not (x.values % (1 / 16)).any())
-
-
-@np.errstate(all="ignore")
-def apply(op: str, operands: list[Tensor], options: dict[str, Any]) -> Tensor:
-    """The op's result with a bound on its error: its own rounding, and what shaking the operands does."""
-    if op in JUMPING and any(x.error for x in operands):
-        raise Unfit
-    result = OPS[op](*operands, **options)
-    if result.dtype not in FLOATS or (op not in ROUNDING and all(map(is_plain, [result, *operands]))):
-        return result
-    scale = magnitude(result) + np.prod(sorted(map(magnitude, operands))[-2:])
-    terms = max(x.values.size for x in operands or [result]) / max(result.values.size, 1)
-    error = (
-        16
-        * max(1, terms / 64) ** 0.5
-        * float(np.finfo(FLOATS["f64" if result.dtype == "f64" else "f32"]).eps)
-        * scale
-    )
-    for sign in (1, -1, 0) if any(x.error for x in operands) else ():
-        noise = np.random.default_rng(0)
-        shaken = [
-            replace(x, values=x.values + x.mask * x.error * (sign or noise.choice([-1, 1], x.shape)))
-            if x.error
-            else x
-            for x in operands
-        ]
-        error += np.abs(OPS[op](*shaken, **options).values - result.values).max(initial=0)
-    if not error <= LARGEST_ERROR:
-        raise Unfit
-    return replace(result, error=error)

@@ -1,14 +1,13 @@
-"""How to make a legal call of each op. A rule that raises Unfit is simply not counted."""
+"""How to make a legal call of each op of arithmetic, shapes and tables. A rule that raises Unfit is simply not counted."""
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from builder import Builder, Shape
-from program import Operand, Program
-from reference import HASHES, Unfit
+from program import Operand
+from reference import COMPARISONS, HASHES, Unfit
 
 REAL = ["f32", "f32", "f64"]
 WHOLE = ["i32", "i64"]
@@ -28,19 +27,22 @@ def smaller(b: Builder, shape: Shape) -> list[int]:
 
 def unary(op: str, dtypes: list[str], stays_sparse: bool, b: Builder) -> None:
     x = b.some(dtypes, b.chance(0.5) if stays_sparse else b.may_fall_back())
-    if op in ("sqrt", "log", "rsqrt"):
+    if op in ("sqrt", "log", "rsqrt", "log1p"):
         x = b.assign("mul", x, x)
-        x = x if op == "sqrt" else b.assign("add", x, 0.5)
+        if op in ("log", "rsqrt"):
+            x = b.assign("add", x, 0.5)
+        elif b.smooth:  # The root has no slope at 0.
+            x = b.assign("add", x, b.assign("pattern", x) if b.tensors[x].sparse else 0.5)
     b.assign(op, x)
 
 
 def binary(op: str, b: Builder) -> None:
-    dtypes = REAL if op == "div" else COMPUTING
-    name = b.some(dtypes, b.may_fall_back() if op == "maximum" else b.chance(0.6))
+    dtypes, falls_back = REAL if op == "div" else COMPUTING, op in ("maximum", "minimum", *COMPARISONS)
+    name = b.some(dtypes, b.may_fall_back() if falls_back else b.chance(0.6))
     x = b.tensors[name]
-    fills_in = x.sparse and x.dtype in WHOLE and op in ("add", "sub", "maximum")
+    fills_in = x.sparse and x.dtype in WHOLE and (falls_back or op in ("add", "sub"))
     other: Operand
-    if op == "maximum" and fills_in:
+    if falls_back and fills_in:
         raise Unfit
     if x.sparse and op in ("add", "sub", "mul") and (fills_in or b.chance(0.5)):
         other = b.exactly(x.dtype, x.shape, True)
@@ -54,7 +56,10 @@ def binary(op: str, b: Builder) -> None:
         other = b.exactly(x.dtype, [b.size(), *(b.size() if n == 1 else n for n in x.shape)])
     b.afford(*np.broadcast_shapes(x.shape, b.tensors[other].shape if isinstance(other, str) else ()))
     swapped = b.chance(0.5) and not (x.sparse and op in ("div", "floormod"))
-    b.assign(op, *((other, name) if swapped else (name, other)))
+    left, right = (other, name) if swapped else (name, other)
+    if op == "floormod" and b.smooth and isinstance(right, str):
+        right = b.assign("stop_gradient", right)
+    b.assign(op, left, right)
 
 
 def add_n(b: Builder) -> None:
@@ -122,8 +127,9 @@ def along_axis(op: str, dtypes: list[str], b: Builder) -> None:
 
 
 def reduction(op: str, b: Builder) -> None:
-    sparse = b.may_fall_back() if op == "reduce_max" else b.chance(0.5)
-    x = b.some(REAL if op == "reduce_mean" or (op == "reduce_max" and sparse) else COMPUTING, sparse, RANKED)
+    falls_back = op in ("reduce_max", "reduce_min")
+    sparse = b.may_fall_back() if falls_back else b.chance(0.5)
+    x = b.some(REAL if op == "reduce_mean" or (falls_back and sparse) else COMPUTING, sparse, RANKED)
     rank = len(b.tensors[x].shape)
     axes = [axis - rank * b.chance(0.3) for axis in b.random.sample(range(rank), b.random.randint(1, rank))]
     options: list[dict[str, object]] = [{}, {"axis": axes}, {"axis": axes[0]}, {"axis": axes[0]}]
@@ -240,8 +246,10 @@ def update(b: Builder, name: str) -> None:
 
 
 RULES: list[Callable[[Builder], object]] = [
-    *(partial(unary, op, COMPUTING, True) for op in ("neg", "relu", "zeros_like")),
-    *(partial(unary, op, REAL, op == "sqrt") for op in ("sqrt", "sigmoid", "exp", "log", "rsqrt")),
+    *(partial(unary, op, COMPUTING, True) for op in ("neg", "relu", "zeros_like", "abs", "stop_gradient")),
+    *(partial(unary, op, REAL, True) for op in ("sqrt", "floor", "tanh", "log1p", "elu")),
+    *(partial(unary, op, REAL, False) for op in ("sigmoid", "exp", "log", "rsqrt", "softplus")),
+    *(partial(binary, op) for op in ("minimum", *COMPARISONS)),
     *(partial(binary, op) for op in ("add", "sub", "mul", "div", "floormod", "maximum") + ("add", "mul") * 2),
     *(partial(product, left, right, False) for left in (False, True) for right in (False, True)),
     partial(product, True, False, False),
@@ -249,7 +257,10 @@ RULES: list[Callable[[Builder], object]] = [
     lambda b: product(b.chance(0.5), b.chance(0.5), True, b),
     *(partial(along_axis, op, REAL) for op in ("softmax", "log_softmax")),
     partial(along_axis, "argmax", COMPUTING),
-    *(partial(reduction, op) for op in ("reduce_sum", "reduce_sum", "reduce_mean", "reduce_max")),
+    *(
+        partial(reduction, op)
+        for op in ("reduce_sum", "reduce_sum", "reduce_mean", "reduce_max", "reduce_min")
+    ),
     *(add_n, einsum, transpose, transpose, slice_, reshape, concat, concat),
     *(embeddings, embeddings, scatter_add, strings),
     lambda b: b.assign("pattern", b.some(COMPUTING, True)),
@@ -259,19 +270,3 @@ RULES: list[Callable[[Builder], object]] = [
     lambda b: b.assign("to_dense", b.some(ANY, b.chance(0.9))),
     lambda b: b.assign("to_sparse", b.some(ANY, b.chance(0.2), [2, 2, 3, 4, 5])),
 ]
-
-
-def random_program(seed: int, axes: list[str], large: bool) -> tuple[Program, bool]:
-    """A program that tries every rule, and whether it may fall back to dense forms."""
-    b, rounds = Builder(seed, axes, large), 1 if large else 2
-    variables = [
-        b.declare(b.random.choice(COMPUTING), b.shape(rank), kind="var") for rank in (0, 1, 2, 2, 2, 3)
-    ]
-    b.vary_batch()
-    for rule in b.random.sample(RULES * rounds, len(RULES) * rounds):
-        with suppress(Unfit):
-            rule(b)
-    for name in variables:
-        with suppress(Unfit):
-            update(b, name)
-    return b.finish(), b.falls_back
