@@ -90,7 +90,7 @@ static spmx_status open_stream(spmx_function *function, const int64_t *sizes, sp
 spmx_status spmx_batches_open(spmx_sizing *sizing, spmx_function *function, spmx_source **sources,
                               spmx_tensor **given, spmx_scratch *scratch) {
     spmx_tensor **first = NULL;
-    if (!function->batched_count)
+    if (!function->batched_count || function->stream)
         return SPMX_OK;
     SPMX_TRY(spmx_pool_take(&function->pool, &first, function->batched_count, sizeof(spmx_tensor *)));
     SPMX_TRY(open_stream(function, sizing->sizes, sources, scratch));

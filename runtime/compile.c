@@ -162,7 +162,7 @@ static spmx_status find_sizes(compiling *c) {
         }
     }
     for (int s = 0; s < graph->statement_count; s++)
-        if (function->slots[s].source) {
+        if (function->slots[s].source && !c->given[s]) {
             if (!c->sources[s])
                 SPMX_TRY(function->slots[s].is_batched
                              ? spmx_batches_open_source(function, s, sizing.sizes, c->sources)

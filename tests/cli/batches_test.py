@@ -19,7 +19,7 @@ var w: f64[3]
 var effect: f64[11]
 error = dropout(x, 0.25) @ w + take(effect, item) - y
 loss = reduce_mean(error * error)
-update w -= 0.1 * grad(loss, w)
+minimize loss over w with sgd(rate=0.05, momentum=0.5)
 update effect -= 0.1 * grad(loss, effect)
 output loss, w, effect
 """
