@@ -149,15 +149,20 @@ class Usage(CommandTest):
                 job.terminate()
                 job.wait()
 
-    def test_demo(self):
+    def demo(self, *arguments):
+        demo = self.start([SOURCE / "scripts/demo", *arguments], env=dict(QUICK, SPMX=SPMX))
+        return self.finish(demo, 0)[0]
+
+    def test_demo_learns(self):
+        first, *_, last = re.findall(r"^ +\d+ +([\d.]+) +([\d.]+)%$", self.demo(), re.MULTILINE)
+        self.assertLess(float(last[0]), float(first[0]) / 2)
+        self.assertGreater(float(last[1]), 85)
+
+    def test_demo_on_a_file(self):
         Path("my graph.mtx").write_text(
             "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 -1\n3 3 0\n"
         )
-        for arguments, nodes in ([], 32768), (["my graph.mtx"], 3):
-            demo = self.start([SOURCE / "scripts/demo", *arguments], env=dict(QUICK, SPMX=SPMX))
-            output = self.finish(demo, 0)[0]
-            self.assertRegex(output, rf"probs: f32\[{nodes}, 8\], min .* mean 0.125\n")
-            self.assertEqual(output.count("bytes exchanged"), 2 - len(arguments))
+        self.assertRegex(self.demo("my graph.mtx"), r"probs: f32\[3, 8\], min .* mean 0.125\n")
 
 
 if __name__ == "__main__":

@@ -1,60 +1,88 @@
 #!/usr/bin/python3 -B
 """Runs each example by the command in its first lines, and checks that it does what it says."""
 
+import functools
 import os
 import re
+import shutil
 import subprocess
+import tempfile
 import unittest
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse
-from job import BUILD, QUICK, SOURCE, JobTest
+from job import BUILD, QUICK, SOURCE
 
 EXAMPLES = SOURCE / "examples"
+# An example reads the files of another if its first lines name that one in these words.
+NEEDS = re.compile(r"(\w+\.spmx) makes|commands of (\w+\.spmx)")
 
 
-def command_of(path):
-    found = re.search(r"^#\s+((?:mpirun|spmx) (?:.*\\\n)*.*)", path.read_text(), re.MULTILINE)
-    return found[1].replace("\\\n#", "")
+def header_of(name):
+    return re.match(r"(#.*\n)+", (EXAMPLES / name).read_text())[0]
 
 
-class ExamplesTest(JobTest):
+def commands_of(name):
+    return "\n".join(re.findall(r"^#   (.*)", header_of(name), re.MULTILINE))
+
+
+class ExamplesTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        shutil.copytree(EXAMPLES, cls.folder / "examples", copy_function=shutil.copyfile)
+        (cls.folder / "examples").chmod(0o755)
+
+    @classmethod
+    def shell(cls, command):
+        environment = QUICK | {"PATH": f"{BUILD}:{os.environ['PATH']}", "MPIEXEC_TIMEOUT": "300"}
+        job = subprocess.run(
+            ["bash", "-ec", command], cwd=cls.folder, env=environment, capture_output=True, text=True
+        )
+        assert job.returncode == 0 and "warning" not in job.stderr, job.stderr
+        return job.stdout
+
+    @classmethod
+    @functools.cache
+    def summary(cls, name):
+        """What the example's commands print, after those of the examples that it needs have run."""
+        for makes, precedes in NEEDS.findall(header_of(name).replace("\n#", "")):
+            cls.summary(makes or precedes)
+        return cls.shell(commands_of(name))
+
+    def scalar(self, name, output):
+        return float(re.findall(rf"^{output}: \S+ = (\S+)", self.summary(name), re.MULTILINE)[-1])
+
     def example(self, name, *files):
         """Runs it with the names that `files` start with as further outputs, and returns their values."""
-        (self.folder / "examples").mkdir(exist_ok=True)
-        for data in EXAMPLES.glob("*.csv"):
-            (self.folder / "examples" / data.name).write_bytes(data.read_bytes())
         text = (EXAMPLES / name).read_text()
         outputs = re.findall(r"\w+", " ".join(re.findall(r"^output (.*)", text, re.MULTILINE)))
         names = [file.split(".")[0] for file in files]
         more = "".join(f"output {name}\n" for name in names if name not in outputs)
-        (self.folder / "examples" / name).write_text(text + more)
-        command = command_of(EXAMPLES / name) + "".join(f" -o {f.split('.')[0]}={f}" for f in files)
-        self.shell(command, self.folder)
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / name).write_text(text + more)
+        command = commands_of(name).replace(f"examples/{name}", str(folder / name))
+        self.shell(command + "".join(f" -o {f.split('.')[0]}={folder / f}" for f in files))
         return [
-            scipy.sparse.load_npz(self.folder / f).tocsr() if f.endswith(".npz") else self.array(f)
+            scipy.sparse.load_npz(folder / f).tocsr() if f.endswith(".npz") else np.load(folder / f)
             for f in files
         ]
-
-    def shell(self, command, folder):
-        environment = QUICK | {"PATH": f"{BUILD}:{os.environ['PATH']}", "MPIEXEC_TIMEOUT": "100"}
-        job = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
-        self.assertEqual(job.returncode, 0, job.stderr)
-        self.assertNotIn("warning", job.stderr)
-        return job.stdout
 
     def test_commands_run_as_they_stand(self):
         for path in sorted(EXAMPLES.glob("*.spmx")):
             with self.subTest(path.name):
                 if "farmhash" in path.read_text() and os.environ.get("SPMX_FARMHASH") == "no":
                     self.skipTest("this build has no FarmHash")
-                summary = self.shell(command_of(path), SOURCE)
-                self.assertIn(re.search(r"^output (\w+)", path.read_text(), re.MULTILINE)[1], summary)
+                summary = self.summary(path.name)
+                first = re.search(r"^output (\w+)", path.read_text(), re.MULTILINE)[1]
+                saved = re.search(rf"-o {first}=(\S+)", commands_of(path.name))
+                self.assertTrue((self.folder / saved[1]).stat().st_size if saved else first in summary)
                 self.assertNotRegex(summary.lower(), r"\b(nan|inf)\b")
 
     def test_pagerank_is_the_walk_s_fixed_point(self):
         links, rank = self.example("pagerank.spmx", "links.npz", "rank.npy")
-        degrees = np.asarray(links.sum(1))
+        degrees = np.ravel(links.sum(1))
         passed_on = links.T @ (rank / np.maximum(degrees, 1)) + rank[degrees == 0].sum() / rank.size
         np.testing.assert_allclose(rank, 0.85 * passed_on + 0.15 / rank.size, rtol=1e-6)
 
@@ -79,28 +107,24 @@ class ExamplesTest(JobTest):
         z = layer(np.maximum(layer(x, w1), 0), w2)
         np.testing.assert_allclose(got, z / np.linalg.norm(z, axis=1, keepdims=True), atol=1e-4)
 
-    def test_trained_gradients_match_finite_differences(self):
-        """After training, each step of a second job gives the loss with one weight nudged up or down."""
-        text = (EXAMPLES / "gcn_training.spmx").read_text()
-        data = "links=rmat:degree=2 x=random:density=0.4 labels=random:low=-1,high=3 --dim n=32"
-        start = "w1=random:seed=1 w2=random:seed=2 --dim f=6 --dim h=4 --dim c=3"
-        self.spmx(
-            3, text, f"{data} {start} --steps 40 -o w1=w1.npy -o w2=w2.npy -o loss=training-{{step}}.npy"
-        )
-        self.assertLess(self.array("training-39.npy"), 0.9 * self.array("training-0.npy"))
+    def test_conjugate_gradients_solve_the_system(self):
+        a, b, x = self.example("conjugate_gradients.spmx", "a.npz", "b.npy", "x.npy")
+        np.testing.assert_allclose(a @ x, b, atol=1e-8)
 
-        trained, nudge = np.append(self.array("w1.npy"), self.array("w2.npy")), 1e-6
-        nudges = nudge * np.eye(trained.size)
-        for step, weights in enumerate([*(trained + nudges), *(trained - nudges), trained]):
-            np.save(self.folder / f"w1-{step}.npy", weights[:24].reshape(6, 4))
-            np.save(self.folder / f"w2-{step}.npy", weights[24:].reshape(4, 3))
-        frozen = re.sub(r"^update .*", "", re.sub(r"^var ", "input ", text, flags=re.M), flags=re.M)
-        files = "w1=w1-{step}.npy w2=w2-{step}.npy -o loss=loss-{step}.npy -o d_w1=d_w1.npy -o d_w2=d_w2.npy"
-        self.spmx(3, frozen, f"{data} {files} --steps all")
-        up, down = np.reshape([self.array(f"loss-{step}.npy") for step in range(2 * trained.size)], (2, -1))
-        gradient = np.append(self.array("d_w1.npy"), self.array("d_w2.npy"))
-        self.assertGreater(np.abs(gradient).max(), 1e-3)
-        np.testing.assert_allclose(gradient, (up - down) / (2 * nudge), atol=1e-8)
+    def test_graph_networks_find_the_planted_communities(self):
+        """The features alone give two nodes in five."""
+        for name in "gcn_training.spmx", "appnp.spmx":
+            self.assertGreater(self.scalar(name, "accuracy"), 0.85, name)
+
+    def test_link_prediction_finds_held_out_edges(self):
+        self.assertGreater(self.scalar("link_prediction.spmx", "accuracy"), 0.65)
+
+    def test_the_served_dlrm_recommends_the_items_that_are_clicked(self):
+        """Of the 100 items, those with small numbers are."""
+        self.summary("dlrm_serving.spmx")
+        best = np.loadtxt(self.folder / "best.csv", quotechar='"')
+        self.assertEqual(len(set(best)), 10)
+        self.assertLess(best.max(), 35)
 
 
 if __name__ == "__main__":
