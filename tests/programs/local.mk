@@ -15,4 +15,4 @@ dist_check_SCRIPTS += tests/programs/aggregate_test.py tests/programs/tables_tes
 dist_check_SCRIPTS += tests/programs/touched_rows_test.py
 dist_check_SCRIPTS += tests/programs/masks_test.py
 dist_check_SCRIPTS += tests/programs/queries_test.py
-dist_check_SCRIPTS += tests/programs/masks_test.py tests/programs/graph_examples_test.py
+dist_check_SCRIPTS += tests/programs/graph_examples_test.py tests/programs/aggregate_examples_test.py
