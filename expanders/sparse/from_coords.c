@@ -73,6 +73,14 @@ static spmx_status send_coords(spmx_expansion *e, spmx_value **coords, const spm
     return spmx_emit_queries(e, list, &pattern.type, &pattern.layout, queries);
 }
 
+/* The steps below read queries in sorted order, which is a random one in memory. */
+static inline void fetch_ahead(const void *array, size_t size, const int64_t *order, int64_t i,
+                               int64_t count) {
+    enum { AHEAD = 24 };
+    const int64_t next = order[spmx_min(i + AHEAD, count - 1)];
+    __builtin_prefetch((const char *)array + (size_t)(next < 0 ? ~next : next) * size);
+}
+
 /* Lists the queries that have arrived in the order of their coordinates. One that repeats the coordinates of
  * the query before it is stored as the complement of its number. */
 static spmx_status sort_coords(spmx_call *call) {
@@ -83,6 +91,7 @@ static spmx_status sort_coords(spmx_call *call) {
     SPMX_TRY(spmx_block_reserve_values(call->out, entries->count));
     int64_t *sorted = call->out->values;
     for (int64_t i = 0; i < entries->count; i++) {
+        fetch_ahead(entries->coords, (size_t)rank * sizeof(int64_t), order, i, entries->count);
         bool repeats = i && !spmx_compare_coords(entries->coords + order[i] * rank,
                                                  entries->coords + order[i - 1] * rank, rank);
         sorted[i] = repeats ? ~order[i] : order[i];
@@ -99,6 +108,7 @@ static spmx_status make_pattern(spmx_call *call) {
     SPMX_TRY(
         spmx_begin_rows(out, spmx_min(entries->count, spmx_product(out->extent, leading)), entries->count));
     for (int64_t i = 0; i < entries->count; i++) {
+        fetch_ahead(entries->coords, (size_t)entries->rank * sizeof(int64_t), sorted, i, entries->count);
         if (sorted[i] < 0)
             continue;
         const int64_t *coords = entries->coords + sorted[i] * entries->rank;
