@@ -206,8 +206,7 @@ static spmx_status expand_sparse_rows(spmx_expansion *e, spmx_value **result) {
     how.product = by_a ? GRADIENT_BY_A : GRADIENT_BY_B;
     in[COTANGENT] = e->operands[2];
     SPMX_TRY(spmx_relayout(e, &in[COTANGENT], &layout));
-    SPMX_TRY(spmx_new_like(e, in[by_a ? A : B], e->node->type.dtype, result));
-    (*result)->layout.partial = spmx_split_axes(&layout.dim[by_a]);
+    SPMX_TRY(spmx_new_partial_like(e, in[by_a ? A : B], spmx_split_axes(&layout.dim[by_a]), result));
     return spmx_emit(e, &kind, &how, sizeof how, in, COTANGENT + 1, result);
 }
 

@@ -244,8 +244,7 @@ spmx_status spmx_emit_sparse_table_gradient(spmx_expansion *e, const spmx_row_li
     spmx_value *in[INPUT_COUNT] = {
         [TABLE] = list->table, [BAGS] = terms.bags, [WEIGHTS] = terms.weights, [COTANGENT] = terms.rows};
     SPMX_TRY(fetch_rows(e, in));
-    SPMX_TRY(spmx_new_like(e, in[TABLE], e->node->type.dtype, result));
-    (*result)->layout.partial = terms.axes;
+    SPMX_TRY(spmx_new_partial_like(e, in[TABLE], terms.axes, result));
     in[TABLE] = in[TABLE]->pattern;
     return spmx_emit(e, &kind, NULL, 0, in, INPUT_COUNT, result);
 }

@@ -154,3 +154,13 @@ spmx_status spmx_emit_ghost_matrix(spmx_expansion *e, spmx_value *index, spmx_va
     SPMX_TRY(spmx_new_like(e, pattern, values->type.dtype, b));
     return SPMX_EMIT_PLAIN(e, &viewing, b, values, pattern);
 }
+
+spmx_status spmx_new_partial_like(spmx_expansion *e, spmx_value *matrix, spmx_axes axes,
+                                  spmx_value **result) {
+    spmx_value *pattern = matrix->pattern;
+    spmx_layout layout = matrix->layout;
+    layout.partial = axes;
+    if (axes)
+        SPMX_TRY(spmx_emit_view(e, pattern, &pattern->type, &layout, &pattern));
+    return spmx_new_like(e, axes ? pattern : matrix, e->node->type.dtype, result);
+}

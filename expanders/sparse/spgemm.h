@@ -18,6 +18,9 @@ spmx_status spmx_emit_column_index(spmx_expansion *e, spmx_value *value, spmx_va
 /* Replaces the matrix `*b` by one whose rows are not cut, and of which each rank holds only those that its
  * column index `index` has. Its pattern is constant if those of `*b` and `index` are. */
 spmx_status spmx_emit_ghost_matrix(spmx_expansion *e, spmx_value *index, spmx_value **b);
+/* A new value of the node's dtype with the pattern of `matrix`, to be summed over `axes`. Ranks along those
+ * may hold different rows, as they do of a ghost matrix, so the pattern is partial too. */
+spmx_status spmx_new_partial_like(spmx_expansion *e, spmx_value *matrix, spmx_axes axes, spmx_value **result);
 
 /* The node's result under `layout`, from the rows of `b` that each rank holds. */
 spmx_status spmx_emit_local_spgemm(spmx_expansion *e, spmx_value *a, spmx_value *b, const spmx_layout *layout,

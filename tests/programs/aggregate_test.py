@@ -5,7 +5,7 @@ import itertools
 import unittest
 
 import numpy as np
-from gathers import GatherTest, evaluate
+from gathers import GatherTest, evaluate, slopes
 
 SEMIRINGS = [
     f'reduce="{reduce}", combine="{combine}"'
@@ -26,6 +26,19 @@ class AggregateTest(GatherTest):
         cases = [(f"to_dense({text})", evaluate(text, values)) for text in texts]
         cases += self.gradients(texts, values, "as", "as")
         self.check(values, [(text.replace(", sparse=true", ""), value) for text, value in cases], "as")
+
+    def test_gradient_by_sparse_rows_when_only_the_cotangent_changes(self):
+        """Each rank has other rows of `s`, under a pattern that is constant."""
+        values = self.matrices(a=(3, 9), s=(9, 5)) | self.reals(w=(3, 5))
+        loss = 'reduce_sum(w * aggregate(a, s, reduce="min"{}))'
+        head = [
+            self.declare("x=3", k, x, k != "w", "input" if k == "w" else "const") for k, x in values.items()
+        ]
+        lines = [line.split(" on ")[0] + " on [x, _]" for line in head]
+        lines += [f"d = to_dense(grad({loss.format('')}, s))", "output d"]
+        self.spmx(3, "\n".join(lines), "a=a.npz s=s.npz w=w.npz -o d=d.npy")
+        expected = slopes(loss.format(", sparse=true"), values, "s") * (values["s"] != 0)
+        np.testing.assert_allclose(self.array("d.npy"), expected, atol=1e-6)
 
     def test_integers_and_nan(self):
         values = self.matrices(a=(7, 9), s=(9, 4)) | self.reals(x=(9, 2))

@@ -37,6 +37,19 @@ class TablesTest(GatherTest):
         cases.append(('embedding_bag(cast(pattern(t), "i32"), ids, combiner="sum")', counts))
         self.check(values, cases + self.gradients(READS, values, "tw", "t"), ["t", "bags"])
 
+    def test_gradient_by_a_constant_table_at_constant_ids(self):
+        """Each rank has other rows of the table, under a pattern that is constant."""
+        t, ids, w = self.matrices(t=(9, 5))["t"], self.random.permutation(9), self.random.random((9, 5))
+        for name, x in {"t": t, "ids": ids, "w": w}.items():
+            np.save(self.folder / f"{name}.npy", x)
+        program = """const t: sparse f64[9, 5] on [x, _]
+            const ids: i64[9] on [x]
+            input w: f64[9, 5] on [x, _]
+            d = to_dense(grad(reduce_sum(w * embedding_lookup(t, ids)), t))
+            output d"""
+        self.spmx(3, program, "t=t.npy ids=ids.npy w=w.npy -o d=d.npy")
+        np.testing.assert_array_equal(self.array("d.npy")[ids], w * (t[ids] != 0))
+
     def test_a_vast_sparse_table_costs_the_rows_that_are_named(self):
         rows = 10**12
         table = scipy.sparse.coo_matrix(([1.0, 2, 3], ([7, 7, rows - 1], [0, 2, 2])), (rows, 3))
