@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
+import graph_rules
 import model_rules
 import rules
 from builder import Builder
 from program import Program
 from reference import Unfit
 
-RULES = rules.RULES + model_rules.RULES
+RULES = rules.RULES + model_rules.RULES + graph_rules.RULES
 
 
 def add_loss(b: Builder) -> None:
@@ -18,7 +19,9 @@ def add_loss(b: Builder) -> None:
         with suppress(Unfit):
             if b.tensors[name].dtype == "f64":
                 weights = b.declare("f64", rules.smaller(b, b.tensors[name].shape), kind="input")
-                terms.append(b.assign("reduce_sum", b.assign("mul", name, weights)))
+                term = b.assign("reduce_sum", b.assign("mul", name, weights))
+                if b.tensors[term].error < 1e-6:  # A huge term would drown the slopes of the others.
+                    terms.append(term)
     b.program.loss = b.assign("add_n", *terms)
 
 

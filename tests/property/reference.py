@@ -220,6 +220,58 @@ def argtop_k(x: Tensor, k: int) -> Tensor:
     return make("i64", np.argsort(-x.values.astype(np.longdouble), kind="stable")[..., :k])
 
 
+def aggregate(a: Tensor, b: Tensor, reduce: str, combine: str, empty: float = 0) -> Tensor:
+    values = np.full((a.shape[0], *b.shape[1:]), empty, b.values.dtype)
+    stored = np.zeros(values.shape, bool)
+    for i, row in enumerate(a.mask):
+        left, right, both = a.values[i, row].reshape(-1, *[1] * (values.ndim - 1)), b.values[row], b.mask[row]
+        stored[i] = both.any(0)
+        if stored[i].any():
+            terms = np.ma.array(
+                {"mul": left * right, "add": left + right, "second": right}[combine], mask=~both
+            )
+            values[i] = np.ma.filled(getattr(terms, reduce)(0), empty)
+    return make(b.dtype, values, stored if b.sparse else None)
+
+
+def from_coords(coords: Tensor, values: Tensor, shape: list[int]) -> Tensor:
+    kept = (coords.values != -1).all(1)
+    sums, stored = np.zeros(shape, values.values.dtype), np.zeros(shape, bool)
+    np.add.at(sums, tuple(coords.values[kept].T), values.values[kept])
+    stored[tuple(coords.values[kept].T)] = True
+    return make(values.dtype, sums, stored)
+
+
+def index_of(vocabulary: Tensor, keys: Tensor) -> Tensor:
+    places = {word: i for i, word in reversed(list(enumerate(vocabulary.values.tolist())))}
+    found = [places.get(key, -1) for key in keys.values.ravel().tolist()]
+    return make("i64", np.reshape(found, keys.shape), keys.stored)
+
+
+def sample_neighbours(a: Tensor, ids: Tensor, k: int) -> Tensor:
+    """One of the possible samples: the first neighbours."""
+    samples = np.full((*ids.shape, k), -1)
+    for at in np.ndindex(ids.shape):
+        columns = np.flatnonzero(a.mask[ids.values[at]])[:k] if ids.values[at] != -1 else []
+        samples[at][: len(columns)] = columns
+    return make("i64", samples)
+
+
+def quantize_rows(t: Tensor) -> Tensor:
+    if not t.shape[1]:
+        raise Unfit
+    rows = t.values.astype(np.float32)
+    least, span = rows.min(1, keepdims=True), np.ptp(rows, 1, keepdims=True)
+    levels = np.rint((rows - least) * (np.float32(255) / (span + np.float32(1e-8))))
+    scales = np.ascontiguousarray(np.hstack([span / np.float32(255), least]))
+    return make("u8", np.hstack([levels, scales.view(np.uint8)]))
+
+
+def dequantize_rows(q: Tensor) -> Tensor:
+    step, least = q.values[:, -8:].copy().view(np.float32).T.astype(np.float64)
+    return make("f32", q.values[:, :-8] * step[:, None] + least[:, None])
+
+
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
 OPS: dict[str, Callable[..., Tensor]] = {
@@ -284,4 +336,10 @@ OPS: dict[str, Callable[..., Tensor]] = {
     "one_hot": one_hot,
     "top_k": lambda x, k: make(x.dtype, np.take_along_axis(x.values, argtop_k(x, k).values, -1)),
     "argtop_k": argtop_k,
+    "aggregate": aggregate,
+    "from_coords": from_coords,
+    "index_of": index_of,
+    "sample_neighbours": sample_neighbours,
+    "quantize_rows": quantize_rows,
+    "dequantize_rows": dequantize_rows,
 }

@@ -7,10 +7,20 @@ import numpy as np
 from reference import COMPARISONS, FLOATS, OPS, Tensor, Unfit
 
 # Ops whose result can jump when an operand is rounded differently, and ops that always round.
-JUMPING = {"floormod", "argmax", "cast", "to_sparse", "floor", "where", "argtop_k", *COMPARISONS}
+JUMPING = {
+    "floormod",
+    "argmax",
+    "cast",
+    "to_sparse",
+    "floor",
+    "where",
+    "argtop_k",
+    "quantize_rows",
+    *COMPARISONS,
+}
 ROUNDING = {"div", "sqrt", "rsqrt", "sigmoid", "exp", "log", "softmax", "log_softmax", "sparse_softmax"}
 ROUNDING |= {"reduce_mean", "embedding_bag", "pow", "tanh", "log1p", "elu", "softplus", "leaky_relu"}
-ROUNDING |= {"cross_entropy", "binary_cross_entropy"}
+ROUNDING |= {"cross_entropy", "binary_cross_entropy", "aggregate", "dequantize_rows"}
 LARGEST_ERROR = 0.02
 
 

@@ -1,4 +1,7 @@
-"""How to make a legal call of each op of arithmetic, shapes and tables. A rule that raises Unfit is simply not counted."""
+"""How to make a legal call of each op of arithmetic, shapes and tables.
+
+A rule that raises Unfit is simply not counted.
+"""
 
 import math
 from collections.abc import Callable
@@ -107,7 +110,7 @@ def product(sparse_left: bool, sparse_right: bool, masked: bool, b: Builder) -> 
 
 
 def einsum(b: Builder) -> None:
-    names = [b.some(REAL, True) if b.may_fall_back() else b.some(COMPUTING, False)]
+    names = [b.some(COMPUTING, b.chance(0.5))]
     x = b.tensors[names[0]]
     sizes = dict(zip("abcdefgh", x.shape, strict=False))
     terms = ["".join(sizes)]
@@ -115,6 +118,9 @@ def einsum(b: Builder) -> None:
         sizes |= {"y": b.size(), "z": b.size()}
         terms.append("".join(b.random.sample(list(sizes), b.random.randint(0, min(len(sizes), 4)))))
         names.append(b.exactly(x.dtype, [sizes[letter] for letter in terms[1]]))
+    if b.chance(0.5):
+        names.reverse()
+        terms.reverse()
     letters = sorted(set("".join(terms)))
     result = "".join(b.random.sample(letters, b.random.randint(0, min(len(letters), 4))))
     b.afford(*(sizes[letter] for letter in letters))
@@ -197,14 +203,13 @@ def embeddings(b: Builder) -> None:
     batch, results = b.shape(b.random.choice([0, 1, 1, 1, 2, 3])), []
     dtypes = b.random.choice([["f32", "f32", "f16", "bf16"], ["f32"], ["f64"]])
     for _ in range(b.random.randint(1, 3)):
-        table = b.some(dtypes, b.may_fall_back() and b.chance(0.3), [2])
+        table = b.some(dtypes, b.chance(0.25), [2])
         rows = b.tensors[table].shape[0]
         b.afford(*batch, b.tensors[table].shape[1])
         if b.chance(0.3):
             results.append(b.assign("embedding_lookup", table, ids_below(b, rows, batch, False)))
         else:
-            # A sparse table falls back to the dense form, which sparse ids cannot.
-            sparse = bool(batch) and b.chance(0.5) and not b.tensors[table].sparse
+            sparse = bool(batch) and b.chance(0.5)
             results.append(bag(b, table, ids_below(b, rows, [*batch, b.size()], sparse)))
     if b.chance(0.6):
         b.assign("concat", *results, axis=-1)
@@ -261,7 +266,7 @@ RULES: list[Callable[[Builder], object]] = [
         partial(reduction, op)
         for op in ("reduce_sum", "reduce_sum", "reduce_mean", "reduce_max", "reduce_min")
     ),
-    *(add_n, einsum, transpose, transpose, slice_, reshape, concat, concat),
+    *(add_n, einsum, einsum, transpose, transpose, slice_, reshape, concat, concat),
     *(embeddings, embeddings, scatter_add, strings),
     lambda b: b.assign("pattern", b.some(COMPUTING, True)),
     lambda b: b.assign("sparse_softmax", b.some(REAL, True)),
