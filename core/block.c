@@ -133,6 +133,32 @@ spmx_status spmx_block_copy(spmx_block *block, const spmx_block *of) {
     return spmx_block_own_text(block);
 }
 
+/* A buffer that a larger value has grown stays where it is. */
+static spmx_status take_array(spmx_buffer *to, spmx_buffer *from, const void *data, size_t bytes) {
+    if (from->data == data && from->capacity <= 2 * bytes) {
+        spmx_buffer taken = *from;
+        *from = *to;
+        *to = taken;
+        return SPMX_OK;
+    }
+    SPMX_TRY(spmx_buffer_reserve(to, NULL, (int64_t)bytes, 1));
+    if (bytes)
+        memcpy(to->data, data, bytes);
+    return SPMX_OK;
+}
+
+spmx_status spmx_block_take(spmx_block *block, spmx_block *of) {
+    SPMX_TRY(need_storage(block));
+    struct spmx_storage *to = block->storage, *from = of->storage;
+    size_t count = (size_t)of->count;
+    SPMX_TRY(take_array(&to->values, &from->values, of->values, count * spmx_dtype_size(of->dtype)));
+    SPMX_TRY(take_array(&to->row_coords, &from->row_coords, of->row_coords, coords_bytes(of)));
+    SPMX_TRY(take_array(&to->row_start, &from->row_start, of->row_start,
+                        (size_t)(of->rows + 1) * sizeof(int64_t)));
+    SPMX_TRY(take_array(&to->columns, &from->columns, of->columns, count * sizeof(int64_t)));
+    return spmx_block_reserve_sparse(block, of->rows, of->count);
+}
+
 spmx_status spmx_block_own_text(spmx_block *block) {
     if (block->dtype != SPMX_STR)
         return SPMX_OK;

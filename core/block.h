@@ -37,6 +37,9 @@ void spmx_block_view_pattern(spmx_block *block, const spmx_block *of);
 void spmx_block_view(spmx_block *block, const spmx_block *of);
 /* Makes `block`, which has the dtype and the box of `of`, a copy that shares nothing with it. */
 spmx_status spmx_block_copy(spmx_block *block, const spmx_block *of);
+/* The same for a sparse block of numbers, whose storage `of` is done with. An array that lies in that storage
+ * is swapped with the block's own, and not copied. */
+spmx_status spmx_block_take(spmx_block *block, spmx_block *of);
 /* Copies the bytes of the block's strings, none of which may be there yet, into its own storage. */
 spmx_status spmx_block_own_text(spmx_block *block);
 

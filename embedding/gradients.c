@@ -72,10 +72,14 @@ static spmx_status prepare_table(spmx_embedding *engine, int t, spmx_thread_memo
     return SPMX_OK;
 }
 
+static spmx_status refuse_without_batch(void) {
+    return spmx_fail(SPMX_INVALID,
+                     "no batch waits for gradients: receive the activations of a training batch first");
+}
+
 static spmx_status check_call(const spmx_embedding *engine, const sending *s, int64_t samples, int count) {
     if (!s->batch)
-        return spmx_fail(SPMX_INVALID,
-                         "no batch waits for gradients: receive the activations of a training batch first");
+        return refuse_without_batch();
     for (int t = 0; s->rates && t < engine->table_count; t++)
         SPMX_TRY(spmx_fail_at_table(spmx_check_learning_rate(s->rates[t]), &engine->tables[t]));
     return spmx_fail_at_batch(
@@ -104,5 +108,14 @@ spmx_status spmx_embedding_send_gradients(spmx_embedding *engine, int64_t sample
                           &spmx_variable_tensor(engine->tables[t].parts[SPMX_PART_WEIGHTS])->block);
     }
     s.batch->state = SPMX_BATCH_FREE;
+    return SPMX_OK;
+}
+
+spmx_status spmx_embedding_skip_gradients(spmx_embedding *engine) {
+    SPMX_REQUIRE(engine);
+    SPMX_TRY(spmx_context_enter(engine->mesh, "skipping gradients"));
+    spmx_held_batch *batch = spmx_queue_find(&engine->queue, SPMX_BATCH_AWAITS_GRADIENTS);
+    SPMX_TRY(spmx_conclude(engine->mesh, batch ? SPMX_OK : refuse_without_batch()));
+    batch->state = SPMX_BATCH_FREE;
     return SPMX_OK;
 }

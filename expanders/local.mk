@@ -40,6 +40,7 @@ BUILTINS = \
   expanders/rewrites/einsums.c \
   expanders/rewrites/fuse.c \
   expanders/rewrites/grad.c \
+  expanders/rewrites/output_gradient.c \
   expanders/rewrites/heads.c \
   expanders/rewrites/masks.c \
   expanders/rewrites/simplify.c \
@@ -117,3 +118,4 @@ expanders/builtins.c: $(srcdir)/expanders/local.mk
 	  for name in $$names; do echo "    &spmx_builtin_$$name,"; done; \
 	  echo '    0};'; } > $@
 libinternal_la_SOURCES += expanders/random/draw.c expanders/random/draw.h
+libinternal_la_SOURCES += expanders/rewrites/output_gradient.h

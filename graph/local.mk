@@ -5,6 +5,7 @@ libinternal_la_SOURCES += \
   graph/dimension.c graph/dimension.h \
   graph/draft.c graph/draft.h \
   graph/expr.c graph/expr.h \
+  graph/inquiry.c \
   graph/lexer.c graph/lexer.h \
   graph/names.c graph/names.h \
   graph/node.c graph/node.h \

@@ -78,6 +78,7 @@ typedef struct spmx_nodes {
     int loss_count;
     int *
         loss_lines; /* for each root that is a loss to watch, after the updates: the line of its `minimize` */
+    int gradient_count; /* the roots after the losses, which only spmx_instance_backward computes */
 } spmx_nodes;
 
 spmx_status spmx_nodes_add_root(spmx_nodes *nodes, spmx_node *root);

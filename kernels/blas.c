@@ -25,19 +25,24 @@ int spmx_blas_vector_bytes(void) {
 /* Only the builds of OpenBLAS that have threads have this. */
 extern int blas_thread_shutdown_(void) __attribute__((weak));
 
-/* An OpenMP build has no pool, and setting its threads would set those of the caller's parallel regions. */
-void spmx_blas_keep_serial(bool end_its_threads) {
-    if (openblas_get_parallel() != OPENBLAS_THREAD)
-        return;
-    if (openblas_get_num_threads() != 1)
-        openblas_set_num_threads(1);
-    if (end_its_threads && blas_thread_shutdown_)
+/* Returns the number that it replaces. An OpenMP build has no pool, and setting its threads would set those
+ * of the caller's parallel regions. */
+static int set_pool_threads(int threads) {
+    int before = openblas_get_parallel() == OPENBLAS_THREAD ? openblas_get_num_threads() : threads;
+    if (before != threads)
+        openblas_set_num_threads(threads);
+    return before;
+}
+
+void spmx_blas_end_threads(void) {
+    set_pool_threads(1);
+    if (openblas_get_parallel() == OPENBLAS_THREAD && blas_thread_shutdown_)
         blas_thread_shutdown_();
 }
 
 static const size_t buffer_bytes = (size_t)129 << 20;
 static pthread_mutex_t claims_lock = PTHREAD_MUTEX_INITIALIZER;
-static int claimed;
+static int claimed, callers_pool_threads;
 static bool has_first_buffer;
 
 static bool can_map(size_t bytes) {
@@ -66,6 +71,8 @@ spmx_status spmx_blas_claim(int wanted, int *granted) {
     *granted = map_first_buffer() ? wanted : 0;
     while (*granted > 0 && !has_room_for(claimed + *granted))
         --*granted;
+    if (*granted && !claimed)
+        callers_pool_threads = set_pool_threads(1);
     claimed += *granted;
     pthread_mutex_unlock(&claims_lock);
     return *granted ? SPMX_OK
@@ -77,6 +84,8 @@ spmx_status spmx_blas_claim(int wanted, int *granted) {
 void spmx_blas_return_claim(int granted) {
     pthread_mutex_lock(&claims_lock);
     claimed -= granted;
+    if (!claimed)
+        set_pool_threads(callers_pool_threads);
     pthread_mutex_unlock(&claims_lock);
 }
 
@@ -87,9 +96,7 @@ int spmx_blas_vector_bytes(void) {
     return INT_MAX;
 }
 
-void spmx_blas_keep_serial(bool end_its_threads) {
-    (void)end_its_threads;
-}
+void spmx_blas_end_threads(void) {}
 
 spmx_status spmx_blas_claim(int wanted, int *granted) {
     *granted = wanted;
@@ -113,7 +120,6 @@ bool spmx_blas_takes(spmx_dtype dtype, const spmx_matmul *p) {
 /* A library built on OpenMP uses as many threads as the calling thread's next parallel region would. */
 void spmx_blas_multiply(spmx_dtype dtype, const spmx_matmul *p) {
     int m = (int)(p->last - p->first), n = (int)p->n, k = (int)p->k, callers_threads = omp_get_max_threads();
-    spmx_blas_keep_serial(false);
     omp_set_num_threads(1);
     for (int64_t i = 0; i < p->batch; i++) {
         int64_t a = i * p->a_next + p->first * (p->transpose_a ? 1 : p->a_stride);

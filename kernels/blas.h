@@ -8,16 +8,16 @@
 int spmx_blas_vector_bytes(void);
 /* Whether the library's interface can express the product. */
 bool spmx_blas_takes(spmx_dtype dtype, const spmx_matmul *product);
-/* Computes on the calling thread. */
+/* Computes on the calling thread, under a claim. */
 void spmx_blas_multiply(spmx_dtype dtype, const spmx_matmul *product);
 
-/* Keeps the library from using a pool of threads of its own. Ending those threads is safe only if no other
- * thread is using the library. */
-void spmx_blas_keep_serial(bool end_its_threads);
+/* Ends the library's own pool of threads, which is safe only if no other thread is using the library. */
+void spmx_blas_end_threads(void);
 
 /* OpenBLAS maps a buffer for each thread that is inside it, and tries for ever if a limit such as `ulimit -v`
  * refuses one. So a step first claims room: `*granted` threads, from 1 to `wanted`, may then multiply at once
- * until the step returns the claim. */
+ * until the step returns the claim. While there are claims the library does without its own pool, and after
+ * them it has the caller's setting again. */
 spmx_status spmx_blas_claim(int wanted, int *granted);
 void spmx_blas_return_claim(int granted);
 

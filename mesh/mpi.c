@@ -246,6 +246,15 @@ spmx_status spmx_mesh_open_mpi(MPI_Comm comm, bool concurrent, spmx_mesh **mesh)
     return spmx_mesh_open(&callers.base, mesh);
 }
 
+MPI_Comm spmx_mpi_comm_of(const MPI_Fint *handle) {
+    int started = 0;
+    MPI_Initialized(&started);
+    if (!handle)
+        return MPI_COMM_WORLD;
+    MPI_Comm comm = started && !mpi_has_ended() ? MPI_Comm_f2c(*handle) : MPI_COMM_NULL;
+    return comm ? comm : MPI_COMM_NULL; /* Open MPI gives 0 for a handle that it does not know. */
+}
+
 spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout) {
     mpi_transport *mpi = (mpi_transport *)mesh->transport;
     SPMX_TRY(spmx_agree(mesh, SPMX_OK));

@@ -10,6 +10,8 @@
  * `concurrent`, and then ends it when the process exits; an exit with a failure waits only briefly for the
  * other ranks. The mesh has the one axis x. Every rank gets the same status. */
 spmx_status spmx_mesh_open_mpi(MPI_Comm comm, bool concurrent, spmx_mesh **mesh);
+/* The communicator of a Fortran handle; MPI_COMM_WORLD for NULL, and MPI_COMM_NULL unless MPI is running. */
+MPI_Comm spmx_mpi_comm_of(const MPI_Fint *handle);
 
 /* Collective, once, with the same `seconds` on every rank. Puts every wait of the mesh, and of its later
  * duplicates, which it must outlive, under the timeout. */

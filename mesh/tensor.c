@@ -49,9 +49,12 @@ spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor) {
     return tensor;
 }
 
-spmx_status spmx_tensor_keep(spmx_tensor *tensor, spmx_tensor **kept) {
+spmx_status spmx_tensor_keep(const spmx_tensor *tensor, spmx_tensor **kept) {
+    SPMX_CLEAR(kept);
+    SPMX_REQUIRE(tensor);
+    SPMX_REQUIRE(kept);
     if (!tensor->transient) {
-        *kept = spmx_tensor_retain(tensor);
+        *kept = spmx_tensor_retain((spmx_tensor *)tensor);
         return SPMX_OK;
     }
     SPMX_TRY(spmx_tensor_outline(tensor->mesh, &tensor->type, &tensor->layout, kept));

@@ -30,7 +30,7 @@ spmx_status spmx_tensor_zeros(spmx_mesh *mesh, const spmx_type *type, const spmx
                               spmx_tensor **tensor);
 spmx_tensor *spmx_tensor_retain(spmx_tensor *tensor);
 /* Local: a reference that lasts, to `tensor` itself or, if that is transient, to a copy. */
-spmx_status spmx_tensor_keep(spmx_tensor *tensor, spmx_tensor **kept);
+SPMX_API spmx_status spmx_tensor_keep(const spmx_tensor *tensor, spmx_tensor **kept);
 SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
 
 /* Collective: fails unless the ranks bring tensors of one type and layout. With others, they would not agree

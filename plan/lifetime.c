@@ -8,9 +8,18 @@ static void read_at(spmx_lifetime *span, int time) {
     span->last = (int)spmx_max(span->last, time);
 }
 
+/* The backward pass may run more than once, so it leaves what it reads of the forward pass as it is. */
+static void save_for_backward(spmx_value *value, spmx_lifetime *lifetimes) {
+    value->saved = !value->maker || !value->maker->backward;
+    if (value->saved)
+        read_at(&lifetimes[value->id], INT_MAX);
+}
+
 static void find_last_reads(const spmx_plan *plan, spmx_lifetime *lifetimes) {
     for (int r = 0; r < plan->result_count; r++)
         read_at(&lifetimes[plan->results[r]->id], INT_MAX);
+    for (int r = plan->result_count - plan->nodes.gradient_count; r < plan->result_count; r++)
+        save_for_backward(plan->results[r], lifetimes);
     for (int v = 0; v < plan->value_count; v++)
         if (plan->values[v]->kept)
             read_at(&lifetimes[v], INT_MAX);
@@ -24,6 +33,8 @@ static void find_last_reads(const spmx_plan *plan, spmx_lifetime *lifetimes) {
         for (int i = 0; i < step->need_count; i++) {
             spmx_lifetime *input = &lifetimes[step->inputs[i]->id];
             read_at(input, spmx_step_exchanges(step) ? 2 * plan->stages[stage].finish - 1 : 2 * at);
+            if (step->backward || (step->output->saved && spmx_step_borrows(step, i)))
+                save_for_backward(step->inputs[i], lifetimes);
             if (spmx_step_borrows(step, i)) {
                 input->lent_until = (int)spmx_max(input->lent_until, lifetimes[step->output->id].last);
                 read_at(input, input->lent_until);

@@ -1,6 +1,6 @@
 /* The order of a run. Exchanges go as early as they can, which puts independent ones in the same round. Each
  * round starts as soon as what it sends is ready, and the other work of its level is done while it is under
- * way. */
+ * way. A backward pass that the caller runs comes after all the rest. */
 #include "plan/passes.h"
 #include "plan/step.h"
 
@@ -53,14 +53,37 @@ static int ready_level(const spmx_value *value) {
     return maker && maker->level >= 0 ? maker->level + spmx_step_exchanges(maker) : 0;
 }
 
-/* No marked sum is taken before `sums_level`. Returns the number of levels. */
-static int set_levels(spmx_plan *plan, const bool *marked, int sums_level) {
-    int levels = 0;
+static void need_forward(const spmx_value *value) {
+    if (value->maker)
+        value->maker->backward = false;
+}
+
+static void need_inputs_forward(const spmx_step *step) {
+    for (int i = 0; i < step->need_count; i++)
+        need_forward(step->inputs[i]);
+}
+
+static void mark_backward_pass(const spmx_plan *plan) {
+    for (int s = 0; s < plan->step_count; s++)
+        plan->steps[s]->backward = !plan->steps[s]->output->kept;
+    for (int r = 0; r < plan->result_count - plan->nodes.gradient_count; r++)
+        need_forward(plan->results[r]);
+    for (int c = 0; c < plan->commit_count; c++)
+        need_inputs_forward(plan->commits[c].step);
+    for (int s = plan->step_count - 1; s >= 0; s--)
+        if (!plan->steps[s]->backward)
+            need_inputs_forward(plan->steps[s]);
+}
+
+/* For the steps of one pass, from level `first`. No marked sum is taken before `sums_level`. Returns the
+ * level after the last. */
+static int set_levels(spmx_plan *plan, bool backward, int first, const bool *marked, int sums_level) {
+    int levels = first;
     for (int s = 0; s < plan->step_count; s++) {
         spmx_step *step = plan->steps[s];
-        if (!runs_each_time(step))
+        if (!runs_each_time(step) || step->backward != backward)
             continue;
-        step->level = 0;
+        step->level = first;
         for (int i = 0; i < step->need_count; i++) {
             const spmx_value *input = step->inputs[i];
             step->level = (int)spmx_max(step->level, ready_level(input));
@@ -73,18 +96,20 @@ static int set_levels(spmx_plan *plan, const bool *marked, int sums_level) {
 }
 
 /* The sums for commits all wait for the last of them, and so travel as one all-reduce. */
-static spmx_status count_levels(spmx_plan *plan, int *levels) {
+static spmx_status count_levels(spmx_plan *plan, int *forward_levels, int *levels) {
     bool *marked = NULL;
     int sums_level = 0;
     SPMX_TRY(SPMX_POOL_NEW(&plan->pool, marked, plan->value_count));
     count_all_reads(plan);
     mark_sums_for_commits(plan, marked);
-    *levels = set_levels(plan, marked, 0);
+    mark_backward_pass(plan);
+    *forward_levels = set_levels(plan, false, 0, marked, 0);
     for (int v = 0; v < plan->value_count; v++)
         if (marked[v] && plan->values[v]->layout.partial)
             sums_level = (int)spmx_max(sums_level, ready_level(plan->values[v]));
     if (sums_level)
-        *levels = set_levels(plan, marked, sums_level);
+        *forward_levels = set_levels(plan, false, 0, marked, sums_level);
+    *levels = set_levels(plan, true, *forward_levels, marked, 0);
     return SPMX_OK;
 }
 
@@ -123,8 +148,8 @@ static spmx_status add_stage(spmx_plan *plan, const int *ends) {
 }
 
 spmx_status spmx_plan_order(spmx_plan *plan) {
-    int levels = 0;
-    SPMX_TRY(count_levels(plan, &levels));
+    int forward_levels = 0, levels = 0;
+    SPMX_TRY(count_levels(plan, &forward_levels, &levels));
     int slot_count = levels * PHASES, *slots = NULL, *next = NULL;
     bool *feeds = NULL;
     SPMX_TRY(SPMX_POOL_NEW(&plan->pool, feeds, plan->value_count));
@@ -140,7 +165,12 @@ spmx_status spmx_plan_order(spmx_plan *plan) {
     for (int s = 0; s < plan->step_count; s++)
         if (plan->steps[s]->level >= 0)
             plan->order[next[slots[plan->steps[s]->output->id]]++] = plan->steps[s];
-    for (int slot = 0; slot < slot_count; slot += PHASES)
+    for (int slot = 0; slot < slot_count; slot += PHASES) {
         SPMX_TRY(add_stage(plan, next + slot));
+        if (slot < forward_levels * PHASES) {
+            plan->forward_steps = next[slot + OVERLAPS];
+            plan->forward_stages = plan->stage_count;
+        }
+    }
     return SPMX_OK;
 }

@@ -42,6 +42,7 @@ struct spmx_value {
     spmx_block block; /* this rank's outline, and the data of a constant that is `ready` */
     bool ready, donated;
     bool kept;          /* made in every run, even if nothing reads it */
+    bool saved;         /* the backward pass reads it, and does not make it */
     bool updated;       /* a variable that has an update statement */
     bool sees_variable; /* it is a variable, or may point into one */
     uint64_t key;       /* equal for constants that hold the same */
@@ -100,6 +101,7 @@ struct spmx_step {
     const spmx_node *node;   /* whose expansion emitted it */
     const spmx_node *source; /* the node of the program that this serves */
     int level;               /* the rounds of exchange that must come before it; -1 if nothing needs it */
+    bool backward;           /* only the gradients among the results need it */
 };
 
 /* See plan/workspace.h. Starts as all zeros. */
@@ -122,9 +124,10 @@ struct spmx_call {
     spmx_scratch *scratch; /* emptied for each step */
     spmx_workspace *workspace;
     int threads;
-    int64_t step_number; /* of the run that this is part of */
-    double flops;        /* for the step to set */
-    spmx_round *round;   /* under way meanwhile, or NULL */
+    int64_t step_number;                   /* of the run that this is part of */
+    double flops;                          /* for the step to set */
+    spmx_round *round;                     /* under way meanwhile, or NULL */
+    struct spmx_tensor *const *cotangents; /* in a backward pass: by output, or NULL for zeros */
 };
 
 /* A change to a variable, made only once the whole step has succeeded: `step` has the variable as its output,
@@ -182,7 +185,7 @@ typedef struct spmx_plan {
     spmx_value **values;
     spmx_step **steps;
     spmx_value **declared; /* by statement; NULL for an assignment */
-    spmx_value **results;  /* of a program: its outputs, and then the losses that it minimizes */
+    spmx_value **results;  /* of a program: its outputs, the losses that it minimizes, and its gradients */
     spmx_commit *commits;
     spmx_writer *writers;
     spmx_workspace workspace; /* of the constants */
@@ -199,6 +202,7 @@ typedef struct spmx_plan {
     int order_count, stage_count;
     spmx_step **order; /* the steps of one run */
     spmx_stage *stages;
+    int forward_steps, forward_stages; /* those that come before the backward pass; all if there is none */
     int64_t arena_bytes;
 } spmx_plan;
 

@@ -86,6 +86,20 @@ static spmx_status state_size(spmx_function *function, const spmx_dimension *dim
     return SPMX_OK;
 }
 
+static spmx_status take_gradients(spmx_function *function, const char *const *names, int count) {
+    if (count < 0 || (count && !names))
+        return spmx_fail(SPMX_INVALID, "the options count %d gradients, and do not name them", count);
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, function->differentiated, count));
+    for (int g = 0; g < count; g++) {
+        int s = function->differentiated[g] = spmx_graph_find_statement(function->graph, names[g]);
+        const spmx_statement *input = s < 0 ? NULL : &function->graph->statements[s];
+        if (!input || input->value || input->role != SPMX_INPUT || !spmx_dtype_is_float(input->dtype))
+            return spmx_fail(SPMX_INVALID, "%s has no float input named '%s' to differentiate by",
+                             function->graph->file, names[g] ? names[g] : "");
+    }
+    return SPMX_OK;
+}
+
 static spmx_status take_options(compiling *c, const spmx_compile_options *given) {
     spmx_function *function = c->function;
     const spmx_graph *graph = function->graph;
@@ -107,6 +121,8 @@ static spmx_status take_options(compiling *c, const spmx_compile_options *given)
     SPMX_TRY(bind_all(c, false));
     for (int i = 0; i < options.dimension_count; i++)
         SPMX_TRY(state_size(function, &options.dimensions[i]));
+    SPMX_TRY(take_gradients(function, options.gradients, options.gradient_count));
+    options.gradients = NULL;
     options.bindings = NULL;
     options.dimensions = NULL;
     function->options = options;
@@ -125,6 +141,8 @@ static spmx_status check_ranks_agree(const spmx_function *function, spmx_mesh *m
     uint64_t digest = 2 * (uint64_t)function->options.exchange + function->options.no_densify;
     digest = XXH3_64bits_withSeed(function->stated_sizes, (size_t)graph->dimension_count * sizeof(int64_t),
                                   digest);
+    digest = XXH3_64bits_withSeed(function->differentiated,
+                                  (size_t)function->options.gradient_count * sizeof(int), digest);
     int64_t batching[] = {function->batch_dimension, function->options.batch.size, function->options.shuffle};
     digest = XXH3_64bits_withSeed(batching, sizeof batching, digest);
     digest = hash_text(function->options.missing, hash_text(spmx_mesh_text(mesh).text, digest));

@@ -98,7 +98,8 @@ static spmx_status set_up(spmx_context *context) {
     options->threads = options->threads ? options->threads : context->cores.share;
     if (options->scheduling == SPMX_SCHEDULE_INLINE)
         options->threads = 1;
-    spmx_blas_keep_serial(options->single_threaded);
+    if (options->single_threaded)
+        spmx_blas_end_threads();
     spmx_cores_pin(&context->cores, options->affinity, options->threads);
     return SPMX_OK;
 }
@@ -132,6 +133,11 @@ spmx_status spmx_context_create(MPI_Comm comm, const spmx_context_options *optio
     else
         spmx_mesh_close(mesh);
     return status;
+}
+
+spmx_status spmx_context_create_fortran(const MPI_Fint *comm, const spmx_context_options *options,
+                                        spmx_context **context) {
+    return spmx_context_create(spmx_mpi_comm_of(comm), options, context);
 }
 
 void spmx_context_destroy(spmx_context *context) {
@@ -180,6 +186,19 @@ spmx_status spmx_context_compare(spmx_context *context, const void *bytes, size_
         SPMX_REQUIRE_ON(context->mesh, bytes);
     return spmx_conclude(context->mesh,
                          spmx_check_same(context->mesh, XXH3_64bits(bytes, size), what ? what : "a value"));
+}
+
+static spmx_status reduce(spmx_mesh *mesh, int64_t *values, int count, spmx_reduction how) {
+    if (count < 0 || (count && !values) || (unsigned)how > SPMX_REDUCE_MAX)
+        return spmx_fail(SPMX_INVALID, "a reduction needs values, their count and an spmx_reduction");
+    SPMX_TRY(spmx_check_same(mesh, 4 * (uint64_t)count + how, "the count or the kind of a reduction"));
+    return count ? spmx_reduce(mesh, values, count, how) : SPMX_OK;
+}
+
+spmx_status spmx_context_reduce(spmx_context *context, int64_t *values, int count, spmx_reduction how) {
+    SPMX_REQUIRE(context);
+    SPMX_TRY(spmx_context_enter(context->mesh, "a reduction over the ranks"));
+    return spmx_conclude(context->mesh, reduce(context->mesh, values, count, how));
 }
 
 static bool same_axes(const spmx_mesh *a, const spmx_mesh *b) {

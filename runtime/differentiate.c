@@ -61,17 +61,44 @@ static spmx_status pass_through(const backward_pass *pass, spmx_node *node) {
     return SPMX_OK;
 }
 
-static spmx_status replace(const backward_pass *pass, spmx_node *grad) {
-    const adjoint *found = adjoint_of(pass, grad->operands[1]);
-    spmx_scope scope = {.pool = pass->forward.pool, .origin = grad};
+/* The gradient by `x`, with its type. `origin` gives new nodes their place in the program. */
+static spmx_status gradient_by(const backward_pass *pass, spmx_node *x, spmx_node *origin,
+                               spmx_node **gradient) {
+    const adjoint *found = adjoint_of(pass, x);
+    spmx_scope scope = {.pool = pass->forward.pool, .origin = origin};
     spmx_node *total = found ? found->total : NULL;
-    spmx_scope_name(&scope, "x", grad->operands[1]);
+    spmx_scope_name(&scope, "x", x);
     if (!total)
         SPMX_TRY(spmx_formula(&scope, &total, "zeros_like(x)"));
     spmx_scope_name(&scope, "x", total);
-    if (total->type.dtype != grad->type.dtype)
-        return spmx_formula(&scope, &grad->replacement, "cast(x, \"%s\")", spmx_dtype_name(grad->type.dtype));
-    grad->replacement = total;
+    if (total->type.dtype != x->type.dtype)
+        return spmx_formula(&scope, gradient, "cast(x, \"%s\")", spmx_dtype_name(x->type.dtype));
+    *gradient = total;
+    return SPMX_OK;
+}
+
+static spmx_status begin_pass(spmx_nodes *nodes, spmx_node **roots, int count, backward_pass *pass) {
+    *pass = (backward_pass){
+        .forward = {.pool = nodes->pool, .visit = nodes->visit, .roots = roots, .root_count = count}};
+    SPMX_TRY(spmx_nodes_settle(&pass->forward));
+    nodes->visit = pass->forward.visit;
+    return SPMX_POOL_NEW(nodes->pool, pass->adjoints, pass->forward.count);
+}
+
+static void ask_for(const backward_pass *pass, const spmx_node *x) {
+    if (adjoint_of(pass, x))
+        adjoint_of(pass, x)->active = true;
+}
+
+/* The roots have their shares. */
+static spmx_status pass_back(const backward_pass *pass, const char *file) {
+    for (int n = pass->forward.count - 1; n >= 0; n--) {
+        spmx_node *node = pass->forward.order[n];
+        spmx_status status = pass_through(pass, node);
+        if (status != SPMX_OK)
+            return spmx_fail_at(status, "%s:%s: %s", file, spmx_place_text(node->line, node->site).text,
+                                spmx_node_name(node));
+    }
     return SPMX_OK;
 }
 
@@ -79,30 +106,50 @@ static spmx_status replace(const backward_pass *pass, spmx_node *grad) {
 static spmx_status differentiate_loss(spmx_nodes *nodes, spmx_node **grads, int count, const char *file) {
     static const spmx_literal one = {.kind = SPMX_REAL, .real = 1};
     spmx_node *loss = grads[0]->operands[0], *seed = NULL;
-    backward_pass pass = {
-        .forward = {.pool = nodes->pool, .visit = nodes->visit, .roots = &loss, .root_count = 1}};
-    SPMX_TRY(spmx_nodes_settle(&pass.forward));
-    nodes->visit = pass.forward.visit;
-    SPMX_TRY(SPMX_POOL_NEW(nodes->pool, pass.adjoints, pass.forward.count));
+    backward_pass pass;
+    SPMX_TRY(begin_pass(nodes, &loss, 1, &pass));
     for (int g = 0; g < count; g++) {
         spmx_node_refresh(grads[g]);
-        if (grads[g]->operands[0] == loss && adjoint_of(&pass, grads[g]->operands[1]))
-            adjoint_of(&pass, grads[g]->operands[1])->active = true;
+        if (grads[g]->operands[0] == loss)
+            ask_for(&pass, grads[g]->operands[1]);
     }
     mark_active(&pass);
     SPMX_TRY(spmx_number_node(nodes->pool, &one, loss->type.dtype == SPMX_F64 ? SPMX_F64 : SPMX_F32,
                               loss->line, &seed));
     SPMX_TRY(add_share(nodes->pool, adjoint_of(&pass, loss), seed));
-    for (int n = pass.forward.count - 1; n >= 0; n--) {
-        spmx_node *node = pass.forward.order[n];
-        spmx_status status = pass_through(&pass, node);
-        if (status != SPMX_OK)
-            return spmx_fail_at(status, "%s:%s: %s", file, spmx_place_text(node->line, node->site).text,
-                                spmx_node_name(node));
-    }
+    SPMX_TRY(pass_back(&pass, file));
     for (int g = 0; g < count; g++)
         if (grads[g]->operands[0] == loss)
-            SPMX_TRY(replace(&pass, grads[g]));
+            SPMX_TRY(gradient_by(&pass, grads[g]->operands[1], grads[g], &grads[g]->replacement));
+    return SPMX_OK;
+}
+
+/* The gradient by an f16 or a bf16 flows as f32. */
+static spmx_status seed_output(const backward_pass *pass, int output) {
+    spmx_node *root = pass->forward.roots[output], *seed = NULL;
+    spmx_scope scope = {.pool = pass->forward.pool, .origin = root};
+    SPMX_TRY(spmx_make_node(scope.pool, ".cotangent", &root, 1,
+                            &(spmx_op_attribute)SPMX_INT_ATTRIBUTE("output", output), 1, root->line, &seed));
+    spmx_scope_name(&scope, "x", seed);
+    if (!spmx_dtype_computes(seed->type.dtype))
+        SPMX_TRY(spmx_formula(&scope, &seed, "cast(x, \"f32\")"));
+    return add_share(scope.pool, adjoint_of(pass, root), seed);
+}
+
+spmx_status spmx_differentiate_outputs(spmx_nodes *nodes, int output_count, const char *file) {
+    spmx_node **gradients = nodes->roots + nodes->first_root - nodes->gradient_count;
+    backward_pass pass;
+    SPMX_TRY(spmx_nodes_settle(nodes));
+    SPMX_TRY(begin_pass(nodes, nodes->roots, output_count, &pass));
+    for (int g = 0; g < nodes->gradient_count; g++)
+        ask_for(&pass, gradients[g]);
+    mark_active(&pass);
+    for (int o = 0; o < output_count; o++)
+        if (adjoint_of(&pass, nodes->roots[o])->active)
+            SPMX_TRY(seed_output(&pass, o));
+    SPMX_TRY(pass_back(&pass, file));
+    for (int g = 0; g < nodes->gradient_count; g++)
+        SPMX_TRY(gradient_by(&pass, gradients[g], gradients[g], &gradients[g]));
     return SPMX_OK;
 }
 

@@ -2,6 +2,7 @@
  * were asked for. */
 #include "mesh/simulated.h"
 #include "runtime/forecast.h"
+#include "runtime/regather.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -12,6 +13,7 @@ typedef struct explaining {
     const spmx_graph *graph;
     const spmx_compile_options *compiling;
     spmx_explain_options options;
+    spmx_regathered gathered; /* for simulated ranks */
 } explaining;
 
 static spmx_status write_figures(const spmx_function *function, const spmx_forecast *forecast, FILE *file) {
@@ -36,11 +38,22 @@ static spmx_status write_figures(const spmx_function *function, const spmx_forec
     return written ? SPMX_OK : spmx_fail(SPMX_IO_ERROR, "cannot write the figures: %s", strerror(errno));
 }
 
+static spmx_status sketch(spmx_context *context, const explaining *x, spmx_function **function) {
+    if (!x->options.ranks)
+        return spmx_sketch(context, x->graph, x->compiling, function);
+    spmx_regathered own = {0};
+    spmx_status status = spmx_regather_deal(context, x->graph, &x->gathered, &own);
+    if (status == SPMX_OK)
+        status = spmx_sketch(context, x->graph, &own.options, function);
+    spmx_regathered_release(&own);
+    return status;
+}
+
 static spmx_status explain_on(spmx_context *context, const explaining *x) {
     spmx_memory_counter counter = {0}, *outer = spmx_memory_counter_switch(&counter);
     spmx_function *function = NULL;
     spmx_forecast forecast;
-    spmx_status status = spmx_sketch(context, x->graph, x->compiling, &function);
+    spmx_status status = sketch(context, x, &function);
     if (status == SPMX_OK)
         status = spmx_agree(context->mesh, spmx_forecast_make(function, &counter, &forecast));
     if (status == SPMX_OK && context->mesh->rank == 0) {
@@ -80,6 +93,7 @@ static spmx_status explain(explaining *x, const spmx_explain_options *options) {
     SPMX_TRY(spmx_check_same(x->context->mesh, (uint64_t)x->options.ranks, "the number of ranks to explain"));
     if (!x->options.ranks)
         return explain_on(x->context, x);
+    SPMX_TRY(spmx_regather(x->context, x->compiling, &x->gathered));
     return x->context->mesh->rank == 0 ? spmx_mesh_simulate(x->options.ranks, explain_as_rank, x) : SPMX_OK;
 }
 
@@ -88,5 +102,7 @@ spmx_status spmx_explain(spmx_context *context, const spmx_graph *graph,
     SPMX_REQUIRE(context);
     SPMX_TRY(spmx_context_enter(context->mesh, "explaining"));
     explaining x = {.context = context, .graph = graph, .compiling = compiling};
-    return spmx_conclude(context->mesh, explain(&x, options));
+    spmx_status status = explain(&x, options);
+    spmx_regathered_release(&x.gathered);
+    return spmx_conclude(context->mesh, status);
 }

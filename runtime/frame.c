@@ -49,6 +49,7 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
                           .threads = context->options.threads};
     spmx_pool *pool = &frame->pool;
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->blocks, plan->value_count));
+    SPMX_TRY(SPMX_POOL_NEW(pool, frame->addresses, plan->value_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->rounds, plan->stage_count));
     SPMX_TRY(SPMX_POOL_NEW(pool, frame->inputs, plan->order_count + plan->commit_count));
     SPMX_TRY(spmx_pool_take(pool, &frame->outputs, plan->order_count, sizeof(spmx_block *)));
@@ -80,11 +81,16 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
     return SPMX_OK;
 }
 
+void spmx_frame_point(spmx_frame *frame, const spmx_value *value, char *memory) {
+    frame->addresses[value->id] = memory ? memory : frame->arena + value->arena_offset;
+    frame->blocks[value->id].values = frame->addresses[value->id];
+}
+
 void spmx_frame_move_in(spmx_frame *frame, char *arena) {
     frame->arena = arena;
     for (int v = 0; v < frame->plan->value_count; v++)
         if (frame->plan->values[v]->arena_offset >= 0)
-            frame->blocks[v].values = arena + frame->plan->values[v]->arena_offset;
+            spmx_frame_point(frame, frame->plan->values[v], NULL);
 }
 
 void spmx_frame_shrink(spmx_frame *frame) {
@@ -115,7 +121,8 @@ static spmx_call blank_call(spmx_frame *frame) {
                        .scratch = frame->scratch,
                        .workspace = &frame->workspace,
                        .threads = 1,
-                       .step_number = frame->step_number};
+                       .step_number = frame->step_number,
+                       .cotangents = frame->cotangents};
 }
 
 static void note_activity(spmx_frame *frame, int at) {
@@ -189,7 +196,7 @@ static spmx_status run_steps(spmx_frame *frame, int first, int end, spmx_round *
         call.in = frame->inputs[at];
         call.out = frame->outputs[at];
         if (step->kind->flags & SPMX_BORROWS && step->output->arena_offset >= 0)
-            call.out->values = frame->arena + step->output->arena_offset;
+            call.out->values = frame->addresses[step->output->id];
         if (status != SPMX_OK) {
             if (step->kind->flags & SPMX_VIEWS)
                 spmx_step_run(&call);
@@ -232,12 +239,12 @@ static spmx_status open_round(spmx_frame *frame, const spmx_stage *stage, spmx_r
     return spmx_agree_in_order(frame->mesh, status, frame->failed_at);
 }
 
-spmx_status spmx_frame_run(spmx_frame *frame) {
+/* Runs the steps from `done` up to `end`, which have the stages from `first_stage` up to `end_stage`. */
+static spmx_status run_pass(spmx_frame *frame, int done, int end, int first_stage, int end_stage) {
     const spmx_plan *plan = frame->plan;
     spmx_status status = SPMX_OK;
-    int done = 0;
     frame->failed_at = plan->order_count;
-    for (int s = 0; s < plan->stage_count; done = plan->stages[s++].finish) {
+    for (int s = first_stage; s < end_stage; done = plan->stages[s++].finish) {
         const spmx_stage *stage = &plan->stages[s];
         spmx_round *round = &frame->rounds[s];
         status = run_steps(frame, done, stage->first, NULL, status);
@@ -257,7 +264,16 @@ spmx_status spmx_frame_run(spmx_frame *frame) {
         spmx_round_finish(round, frame->mesh);
         count_round(frame, stage, SPMX_WAITING, start, false);
     }
-    return run_steps(frame, done, plan->order_count, NULL, status);
+    return run_steps(frame, done, end, NULL, status);
+}
+
+spmx_status spmx_frame_run(spmx_frame *frame) {
+    return run_pass(frame, 0, frame->plan->forward_steps, 0, frame->plan->forward_stages);
+}
+
+spmx_status spmx_frame_run_backward(spmx_frame *frame) {
+    const spmx_plan *plan = frame->plan;
+    return run_pass(frame, plan->forward_steps, plan->order_count, plan->forward_stages, plan->stage_count);
 }
 
 void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable) {

@@ -38,6 +38,7 @@ struct spmx_function {
     spmx_plan plan;
     int batch_dimension, batched_count, *batched; /* the last lists the statements that are read in batches */
     spmx_stream *stream;                          /* of those, or NULL */
+    int *differentiated;                          /* the statement of each of the option `gradients` */
     int densified_count;
     const char **densified;
     double load_seconds, compile_seconds;
@@ -59,8 +60,8 @@ spmx_status spmx_fail_at_statement(spmx_status status, const spmx_function *func
 spmx_status spmx_function_number_ports(spmx_function *function);
 spmx_status spmx_function_describe_ports(spmx_function *function);
 
-/* Types the program, and expands its gradients. The roots are the outputs, the updates, the losses, and then
- * the calls of stateful ops. */
+/* Types the program, and expands its gradients. The roots are the outputs, the updates, the losses, the
+ * gradients that the options ask for, and then the calls of stateful ops. */
 spmx_status spmx_type_program(const spmx_function *function, const int64_t *sizes, spmx_nodes *nodes);
 
 /* Collective: rewrites and expands the typed program into `plan`, which starts as all zeros. `given` has, by

@@ -3,6 +3,7 @@
 
 #include "core/clock.h"
 #include "runtime/batches.h"
+#include "runtime/lasting.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
@@ -25,6 +26,8 @@ static spmx_status build(spmx_instance *instance, const spmx_instance_options *o
     SPMX_TRY(spmx_pool_take(pool, &instance->rewritten, counts[SPMX_VARIABLE], sizeof(spmx_tensor *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->results, counts[SPMX_RESULT]));
     SPMX_TRY(spmx_pool_take(pool, &instance->snapshots, counts[SPMX_RESULT], sizeof(spmx_tensor *)));
+    SPMX_TRY(SPMX_POOL_NEW(pool, instance->lasting, counts[SPMX_RESULT] + function->options.gradient_count));
+    SPMX_TRY(spmx_pool_take(pool, &instance->saved, counts[SPMX_VARIABLE], sizeof(spmx_tensor *)));
     SPMX_TRY(SPMX_POOL_NEW(pool, instance->peak_rss, function->context->mesh->size));
     if (instance->options.profile || instance->options.trace) {
         SPMX_TRY(SPMX_POOL_NEW(pool, instance->profile, 1));
@@ -72,6 +75,10 @@ void spmx_instance_drop_results(spmx_instance *instance) {
         spmx_tensor_release(instance->recut[a]);
         instance->recut[a] = NULL;
     }
+    for (int v = 0; instance->saved && v < instance->function->port_counts[SPMX_VARIABLE]; v++) {
+        spmx_tensor_release(instance->saved[v]);
+        instance->saved[v] = NULL;
+    }
     instance->has_results = false;
 }
 
@@ -79,6 +86,7 @@ void spmx_instance_destroy(spmx_instance *instance) {
     if (!instance)
         return;
     spmx_instance_drop_results(instance);
+    spmx_lasting_release(instance);
     for (int v = 0; v < SPMX_KEPT_PLANS; v++) {
         spmx_frame_release(&instance->variants[v].frame);
         spmx_plan_release(&instance->variants[v].plan);
@@ -280,6 +288,10 @@ spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_
         if (!instance->snapshots[index])
             instance->snapshots[index] = spmx_variable_snapshot(function->variables[value->port]);
         *result = instance->snapshots[index];
+        return SPMX_OK;
+    }
+    if (instance->options.lasting_results) {
+        *result = instance->lasting[index].latest;
         return SPMX_OK;
     }
     spmx_tensor *view = &instance->results[index];

@@ -13,6 +13,7 @@ typedef struct spmx_variant {
     spmx_plan plan; /* unused in the first */
     spmx_frame frame;
     int64_t last_run;
+    int *claims; /* see runtime/lasting.c; in the frame's pool */
 } spmx_variant;
 
 typedef struct spmx_argument_state {
@@ -36,15 +37,18 @@ struct spmx_instance {
     int64_t *tickets;          /* by variable, as is the next */
     spmx_tensor **rewritten;   /* a variable's next value, where it cannot be changed in place */
     spmx_variant variants[SPMX_KEPT_PLANS];
-    spmx_frame *frame;   /* of the last run */
+    spmx_variant *variant; /* of the last run, as is the next */
+    spmx_frame *frame;
     int64_t runs;        /* begun, whether they succeeded or not */
     int64_t step_number; /* of the next run */
     bool unchecked;      /* an argument has a shape or layout that the ranks have not compared */
     bool should_stop, warned_of_nan;
 
     bool has_results;
-    spmx_tensor *results;    /* by result: views into the frame */
-    spmx_tensor **snapshots; /* by result, for vars */
+    spmx_tensor *results;         /* by result: views into the frame */
+    spmx_tensor **snapshots;      /* by result, for vars */
+    struct spmx_lasting *lasting; /* by result, and then by gradient */
+    spmx_tensor **saved; /* by variable: its value in the last run, if the backward pass reads that */
 
     double load_seconds, compile_seconds, step_seconds;
     int64_t step_bytes, step_messages, *peak_rss;
@@ -54,5 +58,7 @@ struct spmx_instance {
 };
 
 void spmx_instance_drop_results(spmx_instance *instance);
+/* Local: keeps the variables of the run under way as they are, for its backward pass. */
+void spmx_instance_save_variables(spmx_instance *instance);
 
 #endif

@@ -39,3 +39,6 @@ libinternal_la_SOURCES += \
   runtime/variable_calls.c
 libinternal_la_SOURCES += runtime/differentiate.c runtime/differentiate.h
 libinternal_la_SOURCES += runtime/batches.c runtime/batches.h
+libinternal_la_SOURCES += runtime/backward.c runtime/lasting.c runtime/lasting.h runtime/report.c
+libinternal_la_SOURCES += runtime/tensor_entries.c
+libinternal_la_SOURCES += runtime/regather.c runtime/regather.h

@@ -1,5 +1,6 @@
 /* One run: take the variables' turn, find or make the plan for these shapes, execute, agree, commit. */
 #include "core/clock.h"
+#include "runtime/lasting.h"
 #include "runtime/recut.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
@@ -88,6 +89,7 @@ static void forget(spmx_variant *variant) {
     spmx_frame_release(&variant->frame);
     spmx_plan_release(&variant->plan);
     variant->last_run = 0;
+    variant->claims = NULL;
 }
 
 /* What planning sends does not count as the step's traffic. */
@@ -117,6 +119,7 @@ static spmx_status choose_variant(spmx_instance *instance) {
     if (!chosen)
         SPMX_TRY(replace_variant(instance, chosen = oldest));
     chosen->last_run = ++instance->runs;
+    instance->variant = chosen;
     instance->frame = &chosen->frame;
     if (chosen->frame.arena != instance->arena.data)
         spmx_frame_move_in(&chosen->frame, instance->arena.data);
@@ -213,7 +216,12 @@ static spmx_status run_in_turn(spmx_instance *instance) {
     SPMX_TRY(choose_variant(instance));
     point_at_given(instance);
     instance->frame->step_number = instance->step_number;
+    int lasting = instance->options.lasting_results ? instance->function->port_counts[SPMX_RESULT] : 0;
+    spmx_instance_save_variables(instance);
+    spmx_lasting_prepare(instance, 0, lasting);
     spmx_status status = spmx_frame_run(instance->frame);
+    if (status == SPMX_OK)
+        status = spmx_lasting_finish(instance, 0, lasting);
     if (status == SPMX_OK)
         status = prepare_commits(instance);
     mesh->activity = "the end of the step";
@@ -234,6 +242,7 @@ static spmx_status run_in_turn(spmx_instance *instance) {
 static void give_back_memory(spmx_instance *instance) {
     for (int v = 0; v < SPMX_KEPT_PLANS; v++)
         spmx_frame_shrink(&instance->variants[v].frame);
+    spmx_lasting_release(instance);
     spmx_scratch_release(&instance->scratch);
 }
 

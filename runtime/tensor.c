@@ -51,9 +51,10 @@ spmx_status spmx_placement_read(spmx_mesh *mesh, const spmx_type *type, const sp
         placement->layout = spmx_layout_along(mesh, 0);
     SPMX_TRY(spmx_check_same_text(mesh, spmx_type_text(type).text, "the tensor's type"));
     uint64_t digest = spmx_layout_hash(mesh, type, &placement->layout);
-    SPMX_TRY(spmx_check_same(
-        mesh, digest + (known->layout ? 1 : 0) + (known->extent ? 2 : 0) + (known->wrap ? 4 : 0),
-        "the layout or an option of the tensor"));
+    SPMX_TRY(spmx_check_same(mesh,
+                             digest + (known->layout ? 1 : 0) + (known->extent ? 2 : 0) +
+                                 (known->wrap ? 4 : 0) + (known->whole ? 8 : 0),
+                             "the layout or an option of the tensor"));
     if (!known->extent)
         return SPMX_OK;
     int64_t *extents = NULL;

@@ -17,6 +17,14 @@ typedef struct spmx_placement {
 spmx_status spmx_placement_read(spmx_mesh *mesh, const spmx_type *type, const spmx_tensor_options *options,
                                 spmx_placement *placement);
 
+/* Puts "the arrays of rank R: " before the message of a failure. */
+spmx_status spmx_blame_arrays(const spmx_mesh *mesh, spmx_status status);
+spmx_status spmx_check_values(spmx_dtype dtype, int64_t count, const void *values);
+/* A hash of evenly spaced runs of checked values, and of all if they are few. */
+uint64_t spmx_hash_sample(spmx_dtype dtype, int64_t count, const void *values, uint64_t seed);
+/* Collective: fails unless the samples of a whole tensor have the same hash on all ranks. */
+spmx_status spmx_check_same_sample(spmx_mesh *mesh, uint64_t digest);
+
 /* Local: a tensor on `mesh` that points into `tensor`. */
 spmx_status spmx_tensor_borrow(spmx_mesh *mesh, const spmx_tensor *tensor, spmx_tensor **view);
 /* Collective: the same values under `layout`, in memory of their own. */

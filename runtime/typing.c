@@ -64,9 +64,15 @@ spmx_status spmx_type_program(const spmx_function *function, const int64_t *size
                                    spmx_has_value(&global->value) ? global->statement : graph->outputs[o]));
     }
     SPMX_TRY(add_updates(&e, nodes));
+    nodes->gradient_count = function->options.gradient_count;
+    for (int g = 0; g < nodes->gradient_count; g++)
+        SPMX_TRY(spmx_nodes_add_root(
+            nodes, e.globals[graph->statements[function->differentiated[g]].symbol].value.node));
     /* Stateful calls are expanded first, so that their writes come in the order of the program. */
     nodes->first_root = nodes->root_count;
     for (int i = 0; i < e.stateful_count; i++)
         SPMX_TRY(spmx_nodes_add_root(nodes, e.stateful[i]));
-    return spmx_differentiate(nodes, graph->file);
+    SPMX_TRY(spmx_differentiate(nodes, graph->file));
+    return nodes->gradient_count ? spmx_differentiate_outputs(nodes, graph->output_count, graph->file)
+                                 : SPMX_OK;
 }

@@ -157,6 +157,8 @@ SPMX_API spmx_status spmx_embedding_receive(spmx_embedding *engine, int64_t samp
 SPMX_API spmx_status spmx_embedding_send_gradients(spmx_embedding *engine, int64_t samples,
                                                    const void *const *gradients, int count,
                                                    const double *learning_rates);
+/* Collective. Lets that batch go with no gradients, so that it trains nothing. */
+SPMX_API spmx_status spmx_embedding_skip_gradients(spmx_embedding *engine);
 
 /* Parameters. All these calls are collective. */
 

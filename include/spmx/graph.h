@@ -67,6 +67,25 @@ SPMX_API const char *spmx_graph_mesh(const spmx_graph *graph);
 /* The name of output `index`, from 0, or NULL past the last. The graph owns the text. */
 SPMX_API const char *spmx_graph_output_name(const spmx_graph *graph, int index);
 
+/* A const, an input or a var, as it is declared. The graph owns the texts. This struct never changes. */
+typedef struct spmx_declaration {
+    const char *name;
+    spmx_role role;
+    spmx_type type; /* with -1 for each size that is not written as a number */
+    /* The name of each dimension that the program leaves to the sources or the caller, and NULL for the
+     * others.
+     */
+    const char *dimensions[SPMX_MAX_RANK];
+} spmx_declaration;
+
+/* Declarations are numbered from 0, in the order of the program. SPMX_NOT_FOUND past the last. */
+SPMX_API spmx_status spmx_graph_declaration(const spmx_graph *graph, int index,
+                                            spmx_declaration *declaration);
+/* The layout that a name's declaration or last assignment states, as "x.y,_", or NULL. The graph owns the
+ * text.
+ */
+SPMX_API const char *spmx_graph_layout(const spmx_graph *graph, const char *name);
+
 /* Writes text that parses to the same graph. As with snprintf, `text` gets what fits in `capacity` bytes,
  * with a NUL, and `*size` the length of the whole; `text` may be NULL if `capacity` is 0, and `size` may be
  * NULL. */

@@ -27,6 +27,7 @@ typedef struct spmx_variable spmx_variable;
 typedef struct spmx_checkpoint spmx_checkpoint;
 typedef struct spmx_function spmx_function;
 typedef struct spmx_instance spmx_instance;
+typedef struct spmx_report spmx_report;
 
 SPMX_API const char *spmx_version(void);
 
@@ -73,6 +74,10 @@ typedef struct spmx_context_options {
  * at exit; a rank that exits with a failure waits 5 seconds at most for the others. */
 SPMX_API spmx_status spmx_context_create(MPI_Comm comm, const spmx_context_options *options,
                                          spmx_context **context);
+/* The same for other languages, from a communicator's Fortran handle. NULL stands for MPI_COMM_WORLD, which
+ * has no such handle until MPI has started. */
+SPMX_API spmx_status spmx_context_create_fortran(const MPI_Fint *comm, const spmx_context_options *options,
+                                                 spmx_context **context);
 /* Collective. */
 SPMX_API void spmx_context_destroy(spmx_context *context);
 /* -1 for NULL. */
@@ -83,6 +88,16 @@ SPMX_API spmx_status spmx_context_agree(spmx_context *context, spmx_status statu
 /* Collective: fails with "WHAT differs between ranks" unless all bring the same bytes. */
 SPMX_API spmx_status spmx_context_compare(spmx_context *context, const void *bytes, size_t size,
                                           const char *what);
+/* Collective: replaces each of the `count` values by its reduction over the ranks. */
+SPMX_API spmx_status spmx_context_reduce(spmx_context *context, int64_t *values, int count,
+                                         spmx_reduction how);
+
+/* Reports as text. Opening gives a file in memory, for the calls that have rank 0 write to one. Reading is
+ * collective, and gives every rank what rank 0 has written so far, which lasts until the next call on the
+ * report. Closing closes the file. */
+SPMX_API spmx_status spmx_report_open(spmx_context *context, spmx_report **report, FILE **file);
+SPMX_API spmx_status spmx_report_read(spmx_report *report, const char **text);
+SPMX_API void spmx_report_close(spmx_report *report);
 
 /* The registry */
 
@@ -125,6 +140,10 @@ typedef struct spmx_tensor_options {
     bool wrap;
     /* For spmx_tensor_load: the number, as text, that an empty cell stands for. */
     const char *missing;
+    /* Every rank's arrays hold the whole tensor, and it keeps its own block. By default spmx then chooses the
+     * layout. The ranks compare a sample of the arrays. `wrap` still copies a block that is not one unbroken
+     * run of the array. */
+    bool whole;
 } spmx_tensor_options;
 
 /* From the `count` elements of this rank's block, in row-major order. Ranks that hold the same block bring
@@ -145,6 +164,23 @@ SPMX_API spmx_status spmx_tensor_from_csr(spmx_context *context, const spmx_type
                                           const int64_t *row_start, int64_t count, const int64_t *columns,
                                           const void *values, const spmx_tensor_options *options,
                                           spmx_tensor **tensor);
+
+/* Entries as other libraries keep them. */
+typedef struct spmx_entry_arrays {
+    size_t struct_size;
+    spmx_dtype index_dtype; /* of `coords` and `row_start`: i32 or i64 */
+    int64_t count;
+    const void *values;
+    const void *coords[SPMX_MAX_RANK]; /* for each dimension, [count] */
+    /* If not NULL, the entries are the compressed rows of a matrix, and coords[0] is not looked at. */
+    const void *row_start;
+    int64_t rows;
+} spmx_entry_arrays;
+
+/* As spmx_tensor_from_csr if the arrays have a `row_start`, and else as spmx_tensor_from_coo. */
+SPMX_API spmx_status spmx_tensor_from_entries(spmx_context *context, const spmx_type *type,
+                                              const spmx_entry_arrays *arrays,
+                                              const spmx_tensor_options *options, spmx_tensor **tensor);
 /* From `FILE`, `FILE:KEY` or a generator. A size of -1 in `type` is the source's own, and so is all of it if
  * `type` is NULL. By default spmx chooses the layout. */
 SPMX_API spmx_status spmx_tensor_load(spmx_context *context, const char *source, const spmx_type *type,
@@ -154,6 +190,9 @@ SPMX_API spmx_status spmx_tensor_load(spmx_context *context, const char *source,
  * `extent`. */
 SPMX_API spmx_status spmx_tensor_copy(const spmx_tensor *tensor, const spmx_tensor_options *options,
                                       spmx_tensor **copy);
+/* Not collective: one more reference to the tensor, for the caller to release. A result that the next run
+ * would overwrite is copied instead. */
+SPMX_API spmx_status spmx_tensor_keep(const spmx_tensor *tensor, spmx_tensor **kept);
 SPMX_API void spmx_tensor_release(spmx_tensor *tensor);
 
 SPMX_API const spmx_type *spmx_tensor_type(const spmx_tensor *tensor);
@@ -265,6 +304,9 @@ typedef struct spmx_compile_options {
      * rows. */
     spmx_dimension batch;
     bool shuffle; /* gives those rows a new order in each epoch, by the seed */
+    /* The float inputs by which spmx_instance_backward differentiates the outputs. */
+    const char *const *gradients;
+    int gradient_count;
 } spmx_compile_options;
 
 /* Collective. Loads the sources, and computes what depends on constants alone. The graph may be destroyed
@@ -278,8 +320,8 @@ SPMX_API void spmx_function_destroy(spmx_function *function);
 
 typedef struct spmx_explain_options {
     size_t struct_size;
-    /* If above 0, rank 0 alone plans for so many ranks, on `mesh` or else the program's. Names can then be
-     * bound to sources only. */
+    /* If above 0, rank 0 alone plans for so many ranks, on `mesh` or else the program's. It gathers the
+     * tensors that are bound, and no name can be bound to a variable. */
     int ranks;
     const char *mesh;
     /* Rank 0 writes to those that are not NULL, and leaves their errors for the caller to check: for people
@@ -328,6 +370,9 @@ typedef struct spmx_instance_options {
     /* The caller does without spmx_instance_set, on every rank. That spares each run the all-reduce which
      * finds out whether some rank has set another shape. */
     bool never_set;
+    /* Results are made in memory of their own, so that spmx_tensor_keep copies nothing. A later run uses that
+     * memory again if the caller has released it. */
+    bool lasting_results;
 } spmx_instance_options;
 
 /* Both are collective. */
@@ -361,6 +406,13 @@ SPMX_API bool spmx_instance_should_stop(const spmx_instance *instance);
 /* A result of the last run, which lasts until the instance next runs, loads or makes a buffer. That of a
  * var is a snapshot, as from spmx_variable_read, and can be had before the first run too. */
 SPMX_API spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result);
+/* Collective. The backward pass of the last run, whose values it uses without computing them again; what the
+ * arguments hold must not have changed since. `cotangents` has, for each result, a loss's gradient by it, or
+ * NULL for zeros: a tensor of the result's type in any layout, and with its pattern if it is sparse.
+ * `gradients` gets that loss's gradient by each input of the compile option `gradients`, for the caller to
+ * release. It may be called again for the same run. */
+SPMX_API spmx_status spmx_instance_backward(spmx_instance *instance, const spmx_tensor *const *cotangents,
+                                            spmx_tensor **gradients);
 
 /* The library owns this; later releases may add members at the end. */
 typedef struct spmx_stats {

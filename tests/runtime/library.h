@@ -35,6 +35,12 @@
     X(snapshots_outlast_updates)                                                                             \
     X(functions_share_variables)                                                                             \
     X(slots_change_in_place_and_only_on_success)                                                             \
+    X(contexts_come_from_fortran_handles)                                                                    \
+    X(declarations_are_known_before_compiling)                                                               \
+    X(every_rank_brings_the_whole_tensor)                                                                    \
+    X(results_outlive_later_runs)                                                                            \
+    X(backward_pass_repeats_no_step)                                                                         \
+    X(reports_reach_every_rank)                                                                              \
     X(variables_of_strings_own_their_bytes)
 
 #define DECLARE_TEST(name) void name(void **state);

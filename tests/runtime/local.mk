@@ -8,7 +8,7 @@ tests_runtime_faults_mpi_test_LDFLAGS = -Wl,--wrap=posix_memalign,--wrap=pwrite
 tests_runtime_library_mpi_test_SOURCES = tests/runtime/library_mpi_test.c tests/runtime/library.h $(runtime_client)
 tests_runtime_library_mpi_test_SOURCES += tests/runtime/contexts.c tests/runtime/tensors.c
 tests_runtime_library_mpi_test_SOURCES += tests/runtime/functions.c tests/runtime/variables.c
-tests_runtime_library_mpi_test_SOURCES += tests/runtime/arguments.c tests/runtime/nulls.c
+tests_runtime_library_mpi_test_SOURCES += tests/runtime/arguments.c tests/runtime/bindings.c tests/runtime/nulls.c
 tests_runtime_limits_mpi_test_SOURCES = tests/runtime/limits_mpi_test.c $(runtime_model)
 tests_runtime_limits_mpi_test_LDFLAGS = -Wl,--wrap=fopen
 tests_runtime_threads_mpi_test_SOURCES = tests/runtime/threads_mpi_test.c $(runtime_client)

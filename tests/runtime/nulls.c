@@ -14,6 +14,8 @@ static void refuse_for_tensors(void) {
     assert_refuses(spmx_tensor_from_csr(NULL, SPARSE(0, 2), 0, NULL, 0, NULL, NULL, NULL, &tensor));
     assert_refuses(spmx_tensor_load(NULL, "fill:1", MATRIX(2, 2), NULL, &tensor));
     assert_refuses(spmx_tensor_copy(NULL, NULL, &tensor));
+    assert_refuses(spmx_tensor_keep(NULL, &tensor));
+    assert_refuses(spmx_tensor_from_entries(context, SPARSE(2, 2), NULL, NULL, &tensor));
     assert_refuses(spmx_tensor_summary(NULL, text, sizeof text));
     assert_refuses(spmx_tensor_save(NULL, NULL, 0));
     assert_refuses(spmx_tensor_check_targets(NULL, NULL, NULL, 0));
@@ -40,6 +42,7 @@ static void refuse_for_functions(void) {
     assert_refuses(spmx_instance_set(NULL, 0, NULL));
     assert_refuses(spmx_instance_load(NULL, 0, NULL));
     assert_refuses(spmx_instance_run(NULL));
+    assert_refuses(spmx_instance_backward(NULL, NULL, NULL));
     assert_false(spmx_instance_should_stop(NULL));
     assert_refuses(spmx_instance_result(NULL, 0, &(const spmx_tensor *){NULL}));
     assert_refuses(spmx_instance_stats(NULL, &(const spmx_stats *){NULL}));
@@ -57,6 +60,7 @@ static void refuse_for_engines(void) {
     assert_refuses(spmx_embedding_progress(NULL, NULL));
     assert_refuses(spmx_embedding_receive(NULL, 0, NULL, 0));
     assert_refuses(spmx_embedding_send_gradients(NULL, 0, NULL, 0, NULL));
+    assert_refuses(spmx_embedding_skip_gradients(NULL));
     assert_refuses(spmx_embedding_read(NULL, NULL, NULL));
     assert_refuses(spmx_embedding_write(NULL, NULL, NULL));
     assert_refuses(spmx_embedding_import(NULL, NULL, "a.npy"));
@@ -70,6 +74,9 @@ void null_handles_are_refused(void **state) {
     assert_int_equal(spmx_context_size(NULL), 0);
     assert_refuses(spmx_context_agree(NULL, SPMX_OK));
     assert_refuses(spmx_context_compare(NULL, "", 0, "nothing"));
+    assert_refuses(spmx_context_reduce(NULL, NULL, 0, SPMX_REDUCE_SUM));
+    assert_refuses(spmx_report_open(NULL, &(spmx_report *){NULL}, &(FILE *){NULL}));
+    assert_refuses(spmx_report_read(NULL, &(const char *){NULL}));
     assert_refuses(spmx_registry_list(NULL, NULL));
     assert_refuses(spmx_checkpoint_open(NULL, "c", &(spmx_checkpoint *){NULL}));
     assert_refuses(spmx_checkpoint_track(NULL, "v", NULL));
