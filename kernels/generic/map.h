@@ -72,35 +72,9 @@ INLINE V F(one_if)(VI mask) {
     return (V)(mask & (VI)F(splat)(1));
 }
 
-/* `by` is NULL, or else the prepared `b` of an integer floormod. */
-INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) const divisors *by) {
+/* The operators that differ between floats and integers, or that only floats have. */
+INLINE V F(apply_typed)(spmx_operator operation, V a, V b, __attribute__((unused)) const divisors *by) {
     switch (operation) {
-    case SPMX_NEG:
-        return -a;
-    case SPMX_ADD:
-        return a + b;
-    case SPMX_SUB:
-        return a - b;
-    case SPMX_MUL:
-        return a * b;
-    case SPMX_MAXIMUM:
-        return F(maximum)(a, b);
-    case SPMX_MINIMUM:
-        return F(minimum)(a, b);
-    case SPMX_LESS:
-        return F(one_if)((ORDERED)a < (ORDERED)b);
-    case SPMX_LESS_EQUAL:
-        return F(one_if)((ORDERED)a <= (ORDERED)b);
-    case SPMX_GREATER:
-        return F(one_if)((ORDERED)a > (ORDERED)b);
-    case SPMX_GREATER_EQUAL:
-        return F(one_if)((ORDERED)a >= (ORDERED)b);
-    case SPMX_EQUAL:
-        return F(one_if)(a == b);
-    case SPMX_NOT_EQUAL:
-        return F(one_if)(a != b);
-    case SPMX_POW:
-        return F(pow)(a, b);
 #if IS_FLOAT
     case SPMX_RELU:
         return (V)(~(a <= 0) & (VI)a);
@@ -156,6 +130,40 @@ INLINE V F(apply)(spmx_operator operation, V a, V b, __attribute__((unused)) con
     default:
         return by ? F(floormod_by)(a, by) : F(floormod)(a, b);
 #endif
+    }
+}
+
+/* `by` is NULL, or else the prepared `b` of an integer floormod. */
+INLINE V F(apply)(spmx_operator operation, V a, V b, const divisors *by) {
+    switch (operation) {
+    case SPMX_NEG:
+        return -a;
+    case SPMX_ADD:
+        return a + b;
+    case SPMX_SUB:
+        return a - b;
+    case SPMX_MUL:
+        return a * b;
+    case SPMX_MAXIMUM:
+        return F(maximum)(a, b);
+    case SPMX_MINIMUM:
+        return F(minimum)(a, b);
+    case SPMX_LESS:
+        return F(one_if)((ORDERED)a < (ORDERED)b);
+    case SPMX_LESS_EQUAL:
+        return F(one_if)((ORDERED)a <= (ORDERED)b);
+    case SPMX_GREATER:
+        return F(one_if)((ORDERED)a > (ORDERED)b);
+    case SPMX_GREATER_EQUAL:
+        return F(one_if)((ORDERED)a >= (ORDERED)b);
+    case SPMX_EQUAL:
+        return F(one_if)(a == b);
+    case SPMX_NOT_EQUAL:
+        return F(one_if)(a != b);
+    case SPMX_POW:
+        return F(pow)(a, b);
+    default:
+        return F(apply_typed)(operation, a, b, by);
     }
 }
 
