@@ -1,4 +1,5 @@
 /* `grad` and `stop_gradient`. Both are gone before expansion: see runtime/differentiate.h. */
+#include "registry/formula.h"
 #include "registry/registry.h"
 
 SPMX_BUILTIN(rewrites_grad);
@@ -13,8 +14,22 @@ static spmx_status type_grad(const spmx_node *node, spmx_type *result) {
         return spmx_fail(SPMX_INVALID, "a gradient is by a tensor of floats, not by %s",
                          x->kind == SPMX_NODE_NUMBER ? "a number" : spmx_type_text(&x->type).text);
     *result = x->type;
-    return SPMX_OK;
+    return x->kind == SPMX_NODE_LAYOUT ? SPMX_DECLINED : SPMX_OK;
 }
+
+/* After `y = x on [...]`, the two names are one tensor, as they are after `y = x`. */
+static spmx_status look_past_layout(spmx_nodes *nodes, spmx_node *node) {
+    spmx_scope scope = {.pool = nodes->pool, .origin = node};
+    spmx_node *x = node->operands[1];
+    while (x->kind == SPMX_NODE_LAYOUT)
+        x = x->operands[0];
+    spmx_scope_name(&scope, "loss", node->operands[0]);
+    spmx_scope_name(&scope, "x", x);
+    return spmx_formula(&scope, &node->replacement, "grad(loss, x)");
+}
+
+SPMX_REGISTER_REWRITE(grad_past_layout, "grad", look_past_layout, .lowers = true,
+                      .summary = "The gradient by a tensor counts its uses in all layouts.");
 
 static spmx_status expand_grad(spmx_expansion *e, spmx_value **result) {
     (void)e;

@@ -153,6 +153,18 @@ class MinimizeTest(JobTest):
         self.assertEqual(shared["bytes_exchanged"], apart["bytes_exchanged"])
         np.testing.assert_allclose(u, self.train_layers(1, "uuuu")[1], 1e-10)
 
+    def test_a_layout_changes_no_gradient(self):
+        program = """var w: f64[3] = 2
+            y = w
+            z = y on [x]
+            moved = z on [_]
+            loss = reduce_sum(w * w + 3 * y)
+            g = concat(grad(loss, y), grad(loss, moved), axis=0)
+            output g"""
+        for option in ["", "--layout y=x"]:
+            self.spmx(2, program, f"{option} -o g=g.npy")
+            np.testing.assert_array_equal(self.array("g.npy"), [7] * 6)
+
     def test_a_nan_loss_warns_once(self):
         program = "var w: f64[] = 2\nminimize sqrt(w) with sgd(4)"
         warnings = self.spmx(2, program, "--steps 6")
