@@ -61,7 +61,8 @@ static spmx_status pass_through(const backward_pass *pass, spmx_node *node) {
     return SPMX_OK;
 }
 
-/* The gradient by `x`, with its type. `origin` gives new nodes their place in the program. */
+/* The gradient by `x`. It gets the dtype of `origin`, which for an optimizer's gradient is wider than that of
+ * a 16-bit var. New nodes take their place in the program from `origin` too. */
 static spmx_status gradient_by(const backward_pass *pass, spmx_node *x, spmx_node *origin,
                                spmx_node **gradient) {
     const adjoint *found = adjoint_of(pass, x);
@@ -71,8 +72,8 @@ static spmx_status gradient_by(const backward_pass *pass, spmx_node *x, spmx_nod
     if (!total)
         SPMX_TRY(spmx_formula(&scope, &total, "zeros_like(x)"));
     spmx_scope_name(&scope, "x", total);
-    if (total->type.dtype != x->type.dtype)
-        return spmx_formula(&scope, gradient, "cast(x, \"%s\")", spmx_dtype_name(x->type.dtype));
+    if (total->type.dtype != origin->type.dtype)
+        return spmx_formula(&scope, gradient, "cast(x, \"%s\")", spmx_dtype_name(origin->type.dtype));
     *gradient = total;
     return SPMX_OK;
 }
