@@ -31,21 +31,25 @@ static void count_all_reads(spmx_plan *plan) {
 
 /* Marks the pending sums that nothing but a commit waits for, and whose result is replicated, as the
  * gradients of replicated variables are. */
-static void mark_sums_for_commits(const spmx_plan *plan, bool *marked) {
+static spmx_status mark_sums_for_commits(spmx_plan *plan, bool *marked) {
+    int *reads = NULL; /* by value: those of its `run_reads` that only lead to commits */
+    SPMX_TRY(SPMX_POOL_NEW(&plan->pool, reads, plan->value_count));
     for (int c = 0; c < plan->commit_count; c++)
-        for (int i = 0; i < plan->commits[c].step->input_count; i++)
-            marked[plan->commits[c].step->inputs[i]->id] = true;
+        for (int i = 0; i < plan->commits[c].step->need_count; i++)
+            reads[plan->commits[c].step->inputs[i]->id]++;
     for (int s = plan->step_count - 1; s >= 0; s--) {
         const spmx_step *step = plan->steps[s];
         const spmx_value *value = step->output;
-        if (!marked[value->id] || value->layout.partial || value->constant || value->local ||
-            value->run_reads > 1 || spmx_layout_axes(&value->layout))
+        if (!runs_each_time(step) || reads[value->id] < value->run_reads || value->layout.partial ||
+            value->local || spmx_layout_axes(&value->layout))
             continue;
         if (value->original->layout.partial)
             marked[value->original->id] = true;
-        for (int i = 0; i < step->input_count && !value->original->layout.partial; i++)
-            marked[step->inputs[i]->id] = true;
+        else
+            for (int i = 0; i < step->need_count; i++)
+                reads[step->inputs[i]->id]++;
     }
+    return SPMX_OK;
 }
 
 static int ready_level(const spmx_value *value) {
@@ -87,7 +91,7 @@ static int set_levels(spmx_plan *plan, bool backward, int first, const bool *mar
         for (int i = 0; i < step->need_count; i++) {
             const spmx_value *input = step->inputs[i];
             step->level = (int)spmx_max(step->level, ready_level(input));
-            if (marked[input->id] && input->layout.partial)
+            if (marked[input->id])
                 step->level = (int)spmx_max(step->level, sums_level);
         }
         levels = (int)spmx_max(levels, step->level + 1);
@@ -101,11 +105,11 @@ static spmx_status count_levels(spmx_plan *plan, int *forward_levels, int *level
     int sums_level = 0;
     SPMX_TRY(SPMX_POOL_NEW(&plan->pool, marked, plan->value_count));
     count_all_reads(plan);
-    mark_sums_for_commits(plan, marked);
+    SPMX_TRY(mark_sums_for_commits(plan, marked));
     mark_backward_pass(plan);
     *forward_levels = set_levels(plan, false, 0, marked, 0);
     for (int v = 0; v < plan->value_count; v++)
-        if (marked[v] && plan->values[v]->layout.partial)
+        if (marked[v])
             sums_level = (int)spmx_max(sums_level, ready_level(plan->values[v]));
     if (sums_level)
         *forward_levels = set_levels(plan, false, 0, marked, sums_level);

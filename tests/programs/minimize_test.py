@@ -148,6 +148,20 @@ class MinimizeTest(JobTest):
         of_all, of_first = self.train_layers(4, "uvwz")[0], self.train_layers(4, "uvwz", "over u")[0]
         self.assertEqual(of_all["most_messages"], of_first["most_messages"])
 
+    def test_a_sum_that_serves_several_updates_joins_the_all_reduce(self):
+        program = """const a: sparse f64[n, n] on [x, _]
+            input x: f64[n, 4] on [x, _]
+            var u: f64[4, 4] on [_, _] = 0.1
+            var w: f64[4, 4] on [_, _] = 0.1
+            var gain: f64[4] on [_] = 1
+            h = a @ (a @ (a @ (x @ u)) @ (w * gain))
+            minimize reduce_sum(h * h) {} with sgd(0.001)"""
+        messages = []
+        for over in ("", "over u"):
+            self.spmx(4, program.format(over), "a=stencil:points=7 x=random: --dim n=512 --stats stats.json")
+            messages.append(self.json("stats.json")["most_messages"])
+        self.assertEqual(*messages)
+
     def test_a_shared_weight_sends_one_gradient(self):
         (shared, u), (apart, _) = self.train_layers(4, "uuuu"), self.train_layers(4, "uvwz", "over u")
         self.assertEqual(shared["bytes_exchanged"], apart["bytes_exchanged"])
