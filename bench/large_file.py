@@ -42,7 +42,8 @@ def write_sparse(folder: Path, entries: int) -> None:
 
 
 def measure_sparse(folder: Path, entries: int) -> tuple[float, int]:
-    seconds, memory = min(run(folder, SPARSE, f"a={entries}.mtx", "x=random:", "-oy=y.npy") for _ in range(2))
+    runs = [run(folder, SPARSE, f"a={entries}.mtx", "x=random:", "-oy=y.npy") for _ in range(3)]
+    seconds, memory = sorted(runs)[1]
     np.testing.assert_allclose(np.load(folder / "y.npy"), np.load(folder / f"{entries}.npy"), atol=1e-12)
     size = (folder / f"{entries}.mtx").stat().st_size
     assert entries < ENTRIES or size > 2**31

@@ -50,7 +50,7 @@ def measure(order: str) -> bool:
         matrix = scipy.io.mmread(path).tocsr()
         seconds = time.perf_counter() - start
         times.append([seconds, *(time_spmx(path, ranks, matrix @ x) for ranks in (1, 2))])
-    peer, one, two = np.min(times, axis=0)
+    peer, one, two = np.median(times, axis=0)
     print(f"{order:10} {peer:9.3f} {one:10.3f} {two:11.3f} {peer / one:15.2f} {one / two:17.2f}")
     return bool(peer / one >= LEAST_AGAINST_SCIPY and one / two >= LEAST_ON_TWO)
 
@@ -60,7 +60,7 @@ def main() -> int:
     FOLDER.mkdir(parents=True, exist_ok=True)
     (FOLDER / "program.spmx").write_text(PROGRAM)
     np.save(FOLDER / "x.npy", np.random.default_rng(1).random((ROWS, 1)))
-    print(f"The best of {REPEATS}, against mmread and tocsr of SciPy {scipy.__version__}")
+    print(f"The median of {REPEATS}, against mmread and tocsr of SciPy {scipy.__version__}")
     print("order      SciPy (s) 1 rank (s) 2 ranks (s)  SciPy / 1 rank  1 rank / 2 ranks")
     passed = all([measure(order) for order in ORDERS])
     print(f"The bounds are {LEAST_AGAINST_SCIPY} and {LEAST_ON_TWO}:", "met" if passed else "missed")

@@ -9,19 +9,16 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from bench.table.report import Row, conclude, duration, missed
+from bench.table import report
+from bench.table.operands import BUILD
+from bench.table.report import Row, conclude, cost_of, duration, missed, target_of
 
 WIDTHS = (1, 16, 64, 256)
 MET, MISSED = "#2a6fb0", "#d1603d"
 
 
-def time_of(row: Row, who: str) -> str:
-    time = row["seconds"][who]
-    return f"{duration(time['median'])} ±{time['spread'] / 2:.0%}"
-
-
 def ratio_of(row: Row) -> str:
-    return f"**{row['ratio']:.2f}, missed**" if missed(row) else f"{row['ratio']:.2f}"
+    return f"**{report.ratio_of(row)}, missed**" if missed(row) else report.ratio_of(row)
 
 
 def print_table(header: list[str], lines: list[list[str]]) -> None:
@@ -34,12 +31,12 @@ def print_cases(rows: list[Row]) -> None:
     lines = [
         [
             f"`{row['case']}`",
-            time_of(row, "spmx"),
-            f"{row['best_peer']} {time_of(row, row['best_peer'])}",
+            cost_of(row, "spmx"),
+            f"{row['best_peer']}, {cost_of(row, row['best_peer'])}",
             ratio_of(row),
-            f"{row['target']:g}",
-            duration(row["preparation_seconds"]),
-            f"{row['limit']['share']:.0%} {row['limit']['name']}",
+            target_of(row),
+            duration(row["preparation_seconds"]) if "preparation_seconds" in row else "",
+            f"{row['limit']['share']:.0%} {row['limit']['name']}" if row["limit"] else "",
         ]
         for row in rows
     ]
@@ -51,7 +48,7 @@ def print_matrices(by_width: dict[int, list[Row]]) -> None:
         [rows[0]["case"].removeprefix("matrix-").rpartition("-")[0], *map(ratio_of, rows)]
         for rows in zip(*by_width.values(), strict=True)
     ]
-    means = [statistics.geometric_mean(row["ratio"] for row in rows) for rows in by_width.values()]
+    means = [statistics.geometric_mean(row["ratio"]["median"] for row in rows) for rows in by_width.values()]
     header = ["Matrix", *(f"{width} wide" for width in by_width)]
     print_table(header, [*lines, ["Geometric mean", *(f"{mean:.2f}" for mean in means)]])
 
@@ -60,9 +57,12 @@ def draw(lines: dict[str, list[Row]]) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "spmx", "font.size": 9})
     figure, axes = plt.subplots(figsize=(8, 0.2 * len(lines) + 1), layout="constrained")
     for place, rows in enumerate(lines.values()):
-        axes.plot(rows[0]["target"], place, "k|", markersize=10, label="target" if place == 0 else None)
+        if rows[0]["target"]:
+            axes.plot(rows[0]["target"], place, "k|", markersize=10, label="target" if place == 0 else None)
         for row in rows:
-            axes.plot(row["ratio"], place, "o", color=MISSED if missed(row) else MET, markersize=5, alpha=0.8)
+            ratio, color = row["ratio"], MISSED if missed(row) else MET
+            axes.plot([ratio["low"], ratio["high"]], [place, place], color=color, linewidth=1)
+            axes.plot(ratio["median"], place, "o", color=color, markersize=5, alpha=0.8)
     for color, label in ((MET, "met"), (MISSED, "missed")):
         axes.plot([], [], "o", color=color, label=label)
     ticks = [0.5, 1, 2, 3, 5, 10, 20, 50, 100]
@@ -87,9 +87,9 @@ def main(files: list[str]) -> None:
     print_cases(cases)
     if by_width:
         print_matrices(by_width)
-    print(conclude(rows))
+    print(conclude(rows)[0])
     draw({row["case"]: [row] for row in cases} | {f"matrix-*-{w}": each for w, each in by_width.items()})
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["build/bench.json"])
+    main(sys.argv[1:] or [str(BUILD / "bench.json")])

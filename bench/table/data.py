@@ -9,6 +9,14 @@ import scipy.sparse
 Array = Any  # of NumPy, or a CSR matrix of SciPy
 
 
+class Disagreement(Exception):
+    """spmx and a peer have different results."""
+
+
+class Refusal(Exception):
+    """spmx has given an error."""
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     """Starts on a cache line, as spmx's buffers do."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
@@ -40,12 +48,12 @@ def load(path: Path) -> Array:
     return array if scipy.sparse.issparse(array) else aligned(array)
 
 
-def disagreement(ours: Array, theirs: Array) -> str | None:
-    """How two results differ by more than rounding, if they do."""
+def disagreement(ours: Array, theirs: Array, tolerance: float = 0) -> str | None:
+    """How two results differ by more than rounding, or than a share of the largest value, if they do."""
     if ours.shape != theirs.shape:
         return f"shapes {ours.shape} and {theirs.shape}"
     if ours.dtype.kind != "f":
         return None if np.array_equal(ours, theirs) else "unequal integers"
     error, scale = abs(ours - theirs).max(), abs(theirs).max()
-    allowed = 500 * np.finfo(ours.dtype).eps * scale
+    allowed = max(500 * np.finfo(ours.dtype).eps, tolerance) * scale
     return None if error <= allowed else f"an error of {error:.3g} among values up to {scale:.3g}"

@@ -12,22 +12,38 @@ constexpr int vector_bytes = 16;
 using floats = float __attribute__((vector_size(vector_bytes)));
 using words = std::uint32_t __attribute__((vector_size(vector_bytes)));
 
-// Reads `lines` cache lines, a multiple of 4, as four streams: one alone leaves bandwidth unused.
-extern "C" std::uint32_t read_lines(int times, const words *from, int lines) {
-    constexpr int streams = 4;
-    const std::int64_t length = std::int64_t{lines} / streams * (64 / vector_bytes);
+namespace {
+
+// Reads `lines` cache lines, a multiple of 8, as several streams.
+template <int streams> std::uint32_t read_streams(int times, const words *from, int lines) {
+    constexpr int in_line = 64 / vector_bytes, ahead = 16 * in_line;
+    const std::int64_t length = std::int64_t{lines} / streams * in_line;
     words sums[streams] = {};
     for (int t = 0; t < times; t++) {
-        for (std::int64_t i = 0; i < length; i++)
-            for (int s = 0; s < streams; s++)
-                sums[s] += from[s * length + i];
+        for (std::int64_t i = 0; i < length; i += in_line)
+            for (int s = 0; s < streams; s++) {
+                if (streams != 4)
+                    __builtin_prefetch(from + s * length + i + ahead);
+                for (int v = 0; v < in_line; v++)
+                    sums[s] += from[s * length + i + v];
+            }
         asm volatile("" ::: "memory");
     }
-    const words all = sums[0] + sums[1] + sums[2] + sums[3];
     std::uint32_t total = 0;
-    for (int lane = 0; lane < vector_bytes / 4; lane++)
-        total += all[lane];
+    for (const words &sum : sums)
+        for (int lane = 0; lane < vector_bytes / 4; lane++)
+            total += sum[lane];
     return total;
+}
+
+} // namespace
+
+// One or eight streams with prefetching, or four without. Which is fastest depends on the processor and on
+// the cache that holds the lines.
+extern "C" std::uint32_t read_lines(int times, const words *from, int lines, int streams) {
+    if (streams == 1)
+        return read_streams<1>(times, from, lines);
+    return streams == 4 ? read_streams<4>(times, from, lines) : read_streams<8>(times, from, lines);
 }
 
 // Does `times` million f32 operations, in enough chains to hide their latency.

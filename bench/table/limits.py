@@ -1,8 +1,8 @@
 """How near a case comes to this machine's measured bandwidth or FMA peak."""
 
 import functools
-import statistics
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -10,22 +10,32 @@ import scipy.sparse
 from .cases import Case
 from .data import Array, aligned, view
 from .native import address, library
-from .timing import Method, sample
+from .timing import seconds_of
+
+MOST_BYTES, LEAST_BYTES_TIMED = 2**28, 2**22
 
 
 @functools.cache
+def native() -> tuple[Any, Any]:
+    """The probes, and the memory that they read."""
+    return library("limits.cpp"), address(aligned(np.ones(MOST_BYTES + 4096, np.uint8)))
+
+
 def peak_flops() -> float:
     """Of one core, in f32."""
-    multiply_add, state = library("limits.cpp").multiply_add, address(np.array([0.5, 0], np.float32))
-    return 1e6 / min(sample(Method(lambda times: multiply_add(times, state), list), 0.05))
+    probes, state = native()[0], address(np.array([0.5, 0], np.float32))
+    return 20e6 / min(seconds_of(lambda times: probes.multiply_add(times, state), 20) for _ in range(8))
 
 
 def bandwidth(size: int) -> float:
-    """Of one core that reads `size` bytes again and again, from whichever cache holds them."""
-    lines = max(size // 256, 1) * 4
-    read_lines, data = library("limits.cpp").read_lines, address(aligned(np.ones(lines * 64, np.uint8)))
-    method = Method(lambda times: read_lines(times, data, lines), list)
-    return lines * 64 / statistics.median(sample(method, 0.03))
+    """The most that one core reaches when it reads `size` bytes again and again."""
+    (probes, data), lines = native(), max(min(size, MOST_BYTES) // 512, 1) * 8
+    times = max(LEAST_BYTES_TIMED // (lines * 64), 1)
+
+    def seconds(streams: int) -> float:
+        return seconds_of(lambda times: probes.read_lines(times, data, lines, streams), times)
+
+    return times * lines * 64 / min(map(seconds, (1, 4, 8) * 2))
 
 
 def size_of(x: Array) -> int:
@@ -52,10 +62,28 @@ def flops(case: Case, operands: list[Array], result: Array) -> int:
     return int(2 * pairs * result.dtype.itemsize // 4)
 
 
-def nearest_limit(case: Case, our_result: Path, seconds: float) -> tuple[str, float, float]:
-    """The limit that binds, its rate for one core, and the share of it that `seconds` reaches."""
-    operands, result = [view(x.path) for x in case.operands.values()], view(our_result)
-    size, core_seconds = least_bytes(case, operands, result), seconds * case.ranks * case.threads
-    limits = [("bandwidth", bandwidth(size), size), ("FMA peak", peak_flops(), flops(case, operands, result))]
-    name, rate, amount = max(limits, key=lambda limit: limit[2] / limit[1])
-    return name, rate, amount / rate / core_seconds
+class Limits:
+    """A limit is a bound, so the best rate that any probe has reached counts, and not a typical one."""
+
+    def __init__(self, case: Case, our_result: Path) -> None:
+        self.amounts: dict[str, float] = {}  # for each core
+        self.rates = {"bandwidth": 0.0, "FMA peak": 0.0}
+        # The bytes and the arithmetic of a whole model depend on how it is compiled.
+        if not case.has_variables:
+            operands, result = [view(x.path) for x in case.operands.values()], view(our_result)
+            cores = case.ranks * case.threads
+            self.amounts["bandwidth"] = least_bytes(case, operands, result) / cores
+            self.amounts["FMA peak"] = flops(case, operands, result) / cores
+
+    def probe(self) -> None:
+        """Bandwidth is probed on half the bytes. Near a cache's size it falls steeply, by how much depends on
+        where the pages lie, and a step may find in the cache what a probe of all its bytes does not."""
+        if self.amounts:
+            rates = {"bandwidth": bandwidth(int(self.amounts["bandwidth"] / 2)), "FMA peak": peak_flops()}
+            self.rates = {name: max(rate, self.rates[name]) for name, rate in rates.items()}
+
+    def nearest(self, seconds: float) -> dict[str, Any] | None:
+        """The limit that binds, its rate for one core, and the share of it that `seconds` reaches."""
+        shares = {name: amount / self.rates[name] / seconds for name, amount in self.amounts.items()}
+        name = max(shares, key=shares.__getitem__, default=None)
+        return {"name": name, "per_second": self.rates[name], "share": shares[name]} if name else None

@@ -1,134 +1,142 @@
-"""Runs spmx and the peers in turn on one case."""
+"""One run of the bench: spmx and the peers take turns on each case."""
 
-import json
-import multiprocessing
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from . import worker
-from .cases import ONE_CORE, Case
-from .data import disagreement, view
-from .limits import nearest_limit
-from .operands import SPMX, suffix
+from .cases import Case
+from .data import Disagreement, disagreement, view
+from .job import PORTABLE, Job, start_job
+from .limits import Limits
+from .operands import suffix
 
-CORES = sorted(os.sched_getaffinity(0))
-PORTABLE = "spmx-portable"
-HOPELESS = 2  # a peer this many times slower than another gets no second round
-
-Round = Callable[[], list[float]]
-
-
-def launcher(case: Case) -> list[str]:
-    cores = ["taskset", "-c", ",".join(map(str, CORES[: case.ranks * case.threads]))]
-    return cores if case.ranks == 1 else [*cores, "mpirun", "-n", str(case.ranks), "--bind-to", "core"]
-
-
-class Ours:
-    """Runs the command. Its first run writes the result, and finds how many steps fill a round."""
-
-    def __init__(self, case: Case, folder: Path, seconds: float, isa: str | None = None) -> None:
-        folder.mkdir()
-        self.case, self.folder, self.isa = case, folder, isa
-        self.result = folder / ("y" + suffix(case.sparse_result))
-        (folder / "case.spmx").write_text(case.program)
-        self.stats = self.run(3, "-o", f"y={self.result}")
-        self.steps = min(max(round(seconds / min(self.stats["step_seconds"])), 2), 50_000)
-
-    def run(self, steps: int, *options: str) -> Any:
-        case, stats = self.case, self.folder / "stats.json"
-        command = [*launcher(case), str(SPMX), "run", str(self.folder / "case.spmx"), *options]
-        command += [f"{name}={x.path}" for name, x in case.operands.items()]
-        command += ["--no-densify", f"--threads={case.threads}", f"--steps={steps}", f"--stats={stats}"]
-        environment = {key: value for key, value in os.environ.items() if key not in worker.ENVIRONMENT}
-        environment |= {"SPMX_ISA": self.isa} if self.isa else {}
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
-        return json.loads(stats.read_text())
-
-    def __call__(self) -> list[float]:
-        self.stats = self.run(self.steps + 1)
-        return list(self.stats["step_seconds"][1:])
-
-
-def summary(samples: list[float]) -> dict[str, float]:
-    low, median, high = statistics.quantiles(samples * 2, n=4, method="inclusive")
-    return {"median": median, "spread": (high - low) / median, "samples": len(samples)}
+SAMPLE_SECONDS = 5e-4  # the least; quicker steps are timed several at once
+LONG_SECONDS = 1  # a step that takes longer needs no more warming up than one step before it
+ENOUGH_SECONDS = 2.5  # no more turns for a contender that has been timed for so long
+HOPELESS = 1.5  # a peer's method that is this many times slower than another gets no more turns or runs
 
 
 @dataclass
-class Bench:
-    seconds: float  # of each round
+class Contender:
+    peer: str
+    job: Job
+    method: str
+    times: int = 1  # steps in a sample
+    step_seconds: float = 0  # an estimate
+    samples: list[float] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.peer} {self.method}".strip()
+
+    def take_first_steps(self, count: int) -> None:
+        *earlier, self.step_seconds = self.job.time(self.method, 1, count)
+        if earlier and self.step_seconds > LONG_SECONDS:
+            self.samples.append(self.step_seconds)
+
+    def calibrate(self) -> None:
+        while self.step_seconds < LONG_SECONDS / 10:
+            self.step_seconds = min(self.job.time(self.method, self.times, 2))
+            if self.step_seconds * self.times >= SAMPLE_SECONDS:
+                return
+            self.times *= 4
+
+    def take_turn(self, seconds: float) -> None:
+        """Where the caches matter, a turn has three samples at least, so that the cold one is outvoted."""
+        if sum(self.samples) * self.times < max(ENOUGH_SECONDS, 10 * seconds):
+            least = 3 if self.step_seconds < LONG_SECONDS / 10 else 1
+            count = max(round(seconds / self.step_seconds / self.times), least)
+            self.samples += self.job.time(self.method, self.times, count)
+
+
+@dataclass
+class Findings:
+    """What the runs have found of one case."""
+
+    case: Case
+    peers: list[str]
+    limits: Limits | None = None
+    runs: list[dict[str, float]] = field(default_factory=list)  # seconds or bytes, by contender
+    figures: list[dict[str, Any]] = field(default_factory=list)  # of spmx's preparation
+    hopeless: set[str] = field(default_factory=set)
+
+    def drop_hopeless(self, contenders: list[Contender]) -> list[Contender]:
+        """The peers of a case that trains all stay, as each is of interest."""
+        rivals = [] if self.case.has_variables else [x for x in contenders if not x.peer.startswith("spmx")]
+        seconds = {x.name: statistics.median(x.samples) for x in rivals}
+        self.hopeless |= {name for name in seconds if seconds[name] > HOPELESS * min(seconds.values())}
+        left = [x for x in contenders if x.name not in self.hopeless]
+        self.peers = [peer for peer in self.peers if any(x.peer == peer for x in left)]
+        return left
+
+
+@dataclass
+class Run:
+    """Has processes of its own, which start when a case first needs them."""
+
+    seconds: float  # of each turn
     rounds: int
-    workers: dict[str, ProcessPoolExecutor] = field(default_factory=dict)
+    jobs: dict[tuple[str, int, int], Job] = field(default_factory=dict)
+    stack: ExitStack = field(default_factory=ExitStack)
 
     def close(self) -> None:
-        for each in self.workers.values():
-            each.shutdown()
+        self.jobs.clear()
+        self.stack.close()
 
-    def in_worker(self, peer: str, case: Case, ours: Ours) -> Round:
-        if peer not in self.workers:
-            context = multiprocessing.get_context("spawn")
-            self.workers[peer] = ProcessPoolExecutor(1, context, worker.start, (peer, CORES[0]))
-        calls: list[Any] = [(worker.first_round, peer, case, self.seconds, ours.result)]
-        later = (worker.next_round, self.seconds)
-        return lambda: self.workers[peer].submit(*(calls.pop() if calls else later)).result()
+    def job_for(self, peer: str, case: Case) -> Job:
+        key = (peer, case.ranks, case.threads)
+        if key not in self.jobs:
+            self.jobs[key] = self.stack.enter_context(start_job(*key))
+        return self.jobs[key]
 
-    def on_ranks(self, peer: str, case: Case, ours: Ours) -> Round:
-        report = ours.folder / "peer.json"
-        command = [*launcher(case), sys.executable, "-m", worker.__name__, peer, case.name]
+    def enter(self, found: Findings, peer: str, our_result: Path) -> list[Contender]:
+        """Loads the case, takes its first steps, and checks their result against ours."""
+        case = found.case if peer in ("spmx", PORTABLE) else found.case.baseline or found.case
+        job = self.job_for(peer, case)
+        contenders = [Contender(peer, job, method) for method in job.ask("load", case)[0]]
+        contenders = [x for x in contenders if x.name not in found.hopeless]
+        for each in contenders:
+            each.take_first_steps(case.checked_steps)
+            if peer == "spmx":
+                found.figures.append(job.ask("save", our_result)[0])
+            elif peer.startswith("spmx"):
+                job.ask("save", theirs := our_result.with_stem(peer))
+                if how := disagreement(view(our_result), view(theirs), case.tolerance):
+                    raise Disagreement(f"spmx and {peer} disagree: {how}")
+            else:
+                job.ask("check", each.method, case, our_result)
+            each.calibrate()
+        return contenders
 
-        def run() -> list[float]:
-            subprocess.run([*command, str(self.seconds), ours.result, report], check=True)
-            return list(json.loads(report.read_text()))
-
-        return run
-
-    def rival(self, peer: str, case: Case, ours: Ours) -> Round:
-        if peer not in (ONE_CORE, PORTABLE):
-            return (self.in_worker if case.ranks == 1 else self.on_ranks)(peer, case, ours)
-        changed, isa = (case, "portable") if peer == PORTABLE else (replace(case, ranks=1, threads=1), None)
-        other = Ours(changed, ours.folder / peer, self.seconds, isa)
-        if how := disagreement(view(ours.result), view(other.result)):
-            raise worker.Disagreement(f"{case.name}: spmx and {peer} disagree: {how}")
-        return other
-
-    def take_turns(self, running: dict[str, Round]) -> dict[str, list[float]]:
-        samples: dict[str, list[float]] = {name: [] for name in running}
-        for _ in range(self.rounds):
-            for name, run in running.items():
-                samples[name] += run()
-            peers = {name: statistics.median(samples[name]) for name in running if "spmx" not in name}
-            hopeless = [name for name, median in peers.items() if median > HOPELESS * min(peers.values())]
-            running = {name: run for name, run in running.items() if name not in hopeless}
-        for name in self.workers.keys() & samples.keys():
-            self.workers[name].submit(worker.forget).result()
-        return samples
-
-    def measure(self, case: Case, peers: list[str]) -> dict[str, Any]:
+    def measure_time(self, found: Findings) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as folder:
-            ours = Ours(case, Path(folder, "spmx"), self.seconds)
-            samples = self.take_turns(
-                {"spmx": ours, **{peer: self.rival(peer, case, ours) for peer in peers}}
-            )
-            times = {name: summary(taken) for name, taken in samples.items()}
-            limit, rate, share = nearest_limit(case, ours.result, times["spmx"]["median"])
-        best = min(set(peers) - {PORTABLE}, key=lambda peer: times[peer]["median"], default=None)
-        return {
-            "case": case.name,
-            "group": case.group,
-            "isa": ours.stats["isa"],
-            "seconds": times,
-            "best_peer": best,
-            "ratio": times[best]["median"] / times["spmx"]["median"] if best else None,
-            "target": case.target,
-            "preparation_seconds": ours.stats["compile_seconds"],
-            "bytes_exchanged": ours.stats["bytes_exchanged"],
-            "limit": {"name": limit, "per_second": rate, "share": share},
-        }
+            our_result = Path(folder, "y" + suffix(found.case.sparse_result))
+            everyone = [x for peer in ["spmx", *found.peers] for x in self.enter(found, peer, our_result)]
+            found.limits = found.limits or Limits(found.case, our_result)
+        left = everyone
+        for _ in range(self.rounds):
+            found.limits.probe()
+            for each in left:
+                each.take_turn(self.seconds)
+            left = found.drop_hopeless(left)
+        for each in everyone:
+            each.job.ask("unload")
+            if each.step_seconds > LONG_SECONDS / 10:
+                each.job.ask("trim")
+        return {x.name: statistics.median(x.samples) for x in everyone}
+
+    def measure(self, found: Findings) -> None:
+        if found.case.memory:
+            found.runs.append({peer: peak_bytes(peer, found.case) for peer in ["spmx", *found.peers]})
+        else:
+            found.runs.append(self.measure_time(found))
+
+
+def peak_bytes(peer: str, case: Case) -> float:
+    """In a new process, whose malloc gives back what is freed."""
+    with start_job(peer, case.ranks, case.threads, fast_malloc=False) as job:
+        job.time(job.ask("load", case)[0][0], 1, case.checked_steps)
+        return float(sum(job.ask("peak_bytes")))

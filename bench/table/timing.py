@@ -4,18 +4,18 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from .data import Array
-
-SAMPLE_SECONDS = 5e-4
 
 
 @dataclass
 class Method:
     run: Callable[[int], object]  # does the work so many times
-    result: Callable[[], Array]  # this rank's rows
+    result: Callable[[], Array] = list  # of a peer: this rank's rows
     idle: Callable[[int], object] | None = None  # all of `run` but the work; by default, run(0)
-    slowest: Callable[[float], float] = float  # the maximum over the ranks, once all have arrived
+    name: str = ""  # where a peer has several
+    save: Callable[[Path], object] = str  # of spmx, in place of `result`
 
 
 def looped(call: Callable[[], object]) -> Callable[[int], None]:
@@ -26,19 +26,15 @@ def looped(call: Callable[[], object]) -> Callable[[int], None]:
     return run
 
 
-def seconds_of(method: Method, run: Callable[[int], object], times: int) -> float:
-    method.slowest(0)
+def seconds_of(run: Callable[[int], object], times: int) -> float:
     start = time.perf_counter()
     run(times)
-    return method.slowest(time.perf_counter() - start)
+    return time.perf_counter() - start
 
 
-def sample(method: Method, seconds: float) -> list[float]:
-    """The time of one repetition, again and again for about `seconds`."""
-    times = 1
-    while (first := min(seconds_of(method, method.run, times) for _ in range(2))) < SAMPLE_SECONDS:
-        times *= 4
-    taken = [seconds_of(method, method.run, times) for _ in range(max(round(seconds / first), 1))]
+def sample(method: Method, times: int, samples: int) -> list[float]:
+    """The time of one repetition, in each of some samples of `times` repetitions."""
+    taken = [seconds_of(method.run, times) for _ in range(samples)]
     idle = method.idle or (lambda _: method.run(0))
-    overhead = statistics.median(seconds_of(method, idle, times) for _ in range(9))
+    overhead = statistics.median(seconds_of(idle, times) for _ in range(5))
     return [(each - overhead) / times for each in taken]

@@ -1,77 +1,89 @@
-"""A peer's process. Libraries stay apart, and each is imported once for all cases.
+"""One rank of spmx or of a peer, which loads cases and times their steps when it is told to.
 
-As a program, under mpirun: python -m bench.table.worker PEER CASE SECONDS OUR-RESULT REPORT"""
+Libraries stay apart, and each is imported once for all cases. Between turns the process sleeps on a socket,
+so that the others have the cores to themselves. As a program: python -m bench.table.worker SOCKET"""
 
+import ctypes
+import gc
 import importlib
-import json
 import os
-import statistics
+import re
 import sys
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Client
 from pathlib import Path
 
-from .cases import Case, all_cases
-from .data import compact, disagreement, load, view
-from .peers import own_rows, rank_and_size
+from .cases import Case
+from .data import Disagreement, Refusal, compact, disagreement, load, view
+from .peers import own_rows
 from .timing import Method, sample
 
-# Read when a process starts. malloc keeps what is freed and asks for huge pages, so that a peer that
-# allocates its result pays for no page faults, and has the pages that spmx has.
-ENVIRONMENT = {
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296"
-    ":glibc.malloc.arena_max=1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-    "PYTHONWARNINGS": "ignore",
-}
 
-chosen: list[Method] = []
+def memory(figure: str) -> int:
+    return 1024 * int(re.findall(rf"{figure}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-class Disagreement(Exception):
-    pass
+class Worker:
+    def __init__(self, peer: str) -> None:
+        self.library = peer.partition("-")[0]
+        self.module = importlib.import_module(f"{__package__}.peers.{self.library}_peer")
+        self.methods: dict[str, Method] = {}
+        self.loaded = ExitStack()
+        self.bytes_at_start = memory("VmRSS")
+
+    def load(self, case: Case) -> list[str]:
+        """Gives the names of the ways in which the library can do the case."""
+        self.unload()
+        if self.library == "spmx":
+            methods = [self.loaded.enter_context(self.module.prepare(case))]
+        else:
+            operands, work = [load(x.path) for x in case.operands.values()], case.work
+            if work == "spmm_transposed":  # the matrix is constant, so a peer may transpose it beforehand
+                operands[0], work = compact(operands[0].T), "spmm"
+            methods = list(getattr(self.module, work)(*operands))
+        self.methods = {method.name: method for method in methods}
+        return list(self.methods)
+
+    def unload(self) -> None:
+        self.methods = {}
+        self.loaded.close()
+
+    def trim(self) -> None:
+        """Gives back what malloc has kept."""
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
+
+    def time(self, method: str, times: int, samples: int) -> list[float]:
+        return sample(self.methods[method], times, samples)
+
+    def save(self, path: Path) -> object:
+        """Of spmx: writes the last step's result, and gives the figures of its preparation."""
+        return self.methods[""].save(path)
+
+    def check(self, method: str, case: Case, our_result: Path) -> None:
+        """Of a peer: holds the last step's result against ours."""
+        ours = own_rows(view(our_result)) if case.ranks > 1 else view(our_result)
+        if how := disagreement(ours, self.methods[method].result(), case.tolerance):
+            raise Disagreement(f"spmx and {self.library} {method} disagree: {how}")
+
+    def peak_bytes(self) -> int:
+        """Beyond what Python and the library took before any case was loaded."""
+        return memory("VmHWM") - self.bytes_at_start
 
 
-def start(peer: str, core: int) -> None:
-    os.sched_setaffinity(0, {core})
-    os.environ["TF_ENABLE_ONEDNN_OPTS"] = str(int(peer != "tensorflow-plain"))
-
-
-def methods_of(peer: str, case: Case) -> list[Method]:
-    module = importlib.import_module(f"{__package__}.peers.{peer.partition('-')[0]}_peer")
-    operands, work = [load(x.path) for x in case.operands.values()], case.work
-    if work == "spmm_transposed":  # the matrix is constant, so a peer may transpose it beforehand
-        operands[0], work = compact(operands[0].T), "spmm"
-    return list(getattr(module, work)(*operands))
-
-
-def first_round(peer: str, case: Case, seconds: float, our_result: Path) -> list[float]:
-    """Tries each of the peer's methods, checks its result, and keeps the fastest for later rounds."""
-    methods, ours = methods_of(peer, case), view(our_result)
-    samples = [sample(method, seconds) for method in methods]
-    for method in methods:
-        method.run(1)
-        if how := disagreement(own_rows(ours) if case.ranks > 1 else ours, method.result()):
-            raise Disagreement(f"{case.name}: spmx and {peer} disagree: {how}")
-    best = min(samples, key=statistics.median)
-    chosen[:] = [methods[samples.index(best)]]
-    return best
-
-
-def next_round(seconds: float) -> list[float]:
-    return sample(chosen[0], seconds)
-
-
-def forget() -> None:
-    chosen.clear()
-
-
-def main(peer: str, case: str, seconds: str, our_result: str, report: str) -> None:
-    samples = first_round(peer, all_cases()[case], float(seconds), Path(our_result))
-    if rank_and_size()[0] == 0:
-        Path(report).write_text(json.dumps(samples))
+def main() -> None:
+    with Client(sys.argv[1]) as driver, suppress(EOFError):
+        peer, cores = driver.recv()
+        os.sched_setaffinity(0, cores)
+        worker = Worker(peer)
+        with worker.loaded:
+            while True:
+                function, arguments = driver.recv()
+                try:
+                    driver.send(getattr(worker, function)(*arguments))
+                except (Disagreement, Refusal) as error:
+                    driver.send(error)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -28,12 +28,6 @@ atexit.register(call, "PetscFinalize")
 WORLD = c_void_p.in_dll(petsc, "PETSC_COMM_WORLD")
 
 
-def slowest(seconds: float) -> float:
-    own, everyone = (c_double * 2)(seconds, seconds), (c_double * 2)()
-    call("PetscGlobalMinMaxReal", WORLD, own, everyone)
-    return float(everyone[1])
-
-
 def spmm(a: Array, b: Array) -> Iterator[Method]:
     rows, by_column = own_rows(a), aligned(own_rows(b).T)
     held, left, right, c = by_column.shape[1], c_void_p(), c_void_p(), c_void_p()
@@ -50,4 +44,4 @@ def spmm(a: Array, b: Array) -> Iterator[Method]:
         return copy
 
     run = looped(lambda: call("MatMatMult", left, right, REUSE_MATRIX, DEFAULT_FILL, byref(c)))
-    yield Method(run, result, slowest=slowest)
+    yield Method(run, result)

@@ -3,18 +3,18 @@
 import os
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 import torch
+from torch.nn.functional import cross_entropy, dropout
 
 from ..data import Array, aligned, compact
 from ..timing import Method, looped
 from . import own_rows, rank_and_size
-
-torch.set_num_threads(1)
-torch.set_grad_enabled(False)
+from .torch_training import normalized, parameter, rows_summing_to_one, training
 
 
 def tensor(x: Array) -> Any:
@@ -30,7 +30,7 @@ def array(x: Any) -> Array:
     return scipy.sparse.csr_array(tuple(part.numpy() for part in parts), x.shape)
 
 
-def method(*statements: str, **operands: Array) -> Method:
+def method(*statements: str, name: str = "", **operands: Array) -> Method:
     """The statements leave their result in y."""
     header = [f"def run(times: int, {', '.join(operands)}):", "  for _ in range(times):"]
     source = "\n".join([*header, *(f"    {statement}" for statement in statements), "  return y\n"])
@@ -40,26 +40,58 @@ def method(*statements: str, **operands: Array) -> Method:
         with torch.inference_mode(), torch.jit.optimized_execution(False):
             return script(times, *tensors)
 
-    return Method(run, lambda: array(run(1)))
+    return Method(run, lambda: array(run(1)), name=name)
 
 
 def zeros(*shape: int, dtype: Any = np.float32) -> Array:
     return aligned(np.zeros(shape, dtype))
 
 
+def as_bags(a: Array, name: str) -> tuple[str, dict[str, Array]]:
+    """The product of `a` and {} as FBGEMM's embedding bags, and the operands that this expression names.
+
+    Values that are all 1 are dropped, as spmx drops them."""
+    weights = "None" if (a.data == 1).all() else f"{name}_values"
+    call = f"torch.embedding_bag({{}}, {name}_columns, {name}_starts, False, 0, False, {weights}, True)[0]"
+    return call, {f"{name}_columns": a.indices, f"{name}_starts": a.indptr, f"{name}_values": a.data}
+
+
 def spmm(a: Array, b: Array) -> Iterator[Method]:
-    rows, width = a.shape[0], b.shape[1]
-    yield method("torch.addmm(y, a, b, beta=0, alpha=1, out=y)", a=a, b=b, y=zeros(rows, width))
+    (rows, _), width, (product, parts) = a.shape, b.shape[1], as_bags(a, "a")
+    yield method(f"y = {product.format('b')}", name="embedding_bag", b=b, y=zeros(), **parts)
     if width == 1:
         product = "torch.addmv(y[:, 0], a, b, beta=0, alpha=1, out=y[:, 0])"
-        yield method(product, a=a, b=b[:, 0], y=zeros(rows, 1))
+        yield method(product, name="addmv", a=a, b=b[:, 0], y=zeros(rows, 1))
     else:
-        yield method("y = torch.ops.aten._sparse_mm(a, b, 'sum')", a=a, b=b, y=zeros())
+        product = "torch.addmm(y, a, b, beta=0, alpha=1, out=y)"
+        yield method(product, name="addmm", a=a, b=b, y=zeros(rows, width))
+        yield method("y = torch.ops.aten._sparse_mm(a, b, 'sum')", name="sparse.mm", a=a, b=b, y=zeros())
+
+
+def bags_of(b: Any, columns: Any, starts: Any, values: Any) -> Any:
+    return torch.embedding_bag(b.detach(), columns, starts, False, 0, False, values, True)[0]
+
+
+def propagate(a: Array, h: Array) -> Iterator[Method]:
+    columns, starts, values, state = tensor(a.indices), tensor(a.indptr), tensor(a.data), [tensor(h)]
+
+    def step() -> None:
+        state[0] = bags_of(state[0], columns, starts, values).relu_()
+
+    yield Method(looped(step), lambda: array(state[0]), name="embedding_bag")
 
 
 def sampled(mask: Array, a: Array, b: Array) -> Iterator[Method]:
     product = "torch.ops.aten.sparse_sampled_addmm(y, a, b.t(), beta=0, alpha=1, out=y)"
-    yield method(product, "y.values().mul_(mask.values())", mask=mask, a=a, b=b, y=mask.copy())
+    scaling = "y.values().mul_(mask.values())"
+    yield method(product, scaling, name="sampled_addmm", mask=mask, a=a, b=b, y=mask.copy())
+    # The gradient of embedding bags by their weights is the same product.
+    product = "torch.ops.aten._embedding_bag_per_sample_weights_backward(a, b, columns, starts, rows, 0)"
+    entries = {"rows": mask.tocoo().row, "columns": mask.indices, "starts": mask.indptr, "values": mask.data}
+    dots = method(f"y = {product}.mul_(values)", name="embedding_bag", a=a, b=b, y=zeros(), **entries)
+    yield replace(
+        dots, result=lambda: scipy.sparse.csr_array((dots.result(), mask.indices, mask.indptr), mask.shape)
+    )
 
 
 def spgemm(a: Array, b: Array) -> Iterator[Method]:
@@ -96,17 +128,21 @@ def sharded_bags(table: Array, ids: Array) -> Iterator[Method]:
         partial = torch.nn.functional.embedding_bag(wanted, shard, offsets, mode="sum")
         return exchange(partial).view(size, count, -1).sum(0)
 
-    def slowest(seconds: float) -> float:
-        value = torch.tensor(seconds)
-        group.all_reduce(value, group.ReduceOp.MAX)
-        return float(value)
-
-    yield Method(looped(step), lambda: array(step()), slowest=slowest)
+    yield Method(looped(step), lambda: array(step()))
 
 
 def matmul(a: Array, b: Array) -> Iterator[Method]:
     product = f"torch.{'mm' if a.ndim == 2 else 'bmm'}(a, b, out=y)"
     yield method(product, a=a, b=b, y=zeros(*a.shape[:-1], b.shape[-1]))
+
+
+def scores(a: Array, b: Array) -> Iterator[Method]:
+    yield method("y = torch.einsum('bh,bsh->bs', a, b)", name="einsum", a=a, b=b, y=zeros())
+    yield method("y = torch.bmm(b, a.unsqueeze(2)).squeeze(2)", name="bmm", a=a, b=b, y=zeros())
+
+
+def mix(a: Array, b: Array) -> Iterator[Method]:
+    yield method("y = torch.einsum('bs,bsh->bh', a, b)", a=a, b=b, y=zeros())
 
 
 def concat(*parts: Array) -> Iterator[Method]:
@@ -125,13 +161,64 @@ def sigmoid(x: Array) -> Iterator[Method]:
 
 def gcn(adj: Array, w1: Array, w2: Array, words: Array) -> Iterator[Method]:
     """The self loops and both scalings are folded into the constant matrix beforehand."""
-    scale = scipy.sparse.diags_array((adj.sum(axis=1) + 1) ** -0.5)
-    a = compact((scale @ (adj + scipy.sparse.eye_array(adj.shape[0])) @ scale).astype(np.float32))
-    ones = np.ones(words.shape[1], np.float32)
-    for product in ("torch.mm({}, {})", "torch.ops.aten._sparse_mm({}, {}, 'sum')"):
+    a, ones = normalized(adj), np.ones(words.shape[1], np.float32)
+    (of_a, a_parts), (of_words, words_parts) = as_bags(a, "a"), as_bags(words, "words")
+    for name, a_times, words_times in [
+        ("embedding_bag", of_a, of_words),
+        ("mm", "torch.mm(a, {})", "torch.mm(words, {})"),
+        ("sparse.mm", *(f"torch.ops.aten._sparse_mm({x}, {{}}, 'sum')" for x in ("a", "words"))),
+    ]:
         yield method(
-            f"first = {product.format('words', 'w1')}.div_(torch.mv(words, ones).unsqueeze(1))",
-            f"second = torch.mm({product.format('a', 'first')}.relu_(), w2)",
-            f"y = torch.softmax({product.format('a', 'second')}, 1)",
+            f"first = {words_times.format('w1')}.div_(torch.mv(words, ones).unsqueeze(1))",
+            f"second = torch.mm({a_times.format('first')}.relu_(), w2)",
+            f"y = torch.softmax({a_times.format('second')}, 1)",
+            name=name,
             **{"a": a, "w1": w1, "w2": w2, "words": words, "ones": ones, "y": zeros()},
+            **a_parts | words_parts,
         )
+
+
+class Product(torch.autograd.Function):  # type: ignore[misc]
+    """A sparse matrix times b. The matrix and its transpose each come as the operands of `bags_of`."""
+
+    @staticmethod
+    def forward(context: Any, b: Any, matrix: Any, transposed: Any) -> Any:
+        context.transposed = transposed
+        return bags_of(b, *matrix)
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> Any:
+        return bags_of(gradient.contiguous(), *context.transposed), None, None
+
+
+def both_ways(a: Array) -> list[list[Any]]:
+    return [[tensor(part) for part in (x.indices, x.indptr, x.data)] for x in (a, compact(a.T))]
+
+
+def gcn_training(links: Array, feat: Array, labels: Array, w1: Array, w2: Array) -> Iterator[Method]:
+    adj, x, wanted = both_ways(normalized(links)), tensor(feat), tensor(labels)
+    first, second = parameter(w1), parameter(w2)
+
+    def loss() -> Any:
+        hidden = Product.apply(x @ first, *adj).relu_()
+        return cross_entropy(Product.apply(hidden @ second, *adj), wanted)
+
+    yield training(loss, [first, second], "embedding_bag", lr=0.01)
+
+
+def gcn_dropout(
+    links: Array, feat: Array, labels: Array, train: Array, w1: Array, w2: Array
+) -> Iterator[Method]:
+    """The features stay sparse, and only their entries are dropped."""
+    adj, x = both_ways(normalized(links)), rows_summing_to_one(feat)
+    (*rows, values), (*columns, _) = both_ways(x)
+    by_column = tensor(np.argsort(x.indices, kind="stable"))
+    seen, wanted, first, second = tensor(train), tensor(labels[train]), parameter(w1), parameter(w2)
+
+    def loss() -> Any:
+        kept = dropout(values, 0.5)
+        projected = Product.apply(first, [*rows, kept], [*columns, kept.index_select(0, by_column)])
+        hidden = Product.apply(projected, *adj).relu_()
+        return cross_entropy(Product.apply(dropout(hidden, 0.5) @ second, *adj)[seen], wanted)
+
+    yield training(loss, [first, second], "embedding_bag", lr=0.01, weight_decay=5e-4)

@@ -1,1 +1,0 @@
-"""What bench/against_release.py is made of."""
