@@ -62,25 +62,29 @@ INLINE vhalf narrow_halves(spmx_dtype dtype, vf32 x) {
     return narrow_u16(((nan & (bits | 0x400000)) | (~nan & (bits + 0x7fff + (bits >> 16 & 1)))) >> 16);
 }
 
-/* What follows the bytes of an 8-bit row. */
+/* What follows the bytes of an 8-bit row, in every lane. */
 typedef struct row_scale {
-    float step, least;
+    vf32 step, least;
 } row_scale;
 
 INLINE row_scale load_scale(const void *from) {
-    row_scale scale;
-    memcpy(&scale, from, sizeof scale);
-    return scale;
+    typedef float unaligned __attribute__((aligned(1), may_alias));
+    const unaligned *numbers = from;
+    return (row_scale){numbers[0] - (vf32){0}, numbers[1] - (vf32){0}};
 }
 
 /* Up to a vector of `count` > 0 elements of an 8-bit row; other lanes hold anything. Reading a few bytes too
  * many is safe, because the row's scale follows. */
-INLINE vf32 load_quantized(const uint8_t *from, int64_t count, row_scale scale) {
+INLINE vf32 load_levels(const uint8_t *from, int64_t count) {
     vbyte bytes = {0};
     if (count + SPMX_SCALE_BYTES >= WORDS)
         memcpy(&bytes, from, sizeof bytes);
     else
         memcpy(&bytes, from, sizeof bytes / 2);
-    vf32 levels = __builtin_convertvector((vi32)widen_u8(bytes), vf32);
-    return fma_f32(scale.step - (vf32){0}, levels, scale.least - (vf32){0});
+    return __builtin_convertvector((vi32)widen_u8(bytes), vf32);
+}
+
+/* The numbers that those stand for. */
+INLINE vf32 load_quantized(const uint8_t *from, int64_t count, row_scale scale) {
+    return fma_f32(scale.step, load_levels(from, count), scale.least);
 }

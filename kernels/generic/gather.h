@@ -9,6 +9,9 @@
 /* A row of this many entries counts as long. */
 enum { LONG_ROW = 16, TARGETS_AHEAD = 4 };
 
+/* So many 8-bit rows are added at once. */
+enum { BYTE_ROWS = 8 };
+
 /* Panels come in every size up to PANEL_VECTORS, and with enough registers also in WIDEST_VECTORS. */
 enum { PANEL_VECTORS = 8, WIDEST_VECTORS = VECTOR_REGISTERS / 2, PROBED_ROWS = 1024 };
 
@@ -26,6 +29,7 @@ typedef struct panel_kind {
     int vectors; /* 0: less than one */
     bool lean;   /* has `start`, and does not prefetch, stream or accumulate */
     bool unweighted;
+    bool few; /* has at most half a vector */
 } panel_kind;
 
 typedef void panel_kernel(const spmx_gather *, const panel *);
@@ -68,7 +72,8 @@ INLINE int64_t panel_width(int64_t left, int64_t lanes, int most) {
 OUTLINE void gather_panels(const spmx_gather *g, panel_kernel *const *kernels, int most, int64_t from_size,
                            int64_t to_size) {
     const int64_t lanes = VECTOR_BYTES / to_size;
-    const bool cached = g->from_rows * g->from_stride * from_size <= CACHED_BYTES;
+    /* An 8-bit row takes so many instructions that the processor sees few rows ahead by itself. */
+    const bool cached = g->from_rows * g->from_stride * from_size <= CACHED_BYTES / (from_size == 1 ? 4 : 1);
     const int64_t step = panel_width(g->width, lanes, most) == g->width ? PROBED_ROWS : cached ? 8 : 1;
     panel p = {0};
     p.streams = !g->accumulate && g->to_rows * g->width * to_size > STREAMED_BYTES &&
@@ -99,10 +104,14 @@ INLINE V F(weigh)(bool adds, T weight, V x) {
     return F(fma)(F(splat)(adds ? 1 : weight), x, F(splat)(adds ? weight : (T)-0.0));
 }
 
+INLINE int64_t F(panel_column)(int v, int vectors, int64_t width) {
+    return vectors <= 1 ? 0 : v == vectors - 1 ? width - LANES : v * LANES;
+}
+
 /* Vector `v` of a panel's row. Only an 8-bit row has a `scale`. */
 INLINE V F(panel_load)(spmx_dtype stored, const void *row, int v, int vectors, int64_t width,
                        row_scale scale) {
-    int64_t at = vectors <= 1 ? 0 : v == vectors - 1 ? width - LANES : v * LANES;
+    int64_t at = F(panel_column)(v, vectors, width);
     if (stored == SPMX_U8)
         return (V)load_quantized((const uint8_t *)row + at, vectors ? LANES : width, scale);
     if (stored != DTYPE) {
@@ -135,12 +144,16 @@ typedef struct F(cursor) {
     bool adds_weights;
 } F(cursor);
 
-/* Takes in the next entry. */
-INLINE void F(panel_add)(panel_kind kind, V *sums, F(cursor) * at) {
-    const int count = kind.vectors + !kind.vectors;
-    const int64_t bytes = count * LANES * F(stored_size)(kind.stored);
+/* An 8-bit row takes as long to add as the f32 row that it stands for. */
+INLINE int64_t F(entries_ahead)(panel_kind kind) {
+    return rows_ahead((kind.vectors + !kind.vectors) * LANES *
+                      F(stored_size)(kind.stored == SPMX_U8 ? DTYPE : kind.stored));
+}
+
+INLINE void F(panel_prefetch)(panel_kind kind, const F(cursor) * at) {
+    const int64_t bytes = (kind.vectors + !kind.vectors) * LANES * F(stored_size)(kind.stored);
     if (!kind.lean && at->source < at->prefetch_end) {
-        const char *coming = at->from + at->source[rows_ahead(bytes)] * at->stride;
+        const char *coming = at->from + at->source[F(entries_ahead)(kind)] * at->stride;
         UNROLL
         for (int line = 0; line * CACHE_LINE < bytes; line++)
             __builtin_prefetch(coming + line * CACHE_LINE);
@@ -148,19 +161,48 @@ INLINE void F(panel_add)(panel_kind kind, V *sums, F(cursor) * at) {
         if (kind.stored == SPMX_U8)
             __builtin_prefetch(coming + at->width + SPMX_SCALE_BYTES - 1);
     }
+}
+
+/* Takes in the next entry. */
+INLINE void F(panel_add)(panel_kind kind, V *sums, F(cursor) * at) {
+    const int count = kind.vectors + !kind.vectors;
+    F(panel_prefetch)(kind, at);
     const char *row = at->from + *at->source * at->stride;
     const row_scale scale =
         kind.stored == SPMX_U8 ? load_scale(at->scales + *at->source * at->stride) : (row_scale){0};
     const T weight = kind.unweighted ? 1 : *at->weight;
     UNROLL
     for (int v = 0; v < count; v++) {
-        V x = F(panel_load)(kind.stored, row, v, kind.vectors, at->width, scale);
+        V x = kind.few ? F(load_few)((const T *)row, at->width)
+                       : F(panel_load)(kind.stored, row, v, kind.vectors, at->width, scale);
         sums[v] = kind.unweighted   ? F(combine)(kind.how, x, sums[v])
                   : kind.how == SUM ? F(fma)(F(splat)(weight), x, sums[v])
                                     : F(combine)(kind.how, F(weigh)(at->adds_weights, weight, x), sums[v]);
     }
     at->source++;
     at->weight += at->weight_step;
+}
+
+/* Adds the next BYTE_ROWS 8-bit rows. Their least values are added up apart, which saves an instruction for
+ * each vector. With more rows at once, the two sums would grow far beyond their total, and lose its digits.
+ */
+INLINE void F(panel_add_bytes)(panel_kind kind, V *sums, F(cursor) * at) {
+    V least = {0};
+    UNROLL_TWICE
+    for (int i = 0; i < BYTE_ROWS; i++, at->source++, at->weight += at->weight_step) {
+        F(panel_prefetch)(kind, at);
+        const uint8_t *row = (const uint8_t *)at->from + *at->source * at->stride;
+        const row_scale scale = load_scale(at->scales + *at->source * at->stride);
+        const V weight = F(splat)(kind.unweighted ? 1 : *at->weight), step = weight * (V)scale.step;
+        least += weight * (V)scale.least;
+        UNROLL
+        for (int v = 0; v < kind.vectors; v++)
+            sums[v] = F(fma)(step, (V)load_levels(row + F(panel_column)(v, kind.vectors, at->width), LANES),
+                             sums[v]);
+    }
+    UNROLL
+    for (int v = 0; v < kind.vectors; v++)
+        sums[v] += least;
 }
 
 INLINE bool F(is_narrow_sum)(panel_kind kind) {
@@ -182,6 +224,8 @@ INLINE void F(panel_row)(panel_kind kind, V *sums, F(cursor) * at, const uint32_
         for (int v = 0; v < kind.vectors + !kind.vectors; v++)
             sums[v] += others[v];
     }
+    while (kind.stored == SPMX_U8 && kind.how == SUM && kind.vectors >= 4 && end - at->source >= BYTE_ROWS)
+        F(panel_add_bytes)(kind, sums, at);
     while (at->source < end)
         F(panel_add)(kind, sums, at);
 }
@@ -195,7 +239,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
     F(cursor)
     at = {
         .source = g.source + first,
-        .prefetch_end = g.source + spmx_max(p->prefetch_end - rows_ahead(count * LANES * size), 0),
+        .prefetch_end = g.source + spmx_max(p->prefetch_end - F(entries_ahead)(kind), 0),
         .weight = g.weights ? (const T *)g.weights + first : &one,
         .weight_step = g.weights != NULL,
         .from = (const char *)g.from + p->column * size,
@@ -230,7 +274,10 @@ INLINE void F(gather_panel)(const spmx_gather *g, const panel *p, enum reduction
     const panel_kind kind = {how, stored, vectors, .unweighted = how != SUM && stored != DTYPE};
     if (F(is_narrow_sum)(kind) && !p->prefetch_end && !p->streams && !g->accumulate && g->start)
         F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .lean = true});
-    else if (stored == DTYPE && (how != SUM || (vectors >= 4 && vectors % 4 == 0)) && !g->weights)
+    else if (F(is_narrow_sum)(kind) && !vectors && p->width <= LANES / 2)
+        F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .few = true});
+    else if ((stored == DTYPE || (stored == SPMX_U8 && how == SUM)) &&
+             (how != SUM || (vectors >= 4 && vectors % 4 == 0)) && !g->weights)
         F(panel_rows)(g, p, (panel_kind){how, stored, vectors, .unweighted = true});
     else
         F(panel_rows)(g, p, kind);
@@ -290,13 +337,97 @@ INLINE void F(sample_rows)(const spmx_sample *work, bool in_runs) {
     }
 }
 
+/* Lane i of the result is the sum across dots[i], added in the order that F(across) takes. */
+INLINE V F(sum_each)(V *dots) {
+    VI place;
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        place[i] = i;
+    UNROLL
+    for (int level = 3; level >= BITS / 64; level--) {
+        const int half = (1 << level) / (BITS / 32);
+        if (half >= LANES)
+            continue;
+        const VI upper = (place & half) != 0;
+        UNROLL
+        for (int i = 0; i < half; i++)
+            dots[i] = F(select)(upper, dots[i + half], dots[i]) +
+                      (V)swap_words((vu32)F(select)(upper, dots[i], dots[i + half]), 1 << level);
+    }
+    return dots[0];
+}
+
+/* Lists the left row of each of `count` entries from `first` on, and returns the row to go on from. Up to
+ * LANES more places are written, so that few branches depend on a row's length. */
+INLINE int64_t F(list_left_rows)(const spmx_sample *s, int64_t r, int64_t first, int64_t count,
+                                 uint32_t *rows) {
+    for (int64_t filled = 0; filled < count; r += s->start[r + 1] <= first + count) {
+        const int64_t stop = spmx_min(s->start[r + 1] - first, count);
+        const vu32 row = (vu32){0} + (s->target ? s->target[r] : (uint32_t)r);
+        do
+            memcpy(rows + filled, &row, LANES * sizeof *rows);
+        while ((filled += LANES) < stop);
+        filled = stop;
+    }
+    return r;
+}
+
+/* With rows of a few vectors, summing across the lanes would take most of the time, so LANES entries share
+ * it. `narrow` rows have at most half a vector, as attention's heads do. */
+INLINE void F(sample_in_groups)(const spmx_sample *work, bool narrow) {
+    enum { BATCH = 256, MOST_AHEAD = 32 };
+    const spmx_sample s = *work;
+    const T *left = s.left, *right = s.right;
+    const int64_t end = s.start[s.last], bytes = s.width * (int64_t)sizeof(T);
+    const int64_t ahead = narrow ? MOST_AHEAD : spmx_min(rows_ahead(bytes), MOST_AHEAD);
+    const bool prefetches = s.right_rows * bytes > CACHED_BYTES;
+    uint32_t rows[BATCH + LANES], sources[BATCH + MOST_AHEAD];
+    for (int64_t first = s.start[s.first], r = s.first; first < end; first += BATCH) {
+        const int64_t count = spmx_min(BATCH, end - first);
+        const uint32_t *source = s.source + first;
+        r = F(list_left_rows)(&s, r, first, count, rows);
+        /* The last group, and prefetching, run past the end. They repeat the last entry. */
+        if (end - first < BATCH + MOST_AHEAD) {
+            for (int64_t e = 0; e < spmx_min(count + LANES, BATCH) + MOST_AHEAD; e++)
+                sources[e] = source[spmx_min(e, end - first - 1)];
+            for (int64_t e = count; e < count + LANES; e++)
+                rows[e] = rows[count - 1];
+            source = sources;
+        }
+        for (int64_t at = 0; at < count; at += LANES) {
+            V dots[F(lanes)];
+            __builtin_prefetch((const char *)(s.source + first + at) + STREAM_AHEAD_BYTES);
+            if (narrow) {
+                UNROLL
+                for (int i = 0; i < LANES; i++) {
+                    __builtin_prefetch(right + source[at + i + ahead] * s.width);
+                    dots[i] = F(fma)(F(load_few)(left + rows[at + i] * s.width, s.width),
+                                     F(load_few)(right + source[at + i] * s.width, s.width), (V){0});
+                }
+            } else {
+                for (int i = 0; i < LANES; i++) {
+                    if (prefetches)
+                        prefetch_bytes(right + source[at + i + ahead] * s.width, bytes);
+                    dots[i] = F(dot_lanes)(left + rows[at + i] * s.width, right + source[at + i] * s.width,
+                                           s.width);
+                }
+            }
+            F(store_up_to)((T *)s.values + first + at, F(sum_each)(dots), count - at);
+        }
+    }
+}
+
 OUTLINE void F(sample)(const spmx_sample *s) {
     if (s->first >= s->last)
         return;
     if (IS_FLOAT && s->width > SPMX_PLAIN_TERMS * LANES)
         F(sample_rows)(s, true);
-    else
+    else if (!IS_FLOAT || !s->start || !s->width || s->width > 4 * LANES)
         F(sample_rows)(s, false);
+    else if (s->width <= LANES / 2)
+        F(sample_in_groups)(s, true);
+    else
+        F(sample_in_groups)(s, false);
 }
 
 #define STORED DTYPE

@@ -21,6 +21,15 @@ INLINE V F(load_part)(const T *from, int64_t count) {
     return (V)load_words(from, (int)count * (BITS / 32));
 }
 
+/* The same for count <= LANES / 2. */
+INLINE V F(load_few)(const T *from, int64_t count) {
+#ifdef VECTOR_LOADS_FEW
+    return (V)load_few_words(from, (int)count * (BITS / 32));
+#else
+    return F(load_part)(from, count);
+#endif
+}
+
 INLINE void F(store_part)(T *to, V x, int64_t count) {
     store_words(to, (vu32)x, (int)count * (BITS / 32));
 }

@@ -17,6 +17,12 @@ INLINE vu32 load_words(const void *from, int words) {
     return (vu32)_mm512_maskz_loadu_ps(first_words(words), from);
 }
 
+/* For up to half a vector. A masked load waits for every cache line that its whole vector would cover. */
+#define VECTOR_LOADS_FEW 1
+INLINE vu32 load_few_words(const void *from, int words) {
+    return (vu32)_mm512_zextps256_ps512(_mm256_maskz_loadu_ps((__mmask8)first_words(words), from));
+}
+
 INLINE void store_words(void *to, vu32 x, int words) {
     _mm512_mask_storeu_ps(to, first_words(words), (vf32)x);
 }

@@ -156,7 +156,7 @@ void test_ties(void **state) {
     for (int64_t width = 0, round = 0; width <= 273; width = ++round % 4 ? width : next_width(width)) {
         spmx_dtype dtype = round % 2 ? SPMX_F32 : SPMX_F64;
         spmx_reduction how = pick(2) ? SPMX_REDUCE_MIN : SPMX_REDUCE_MAX;
-        spmx_ties t = {random_gather(dtype, 1 + pick(5), width, true)};
+        spmx_ties t = {.gather = random_gather(dtype, 1 + pick(5), width, true)};
         if (t.gather.start) {
             t.gather.adds_weights = pick(2);
             t.by_weights = t.gather.weights && pick(2);
@@ -207,7 +207,7 @@ void test_sample(void **state) {
     (void)state;
     for (spmx_dtype dtype = SPMX_F32; dtype <= SPMX_I64; dtype++)
         for (int64_t width = 0; width <= 130; width = next_width(width)) {
-            int64_t rows = 1 + pick(9);
+            int64_t rows = 1 + pick(pick(3) ? 9 : 60);
             spmx_sample s = {.first = pick(2), .last = rows, .start = guarded_starts(rows), .width = width};
             int64_t entries = s.start[rows];
             s.source = guarded_indices(entries, FROM_ROWS);

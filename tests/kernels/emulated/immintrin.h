@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+typedef uint8_t __mmask8;
 typedef uint16_t __mmask16;
 
 #ifndef _MM_FROUND_NO_EXC
@@ -79,6 +80,8 @@ INLINE vhalf to_f16(vf32 x) {
 #undef _mm512_fmadd_ps
 #undef _mm512_fmadd_pd
 #undef _mm512_maskz_loadu_ps
+#undef _mm256_maskz_loadu_ps
+#undef _mm512_zextps256_ps512
 #undef _mm512_mask_storeu_ps
 #undef _mm512_stream_si512
 #undef _mm512_cvtph_ps
@@ -90,6 +93,8 @@ INLINE vhalf to_f16(vf32 x) {
 #define _mm512_fmadd_ps fused_f32
 #define _mm512_fmadd_pd fused_f64
 #define _mm512_maskz_loadu_ps load_masked
+#define _mm256_maskz_loadu_ps load_masked
+#define _mm512_zextps256_ps512(x) (x)
 #define _mm512_mask_storeu_ps store_masked
 #define _mm512_stream_si512(to, x) store_aligned(to, (vu32)(x))
 #define _mm512_cvtph_ps(x) from_f16((vhalf)(x))
