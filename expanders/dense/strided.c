@@ -5,6 +5,7 @@
 
 /* A transposing task has at least this many rows, so that it reads whole cache lines. */
 enum { LEAST_ROWS = 64 };
+enum { SHORT_ROW_BYTES = 256, ELEMENTS_IN_A_TURN = 4096 };
 
 /* Each task copies some rows of one plane. A plane is spanned by the last dimension and the dimension
  * `across`. */
@@ -13,6 +14,7 @@ typedef struct strided_params {
     int64_t extent[SPMX_MAX_RANK];     /* 1 in the plane's dimensions */
     int64_t strides[2][SPMX_MAX_RANK]; /* of the input and of the output */
     int64_t across;
+    int64_t in_turns; /* whether consecutive tasks take the same rows of different planes */
 } strided_params;
 
 static inline __attribute__((always_inline)) void repeat_as(char *to, int64_t count, const char *from,
@@ -37,9 +39,11 @@ static void copy_rows(void *context, int64_t task, int thread) {
     const spmx_call *call = context;
     const strided_params *p = call->params;
     int64_t size = (int64_t)spmx_dtype_size(call->out->dtype), each = spmx_divide_up(p->rows, p->task_rows);
-    int64_t first = task % each * p->task_rows, rows = spmx_min(p->task_rows, p->rows - first), at[2];
+    int64_t plane = p->in_turns ? task % p->planes : task / each;
+    int64_t first = (p->in_turns ? task / p->planes : task % each) * p->task_rows,
+            rows = spmx_min(p->task_rows, p->rows - first), at[2];
     for (int side = 0; side < 2; side++)
-        at[side] = spmx_walk_offset((int)p->rank, p->extent, p->strides[side], task / each) +
+        at[side] = spmx_walk_offset((int)p->rank, p->extent, p->strides[side], plane) +
                    first * p->strides[side][p->across];
     const char *from = (const char *)call->in[0]->values + (p->offset + at[0]) * size;
     char *to = (char *)call->out->values + at[1] * size;
@@ -65,6 +69,17 @@ static spmx_status run_strided(spmx_call *call) {
     return SPMX_OK;
 }
 
+/* Short rows that stay whole, as when heads are split or joined, share cache lines and pages with those of
+ * other planes. So the planes take turns, along the longest dimension. */
+static void consider_turns(strided_params *p, size_t size) {
+    const int last = (int)p->rank - 1;
+    if (last < 2 || p->strides[0][last] != 1 || p->extent[last] * (int64_t)size >= SHORT_ROW_BYTES)
+        return;
+    p->in_turns = true;
+    for (int d = 0; d < last; d++)
+        p->across = p->extent[d] > p->extent[p->across] ? d : p->across;
+}
+
 spmx_status spmx_emit_strided(spmx_expansion *e, spmx_strided walk, spmx_value *from, spmx_value **to) {
     static const spmx_step_kind kind = {"rearrange", run_strided, 0};
     strided_params p = {.offset = walk.offset};
@@ -76,10 +91,12 @@ spmx_status spmx_emit_strided(spmx_expansion *e, spmx_strided walk, spmx_value *
     p.across = last - 1;
     for (int d = 0; d < last; d++)
         p.across = walk.strides[d] == 1 ? d : p.across;
+    consider_turns(&p, spmx_dtype_size(from->type.dtype));
     p.rows = p.extent[p.across];
     p.width = p.extent[last];
     bool contiguous = walk.strides[last] <= 1 || walk.strides[p.across] == 1;
-    p.task_rows = contiguous ? spmx_max(SPMX_TASK_ELEMENTS / spmx_max(p.width, 1), LEAST_ROWS) : 1;
+    int64_t task_elements = p.in_turns ? ELEMENTS_IN_A_TURN : SPMX_TASK_ELEMENTS;
+    p.task_rows = contiguous ? spmx_max(task_elements / spmx_max(p.width, 1), LEAST_ROWS) : 1;
     p.extent[p.across] = p.extent[last] = 1;
     p.planes = spmx_product(p.extent, rank);
     return SPMX_EMIT(e, &kind, &p, to, from);

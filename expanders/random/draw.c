@@ -83,6 +83,26 @@ static void draw_elements(void *context, int64_t task, int thread) {
     flush(&q);
 }
 
+/* add_run for each of a row's entries, in a loop that is simple enough to be fast. */
+static inline void add_entries(run_queue *q, uint64_t row, const int64_t *columns, int64_t count) {
+    if (q->job.length != 1 || columns[count - 1] >> 32) {
+        for (int64_t i = 0; i < count; i++)
+            add_run(q, row, columns[i], 1);
+        return;
+    }
+    for (int64_t taken; count; count -= taken, columns += taken) {
+        if (q->job.runs == QUEUED_RUNS)
+            flush(q);
+        taken = spmx_min(count, QUEUED_RUNS - q->job.runs);
+        uint32_t *counters = q->counters + q->job.runs, *keys = q->keys + q->job.runs;
+        for (int64_t i = 0; i < taken; i++) {
+            counters[i] = (uint32_t)row + (uint32_t)columns[i] * SPMX_COUNTER_STEP;
+            keys[i] = (uint32_t)(row >> 32);
+        }
+        q->job.runs += taken;
+    }
+}
+
 static void draw_entries(spmx_call *call, int64_t first, int64_t last) {
     const spmx_block *out = call->out;
     uint64_t key = step_key(call);
@@ -93,8 +113,7 @@ static void draw_entries(spmx_call *call, int64_t first, int64_t last) {
     begin(&q, call, out->row_start[first]);
     for (int64_t r = first; r < last; r++) {
         uint64_t row = spmx_row_key(key, spmx_row_coords(out, r) + known, out->rank - 1 - known);
-        for (int64_t i = out->row_start[r], end = out->row_start[r + 1]; i < end; i++)
-            add_run(&q, row, out->columns[i], 1);
+        add_entries(&q, row, out->columns + out->row_start[r], out->row_start[r + 1] - out->row_start[r]);
     }
     flush(&q);
 }

@@ -253,8 +253,9 @@ static spmx_status apply_mask(masking *m, spmx_node *node, int side) {
         return sample_product(m, operands[side], x, node->line, &node->replacement);
     SPMX_TRY(mask_of(m, node, operands[side], &k));
     SPMX_TRY(under_mask(m, k, x, &operands[!side]));
-    if (spmx_node_is(node, ".at_entries")) {
-        node->replacement = operands[1];
+    if (spmx_node_is(node, ".at_entries") || (spmx_node_is(node, "mul") && !x->type.sparse &&
+                                              operands[!side] != x && spmx_stores_ones(operands[side]))) {
+        node->replacement = operands[!side];
         return onto_mask(m, k, node, &node->replacement);
     }
     if (operands[!side] == x)

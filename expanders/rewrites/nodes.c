@@ -20,6 +20,12 @@ bool spmx_keeps_pattern(const spmx_node *node) {
                                                   ".softmax_gradient", ".row_sums"));
 }
 
+bool spmx_stores_ones(const spmx_node *node) {
+    while (node->type.sparse && SPMX_NODE_IS_ANY(node, "broadcast_to", "transpose", "cast"))
+        node = node->operands[0];
+    return node->type.sparse && spmx_node_is(node, "pattern");
+}
+
 bool spmx_is_product_gradient(const spmx_node *node) {
     return spmx_node_is(node, ".table_gradient") &&
            strcmp(spmx_node_attribute(node, "use")->text, "product") == 0;

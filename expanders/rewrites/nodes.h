@@ -12,6 +12,8 @@ bool spmx_is_elementwise(const spmx_node *node);
 bool spmx_intersects(const spmx_node *node);
 /* Whether its result has the pattern of its sparse operands, provided that they all have the same. */
 bool spmx_keeps_pattern(const spmx_node *node);
+/* Whether it is sparse and known to store ones only, so that multiplying by it changes no value. */
+bool spmx_stores_ones(const spmx_node *node);
 /* Whether it is the gradient of an SpMM by the dense factor. */
 bool spmx_is_product_gradient(const spmx_node *node);
 /* Whether its op is one of `names`, which ends in NULL. */

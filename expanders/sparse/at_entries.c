@@ -22,11 +22,13 @@ static inline __attribute__((always_inline)) void sample(const spmx_block *mask,
         for (int d = 0; d < last; d++)
             base += (spmx_row_coords(mask, row)[d] - mask->offset[d]) * strides[d];
         if (strides[last])
+#pragma GCC unroll 4
             for (; i < stop; i++)
                 spmx_copy_element(to, i - first, from, base + columns[i], size);
         else
-            for (; i < stop; i++)
-                spmx_copy_element(to, i - first, from, base, size);
+            spmx_fill_elements(to, i - first, stop - first, end - first,
+                               (const char *)from + (size_t)base * size, size);
+        i = stop;
     }
 }
 

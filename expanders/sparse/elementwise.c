@@ -1,6 +1,7 @@
 /* Element-wise ops with sparse operands. The operands are first brought onto one pattern, so that the op
  * itself runs on plain arrays of values. */
 #include "expanders/dense/elementwise.h"
+#include "expanders/rewrites/nodes.h"
 #include "expanders/sparse/at_entries.h"
 #include "expanders/sparse/merge.h"
 
@@ -61,6 +62,14 @@ static spmx_status expand_with_dense(spmx_expansion *e, spmx_value **result) {
     return emit_operation(e, e->operands, 2, result);
 }
 
+/* Of a product, the operand that the other leaves as it is. Else -1. */
+static int unchanged_factor(const spmx_node *node) {
+    for (int i = 0; i < 2 && spmx_node_is(node, "mul"); i++)
+        if (spmx_stores_ones(node->operands[!i]))
+            return i;
+    return -1;
+}
+
 static spmx_status expand_all_sparse(spmx_expansion *e, spmx_value **result) {
     for (int i = 0; i < e->node->operand_count; i++)
         if (!spmx_same_type(&e->operands[i]->type, &e->node->type) || !e->node->type.sparse)
@@ -71,7 +80,11 @@ static spmx_status expand_all_sparse(spmx_expansion *e, spmx_value **result) {
     for (int i = 1; i < e->node->operand_count; i++) {
         spmx_value *pair[] = {*result, e->operands[i]};
         SPMX_TRY(spmx_emit_merge(e, *(const spmx_merge *)e->config, pair));
-        SPMX_TRY(emit_operation(e, pair, 2, result));
+        int unchanged = unchanged_factor(e->node);
+        if (unchanged >= 0)
+            *result = pair[unchanged];
+        else
+            SPMX_TRY(emit_operation(e, pair, 2, result));
     }
     return SPMX_OK;
 }

@@ -1,6 +1,6 @@
 /* Sums, means and softmax over the entries of a sparse tensor. */
 #include "expanders/attributes.h"
-#include "expanders/sparse/sparse.h"
+#include "expanders/sparse/at_entries.h"
 #include "registry/gradient.h"
 
 #include <string.h>
@@ -28,25 +28,44 @@ static inline __attribute__((always_inline)) void add_to(total *sum, spmx_dtype 
         sum->integer += dtype == SPMX_I32 ? ((const uint32_t *)values)[i] : ((const uint64_t *)values)[i];
 }
 
+/* Several partial sums hide the latency of adding floats. */
+static inline __attribute__((always_inline)) void add_row(total *to, spmx_dtype dtype, const void *values,
+                                                          int64_t i, int64_t end) {
+    total sum = *to;
+    if (dtype == SPMX_F32 && end - i >= 16) {
+        double parts[8] = {0};
+        for (; i + 8 <= end; i += 8)
+#pragma GCC unroll 8
+            for (int j = 0; j < 8; j++)
+                parts[j] += ((const float *)values)[i + j];
+        sum.real +=
+            ((parts[0] + parts[1]) + (parts[2] + parts[3])) + ((parts[4] + parts[5]) + (parts[6] + parts[7]));
+    }
+    for (; i < end; i++)
+        add_to(&sum, dtype, values, i);
+    *to = sum;
+}
+
 /* `strides` lead from a dimension of the operand into `totals`, and are 0 where it is reduced. */
 static inline __attribute__((always_inline)) void add_entries(const spmx_block *in, spmx_dtype dtype,
                                                               const int64_t *strides, total *totals) {
     int last = in->rank - 1;
     const int64_t *columns = in->columns, offset = in->offset[last];
     const void *values = in->values;
-    for (int64_t row = 0; row < in->rows; row++) {
+    bool as_one_row = strides[last]; /* whether all rows add to the same sums */
+    for (int d = 0; d < last; d++)
+        as_one_row &= !strides[d] || in->extent[d] == 1;
+    const int64_t step = as_one_row ? in->rows : 1;
+    for (int64_t row = 0; row < in->rows; row += step) {
         total *sums = totals;
         for (int d = 0; d < last; d++)
             sums += (spmx_row_coords(in, row)[d] - in->offset[d]) * strides[d];
-        int64_t first = in->row_start[row], end = in->row_start[row + 1];
+        int64_t first = in->row_start[row], end = in->row_start[row + step];
         if (strides[last]) {
             for (int64_t i = first; i < end; i++)
                 add_to(&sums[columns[i] - offset], dtype, values, i);
         } else {
-            total sum = *sums;
-            for (int64_t i = first; i < end; i++)
-                add_to(&sum, dtype, values, i);
-            *sums = sum;
+            add_row(sums, dtype, values, first, end);
         }
     }
 }
@@ -130,25 +149,48 @@ static spmx_status softmax_entries(spmx_call *call) {
     return SPMX_OK;
 }
 
+static void combine(const spmx_call *call, spmx_operator code, spmx_map map, spmx_map_operand a,
+                    spmx_map_operand b) {
+    map.a = a;
+    map.b = b;
+    call->kernels->map[code][call->out->dtype](&map);
+}
+
+/* For each entry of the rows: with one input, the sum of its row. With two, y and d, it is y * (d - s), where
+ * s is the row's sum of y * d. A few rows go through all passes while they are in the cache. */
 static void spread_sums(spmx_call *call, int64_t first, int64_t last) {
-    enum { ROWS = 256 };
-    const spmx_block *in = call->in[0];
+    enum { ROWS = 64 };
+    const spmx_dtype dtype = call->out->dtype;
+    const size_t size = spmx_dtype_size(dtype);
+    const bool of_softmax = call->input_count == 2;
+    char *to = call->out->values;
     union {
         float f32[ROWS];
         double f64[ROWS];
     } sums;
     for (; first < last; first += ROWS) {
         spmx_segmented rows = {.last = spmx_min(ROWS, last - first),
-                               .start = in->row_start + first,
-                               .from = in->values,
+                               .start = call->out->row_start + first,
+                               .from = of_softmax ? to : call->in[0]->values,
                                .to = &sums};
-        call->kernels->segment_sum[in->dtype](&rows);
+        size_t at = (size_t)rows.start[0] * size;
+        spmx_map map = {.rows = 1, .width = rows.start[rows.last] - rows.start[0], .to = to + at};
+        spmx_map_operand y = {(const char *)call->in[0]->values + at, 0, 1}, made = {map.to, 0, 1},
+                         d = {(const char *)call->in[of_softmax]->values + at, 0, 1};
+        if (of_softmax)
+            combine(call, SPMX_MUL, map, y, d);
+        call->kernels->segment_sum[dtype](&rows);
         for (int64_t r = 0; r < rows.last; r++)
-            for (int64_t i = rows.start[r], end = rows.start[r + 1]; i < end; i++)
-                if (in->dtype == SPMX_F32)
-                    ((float *)call->out->values)[i] = sums.f32[r];
-                else
-                    ((double *)call->out->values)[i] = sums.f64[r];
+            if (dtype == SPMX_F32)
+                spmx_fill_elements(to, rows.start[r], rows.start[r + 1], rows.start[rows.last], &sums.f32[r],
+                                   sizeof(float));
+            else
+                spmx_fill_elements(to, rows.start[r], rows.start[r + 1], rows.start[rows.last], &sums.f64[r],
+                                   sizeof(double));
+        if (of_softmax) {
+            combine(call, SPMX_SUB, map, d, made);
+            combine(call, SPMX_MUL, map, y, made);
+        }
     }
 }
 
@@ -162,8 +204,9 @@ static spmx_status expand_by_rows(spmx_expansion *e, spmx_value **result) {
     spmx_factor_map map = spmx_factors_except(1U << (e->node->type.rank - 1));
     spmx_layout layout;
     SPMX_TRY(spmx_align(e, e->operands, &map, 1, &e->node->type, &map, &layout));
+    SPMX_TRY(spmx_align_to_mask(e, e->operands, e->operands + 1, e->node->operand_count - 1));
     SPMX_TRY(spmx_new_like(e, e->operands[0], e->node->type.dtype, result));
-    return SPMX_EMIT_PLAIN(e, e->config, result, e->operands[0]);
+    return spmx_emit(e, e->config, NULL, 0, e->operands, e->node->operand_count, result);
 }
 
 static spmx_status expand_dense_softmax(spmx_expansion *e, spmx_value **result) {
@@ -171,9 +214,10 @@ static spmx_status expand_dense_softmax(spmx_expansion *e, spmx_value **result) 
 }
 
 static spmx_status pull_back_softmax(spmx_backward *b, spmx_node **gradient) {
-    return spmx_formula(&b->scope, gradient, "result * (d_result - %s)",
-                        b->node->type.sparse ? "_row_sums(d_result * result)"
-                                             : "reduce_sum(d_result * result, axis=-1, keepdims=true)");
+    return spmx_formula(&b->scope, gradient, "%s",
+                        b->node->type.sparse
+                            ? "_softmax_gradient(result, d_result)"
+                            : "result * (d_result - reduce_sum(d_result * result, axis=-1, keepdims=true))");
 }
 
 static const spmx_step_kind softmax_step = {"sparse_softmax", softmax_entries, SPMX_SHARED},
@@ -192,3 +236,11 @@ SPMX_REGISTER_GRADIENT(sparse_softmax, "sparse_softmax", "", .rule = pull_back_s
 SPMX_REGISTER_OP(row_sums, ".row_sums", "x", .type = softmax_type);
 SPMX_REGISTER_SPARSE(row_sums, ".row_sums", expand_by_rows, .config = &row_sums_step);
 SPMX_REGISTER_GRADIENT(row_sums, ".row_sums", "d_x = _row_sums(d_result)");
+
+/* The gradient of a sparse softmax, from its result `y` and that one's cotangent `d`. It has the pattern of
+ * `y`. */
+SPMX_REGISTER_OP(softmax_gradient, ".softmax_gradient", "y, d", .type = softmax_type);
+SPMX_REGISTER_SPARSE(softmax_gradient, ".softmax_gradient", expand_by_rows, .config = &row_sums_step);
+SPMX_REGISTER_GRADIENT(softmax_gradient, ".softmax_gradient",
+                       "d_y = d_result * (d - _row_sums(d * y)) - d * _row_sums(d_result * y); d_d = "
+                       "_softmax_gradient(y, d_result)");

@@ -54,6 +54,21 @@ static inline int spmx_compare_coords(const int64_t *a, const int64_t *b, int co
     return 0;
 }
 
+/* Sets the elements `first` up to `end` to `*value`, and may also change later ones before `limit`. Rows are
+ * short and of any length, so writing past the end saves most of the mispredicted branches. */
+static inline __attribute__((always_inline)) void spmx_fill_elements(void *restrict to, int64_t first,
+                                                                     int64_t end, int64_t limit,
+                                                                     const void *restrict value,
+                                                                     size_t size) {
+    enum { AT_ONCE = 16 };
+    for (; first < end && first + AT_ONCE <= limit; first += AT_ONCE)
+#pragma GCC unroll 16
+        for (int i = 0; i < AT_ONCE; i++)
+            spmx_copy_element(to, first + i, value, 0, size);
+    for (; first < end; first++)
+        spmx_copy_element(to, first, value, 0, size);
+}
+
 /* Reserves room in a block that is then written row by row, by appending entries and calling spmx_end_row. */
 spmx_status spmx_begin_rows(spmx_block *block, int64_t most_rows, int64_t most_entries);
 

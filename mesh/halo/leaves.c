@@ -343,6 +343,20 @@ spmx_status spmx_leaves_plan(spmx_leaves *leaves, const spmx_bags *bags, const s
     return spmx_requests_address(leaves);
 }
 
+/* The places of a transposed list are scattered, so the weights to come are prefetched. */
+static inline __attribute__((always_inline)) void take_weights(void *to, const char *weights, const void *one,
+                                                               const int64_t *places, int64_t count,
+                                                               size_t size) {
+    enum { AHEAD = 64 };
+    for (int64_t i = 0; i < count; i++) {
+        if (i + 4 * AHEAD < count) {
+            __builtin_prefetch(places + i + 4 * AHEAD);
+            __builtin_prefetch(weights + (size_t)spmx_max(places[i + AHEAD], 0) * size);
+        }
+        memcpy((char *)to + (size_t)i * size, places[i] < 0 ? one : weights + (size_t)places[i] * size, size);
+    }
+}
+
 void spmx_take_weights(void *to, const void *weights, spmx_dtype dtype, const int64_t *places,
                        int64_t count) {
     union {
@@ -351,11 +365,9 @@ void spmx_take_weights(void *to, const void *weights, spmx_dtype dtype, const in
     } one = {0};
     spmx_store_integer(dtype, &one, 0, 1);
     if (spmx_dtype_size(dtype) == sizeof one.narrow)
-        for (int64_t i = 0; i < count; i++)
-            ((uint32_t *)to)[i] = places[i] < 0 ? one.narrow : ((const uint32_t *)weights)[places[i]];
+        take_weights(to, weights, &one, places, count, sizeof one.narrow);
     else
-        for (int64_t i = 0; i < count; i++)
-            ((uint64_t *)to)[i] = places[i] < 0 ? one.wide : ((const uint64_t *)weights)[places[i]];
+        take_weights(to, weights, &one, places, count, sizeof one.wide);
 }
 
 void spmx_leaves_release(spmx_leaves *leaves) {

@@ -95,6 +95,45 @@ class MasksTest(GatherTest):
         cases = [(f"to_dense(grad({loss}, a))", by_a), (f"grad({loss}, u)", a.sum(1, keepdims=True) / u)]
         self.check({"a": a, "u": u}, cases, ["a"])
 
+    def test_a_mask_of_ones_keeps_its_pattern_and_the_values(self):
+        values, sparse = self.operands()
+        texts = ["pattern(a) * b", "b * transpose(pattern(a))", "pattern(a) * (u + transpose(v))"]
+        texts += [
+            "broadcast_to(pattern(a), [2, 6, 6]) * tanh(heads @ transpose(k))",
+            "pattern(a) * (q @ transpose(k))",
+        ]
+        cases = [(f"to_dense({text})", evaluate(text, values)) for text in texts]
+        cases += [("to_dense(pattern(pattern(a) * b))", evaluate("pattern(a * b)", values))]
+        cases += [("to_dense(pattern(pattern(a) * exp(b)))", evaluate("pattern(a)", values))]
+        self.check(
+            values, cases + self.gradients(texts, values, ["b", "u", "heads", "k"], sparse), sparse, 1e-5
+        )
+
+    def test_softmax_gradients_on_many_rows_of_any_length(self):
+        a = self.random.normal(size=(200, 150)) * (
+            self.random.random((200, 150)) < self.random.random((200, 1)) ** 4
+        )
+        w, v = self.reals(w=a.shape, v=a.shape).values()
+
+        def slope(x):
+            y = evaluate("sparse_softmax(x)", {"x": x})
+            return y * (2 * w * y - (2 * w * y * y).sum(1, keepdims=True))
+
+        first, move = "grad(reduce_sum(w * sparse_softmax(a) * sparse_softmax(a)), a)", 1e-6 * v * (a != 0)
+        cases = [(f"to_dense({first})", slope(a))]
+        cases += [(f"to_dense(grad(reduce_sum(v * {first}), a))", (slope(a + move) - slope(a - move)) / 2e-6)]
+        self.check({"a": a, "w": w, "v": v}, cases, ["a"])
+
+    def test_splitting_and_joining_heads(self):
+        values = self.reals(x=(2, 1500, 3, 5))
+        perms = [[0, 2, 1, 3], [2, 1, 0, 3], [1, 2, 0, 3], [2, 0, 1, 3]]
+        cases = [(f"transpose(x, {perm})", values["x"].transpose(perm)) for perm in perms]
+        cases += [
+            ("slice(x, 2, 1, 3)", values["x"][:, :, 1:]),
+            ("broadcast_to(slice(x, 2, 0, 1), [2, 1500, 4, 5])", values["x"][:, :, [0] * 4]),
+        ]
+        self.check(values, cases)
+
     def test_other_dtypes_and_ops_that_can_fail(self):
         values = {"a": np.array([[3, -1, 7], [-1, -1, -1], [-1, 5, 9]]), "u": np.array([[4], [0], [5]])}
         values["h"] = np.array([[1, 0, 2], [0, 3, 0], [4, 0, 0]], np.float16)
