@@ -19,7 +19,14 @@ MOST = 1.5
 
 
 def measure(folder: Path, ranks: int, size: int) -> float:
-    command = ["mpirun", "-n", str(ranks), f"{os.environ.get('SPMX_BUILD', 'build')}/spmx", "run"]
+    command = [
+        "mpirun",
+        "-n",
+        str(ranks),
+        f"{os.environ.get('SPMX_BUILD', 'build')}/spmx",
+        "run",
+        "--threads=1",
+    ]
     command += [f"{folder}/train.spmx", f"--dim=n={size}", f"--steps={STEPS}", f"--stats={folder}/stats.json"]
     subprocess.run(command, check=True)
     return float(statistics.median(json.loads((folder / "stats.json").read_text())["step_seconds"]))
