@@ -1,5 +1,5 @@
 # What is installed beside the libraries, the headers and the command; and the tarball.
-EXTRA_DIST += CONTRIBUTING.md bench cli/manual.awk docs examples libspmx.map tests
+EXTRA_DIST += CONTRIBUTING.md bench cli/manual.awk docs examples libspmx.map pyproject.toml python tests
 EXTRA_DIST += spmx.pc.in spmx-config.cmake.in spmx-config-version.cmake.in
 
 nodist_man1_MANS = spmx.1

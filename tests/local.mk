@@ -41,3 +41,4 @@ include tests/cli/local.mk
 include tests/plugin/local.mk
 include tests/embedding/local.mk
 include tests/released/local.mk
+include tests/python/local.mk
