@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.table.operands import SPMX
+
 COUNT, CHUNK = 2**31 + 2**20 + 7, 2**26
 # The one row lies on rank 1, which sends all of it; rank 0 writes what it has received.
 PROGRAM = f"""input row: u8[1, {COUNT}] on [x, _]
@@ -30,7 +32,7 @@ def main() -> int:
             "mpirun",
             "-n",
             "2",
-            str(Path("build/spmx").resolve()),
+            str(SPMX),
             "run",
             "send.spmx",
         ]

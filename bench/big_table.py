@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.table.operands import SPMX
+
 ROWS, LIMIT_GIB = 2**24, 1.3
 PROGRAM = f"""const table: f32[{ROWS}, 64]
 input ids: i64[8192, 32]
@@ -25,7 +27,7 @@ def main() -> int:
             "mpirun",
             "-n",
             "4",
-            str(Path("build/spmx").resolve()),
+            str(SPMX),
             "run",
             "bags.spmx",
         ]

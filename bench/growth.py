@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.table.operands import SPMX
+
 PROGRAM = (
     "const a: sparse f32[n, n] on [x, _]\ninput b: f32[n, 16] on [x, _]\ny = a @ b on [x, _]\noutput y\n"
 )
@@ -15,7 +17,7 @@ MOST = 13  # the larger matrix has left the caches
 
 
 def measure(folder: Path, ranks: int, rows: int) -> dict[str, float]:
-    command = ["mpirun", "-n", str(ranks), "build/spmx", "run", str(folder / "product.spmx")]
+    command = ["mpirun", "-n", str(ranks), str(SPMX), "run", str(folder / "product.spmx")]
     command += ["a=rmat:degree=16", "b=random", f"--dim=n={rows}", f"--stats={folder}/stats.json"]
     runs = []
     for _ in range(RUNS):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-SPMX = Path("build/spmx").resolve()
+from bench.table.operands import SPMX
+
 ENTRIES, ENTRIES_IN_ROW = 10**8, 10
 MOST_GROWTH = 13
 DENSE_SHAPE = (2**21 + 5, 256)

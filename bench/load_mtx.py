@@ -11,6 +11,8 @@ import scipy.io
 import scipy.sparse
 from numpy.typing import NDArray
 
+from bench.table.operands import SPMX
+
 FOLDER = Path("build/bench/load_mtx")
 ENTRIES, ROWS, REPEATS = 10**7, 10**6, 3
 LEAST_AGAINST_SCIPY, LEAST_ON_TWO = 1.0, 1.5
@@ -35,7 +37,7 @@ def make_file(order: str) -> Path:
 
 
 def time_spmx(path: Path, ranks: int, wanted: NDArray[np.float64]) -> float:
-    command = ["mpirun", "-n", str(ranks), str(Path("build/spmx").resolve()), "run", "program.spmx"]
+    command = ["mpirun", "-n", str(ranks), str(SPMX), "run", "program.spmx"]
     command += [f"a={path.name}", "x=x.npy", "-o", "y=y.npy", "--threads", "1", "--stats", "stats.json"]
     subprocess.run(command, cwd=FOLDER, check=True, stdout=subprocess.DEVNULL)
     np.testing.assert_allclose(np.load(FOLDER / "y.npy"), wanted, atol=1e-12)

@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.table.operands import SPMX
+
 PROGRAM = """var table: f32[n, 64]
 input ids: i64[1000] on [x]
 input rows: f32[1000, 64] on [x, _]
@@ -21,7 +23,7 @@ def measure(folder: Path, ranks: int, size: int) -> float:
         "mpirun",
         "-n",
         str(ranks),
-        "build/spmx",
+        str(SPMX),
         "run",
         str(folder / "update.spmx"),
         f"--dim=n={size}",

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-SPMX = Path("build/spmx").resolve()
+from bench.table.operands import SPMX
+
 BYTES, DISTINCT_ROWS = 2 * 10**9, 20_000
 MOST_MEMORY, MOST_GROWTH = 300e6, 11
 COUNTS, WORDS = [f"I{i}" for i in range(1, 14)], [f"C{i}" for i in range(1, 27)]

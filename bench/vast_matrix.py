@@ -8,6 +8,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from bench.table.operands import SPMX
+
 SIZE = 10**9
 MOST_SECONDS, MOST_BYTES = 1.0, 100e6
 PROGRAM = f"""
@@ -49,7 +51,7 @@ def read(path: Path) -> Entries:
 
 
 def measure(folder: Path, ranks: int, wanted: dict[str, Entries]) -> bool:
-    command = ["mpirun", "-n", str(ranks), str(Path("build/spmx").resolve()), "run"]
+    command = ["mpirun", "-n", str(ranks), str(SPMX), "run"]
     command += ["program.spmx", "a=a.tns", "--no-densify", "--stats", "stats.json"]
     subprocess.run([*command, *(f"-o{name}={name}.tns" for name in wanted)], cwd=folder, check=True)
     stats = json.loads((folder / "stats.json").read_text())

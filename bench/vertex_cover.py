@@ -11,6 +11,8 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from bench.table.operands import SPMX
+
 ROWS, WIDTH, RANKS, MOST = 2**16, 64, 4, 1.1
 PROGRAM = f"""const a: sparse f32[{ROWS}, {ROWS}] on [x, _]
 input b: f32[{ROWS}, {WIDTH}] on [x, _]
@@ -21,7 +23,7 @@ output y, a, b
 
 def run(folder: Path, options: list[str]) -> float:
     """The rows' worth of bytes that a step moves."""
-    command = ["mpirun", "-n", str(RANKS), str(Path("build/spmx").resolve())]
+    command = ["mpirun", "-n", str(RANKS), str(SPMX)]
     command += [
         "run",
         "p.spmx",

@@ -16,7 +16,7 @@ from .operands import suffix
 SAMPLE_SECONDS = 5e-4  # the least; quicker steps are timed several at once
 LONG_SECONDS = 1  # a step that takes longer needs no more warming up than one step before it
 ENOUGH_SECONDS = 2.5  # no more turns for a contender that has been timed for so long
-HOPELESS = 1.5  # a peer's method that is this many times slower than another gets no more turns or runs
+HOPELESS = 2  # a peer's method that is this many times slower than another is left out of later runs
 
 
 @dataclass
@@ -63,14 +63,13 @@ class Findings:
     figures: list[dict[str, Any]] = field(default_factory=list)  # of spmx's preparation
     hopeless: set[str] = field(default_factory=set)
 
-    def drop_hopeless(self, contenders: list[Contender]) -> list[Contender]:
-        """The peers of a case that trains all stay, as each is of interest."""
+    def drop_hopeless(self, contenders: list[Contender]) -> None:
+        """The peers of a case with variables all stay, as each is of interest."""
         rivals = [] if self.case.has_variables else [x for x in contenders if not x.peer.startswith("spmx")]
         seconds = {x.name: statistics.median(x.samples) for x in rivals}
         self.hopeless |= {name for name in seconds if seconds[name] > HOPELESS * min(seconds.values())}
-        left = [x for x in contenders if x.name not in self.hopeless]
-        self.peers = [peer for peer in self.peers if any(x.peer == peer for x in left)]
-        return left
+        left = {x.peer for x in contenders if x.name not in self.hopeless}
+        self.peers = [peer for peer in self.peers if peer in left]
 
 
 @dataclass
@@ -116,12 +115,11 @@ class Run:
             our_result = Path(folder, "y" + suffix(found.case.sparse_result))
             everyone = [x for peer in ["spmx", *found.peers] for x in self.enter(found, peer, our_result)]
             found.limits = found.limits or Limits(found.case, our_result)
-        left = everyone
         for _ in range(self.rounds):
             found.limits.probe()
-            for each in left:
+            for each in everyone:
                 each.take_turn(self.seconds)
-            left = found.drop_hopeless(left)
+        found.drop_hopeless(everyone)
         for each in everyone:
             each.job.ask("unload")
             if each.step_seconds > LONG_SECONDS / 10:

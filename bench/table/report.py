@@ -8,6 +8,7 @@ from .job import PORTABLE
 from .measure import Findings
 
 Row = dict[str, Any]
+OURS = {"spmx", PORTABLE}
 
 
 def summary(values: list[float]) -> dict[str, float]:
@@ -18,8 +19,8 @@ def row_of(found: Findings) -> Row:
     """Each run gives one ratio, that of its best peer."""
     case, runs = found.case, found.runs
     costs = {name: summary([run[name] for run in runs if name in run]) for name in runs[0]}
-    peers = [name for name in runs[-1] if name not in ("spmx", PORTABLE)]
-    ratios = [min(run[peer] for peer in peers) / run["spmx"] for run in runs if peers]
+    peers = [name for name in runs[-1] if name not in OURS]
+    ratios = [min(run[name] for name in run.keys() - OURS) / run["spmx"] for run in runs if peers]
     row: Row = {
         "case": case.name,
         "group": case.group,

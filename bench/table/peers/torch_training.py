@@ -38,6 +38,7 @@ def training(
     loss_of_step: Callable[[], Any], weights: Iterable[Any], name: str = "", **adam: float
 ) -> Method:
     """Steps of the fused Adam. The result is the last step's loss."""
+    torch.manual_seed(0)
     optimizer, last = torch.optim.Adam(weights, fused=True, **adam), np.zeros((), np.float32)
 
     def step() -> None:
@@ -48,3 +49,7 @@ def training(
         last[...] = loss.item()
 
     return Method(looped(step), lambda: last, name=name)
+
+
+# The first optimizer imports much of PyTorch, which must not count as a model's memory.
+torch.optim.Adam([parameter(np.zeros(1))])
