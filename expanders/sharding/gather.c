@@ -108,7 +108,7 @@ static spmx_status use_idle_axes(spmx_expansion *e, const spmx_gathering *g, pro
         axes = spmx_mesh_axes(e->mesh);
     axes = (axes | reserved_axes(e, g, p)) & ~axes_in_use(p);
     if (lead_of(g) == 0) {
-        p->result.partial = axes;
+        p->result.partial = g->type.dtype == SPMX_STR ? 0 : axes; /* Strings cannot be summed. */
         return SPMX_OK;
     }
     int chosen = 0;

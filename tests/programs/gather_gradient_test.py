@@ -8,6 +8,12 @@ from gathers import GatherTest, evaluate, slopes
 
 
 class GatherGradientTest(GatherTest):
+    def test_take_of_one_string_that_another_rank_has(self):
+        np.save(self.folder / "words.npy", ["a", "b", "three"])
+        program = "const words: str[3] on [x]\ninput i: i64[]\ny = take(words, i)\noutput y"
+        self.spmx(3, program, "words=words.npy i=2 -o y=y.npy")
+        self.assertEqual(self.array("y.npy").astype("U"), "three")
+
     def test_take(self):
         values = self.reals(v=7, cube=(3, 7, 2)) | self.matrices(s=(7, 7))
         values["ids"] = np.array([6, -1, 0, 1, 6])
