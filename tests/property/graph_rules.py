@@ -71,6 +71,13 @@ def bytes_table(b: Builder) -> None:
             b.assign("take", table, ids_below(b, rows, batch, False), axis=0)
 
 
+def part(b: Builder, op: str, *operands: str, **options: object) -> str:
+    """A part of a masked expression. No other part may take it as a factor, which would need all of it."""
+    name = b.assign(op, *operands, **options)
+    b.hidden.add(name)
+    return name
+
+
 def expression(b: Builder, dtype: str, shape: Shape, depth: int) -> str:
     """Something of that shape that a mask passes through. It would often fall back without one."""
     *batch, rows, columns = shape
@@ -78,21 +85,23 @@ def expression(b: Builder, dtype: str, shape: Shape, depth: int) -> str:
     form = b.random.choice(["unary", "unary", "binary", "binary", "transpose"] if depth else ["leaf"])
     if form == "unary":
         ops = ["exp", "sigmoid", "softplus", "tanh", "elu"] * (dtype in REAL) + ["relu", "neg", "to_dense"]
-        return b.assign(b.random.choice(ops), inner(shape))
+        return part(b, b.random.choice(ops), inner(shape))
     if form == "binary":
+        one = inner(shape)
         other = inner(shape) if b.chance(0.5) else b.exactly(dtype, smaller(b, shape))
+        other = part(b, "relu", one) if b.chance(0.15) else other
         ops = ["add", "sub", "mul", "maximum", "less"] if dtype in REAL else ["mul"]
-        return b.assign(b.random.choice(ops), *b.random.sample([inner(shape), other], 2))
+        return part(b, b.random.choice(ops), *b.random.sample([one, other], 2))
     if form == "transpose":
         perm = b.random.sample(range(len(shape)), len(shape))
-        return b.assign("transpose", inner([shape[perm.index(d)] for d in range(len(shape))]), perm=perm)
+        return part(b, "transpose", inner([shape[perm.index(d)] for d in range(len(shape))]), perm=perm)
     if b.chance(0.3):
         return b.exactly(dtype, shape, b.chance(0.7))
     if b.chance(0.4):
-        return b.assign("add", b.exactly(dtype, [*batch, rows, 1]), b.exactly(dtype, [columns]))
+        return part(b, "add", b.exactly(dtype, [*batch, rows, 1]), b.exactly(dtype, [columns]))
     size, sparse = b.size(), [not batch and b.chance(0.4) for _ in range(2)]
     left = b.exactly(dtype, [*batch, rows, size], sparse[0])
-    return b.assign("matmul", left, b.exactly(dtype, [size, columns], sparse[1]))
+    return part(b, "matmul", left, b.exactly(dtype, [size, columns], sparse[1]))
 
 
 def masked(b: Builder, mask: str) -> str:

@@ -145,6 +145,8 @@ def embedding_bag(
         raise Unfit
     w = counts * (weights.values[..., None] if weights else 1.0)
     divisor = {"sum": np.ones(1), "mean": w.sum(-2), "sqrtn": np.sqrt((w * w).sum(-2))}[combiner]
+    if combiner == "mean" and ((divisor != 0) & (np.abs(divisor) < 0.1)).any():  # The weights nearly cancel.
+        raise Unfit
     return make(rows.dtype, np.where(divisor == 0, 0, (w * rows.values).sum(-2) / divisor))
 
 
