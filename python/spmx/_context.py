@@ -74,9 +74,10 @@ class Context:
         self.group.lock.acquire()
 
     def __exit__(self, *_: object) -> None:
+        messages, self._warnings = self._warnings, []
         self.group.lock.release()
-        while self._warnings:
-            warnings.warn(self._warnings.pop(0), Warning, stacklevel=_frames_to_caller())
+        for message in messages:
+            warnings.warn(message, Warning, stacklevel=_frames_to_caller())
 
     def reduce(self, values: Iterable[int], how: int) -> list[int]:
         values = list(values)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from spmx._checkpoints import Checkpoints
 from spmx._context import Context
 from spmx._library import CData, c_text, check, ffi, lib, make, sized, text
+from spmx._options import CompileOptions
 from spmx._tensor import Tensor
 
 _HANDLE = ffi.typeof("spmx_tensor **")
@@ -38,16 +39,18 @@ class Executable:
     """All its methods are collective, for a caller that has begun a call on the context."""
 
     def __init__(
-        self, context: Context, graph: CData, options: CData, kept: object, first_given: list[str]
+        self, context: Context, graph: CData, options: CompileOptions, first_given: list[str]
     ) -> None:
-        """`kept` holds the arrays that it reads in place. `first_given` are the inputs of its first call."""
-        self.context, self._kept, self.first_given = context, kept, first_given
-        self.handle = make("spmx_function", lib.spmx_compile, context.handle, graph, options)
+        """`first_given` are the inputs of the call that it is compiled for."""
+        self.context, self.first_given = context, first_given
+        self._options = options  # which keep the arrays that the function reads in place
+        self.handle = make("spmx_function", lib.spmx_compile, context.handle, graph, options.struct)
+        self.assigned: set[str] = set()
         self.instances: list[Instance] = []
         self.serial, self.drop = context.group.adopt(
             self, functools.partial(_destroy, self.handle, self.instances)
         )
-        self.gradients = tuple(text(options.gradients[g]) for g in range(options.gradient_count))
+        self.gradients = options.gradients
         self.inputs, self.outputs = self._ports(lib.SPMX_ARGUMENT), self._ports(lib.SPMX_RESULT)
         self.variable_ports = self._ports(lib.SPMX_VARIABLE)
         self.variables = {
@@ -98,3 +101,4 @@ class Executable:
 
     def assign(self, name: str, tensor: Tensor) -> None:
         check(lib.spmx_variable_assign(self.variables[name], tensor._handle, True), name)
+        self.assigned.add(name)

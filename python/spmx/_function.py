@@ -7,7 +7,8 @@ from typing import Any, Self
 from spmx._context import Communicator
 from spmx._executable import Instance
 from spmx._library import Error, FilePath, c_text, ffi, lib, make, sized, text
-from spmx._program import Options, Program
+from spmx._options import Options
+from spmx._program import Program
 from spmx._tensor import Tensor
 from spmx._values import Value
 
@@ -50,9 +51,7 @@ class Variables(Mapping[str, Tensor]):
             self._program.assign(self._program.executable(), name, value)
 
     def __repr__(self) -> str:
-        declared = (
-            d for name, d in self._program.declared.items() if self._program.roles[name] == lib.SPMX_VAR
-        )
+        declared = self._program.graph.variables.values()
         return f"spmx.Variables({', '.join(f'{d.name}: {d.text}' for d in declared)})"
 
 
@@ -101,7 +100,7 @@ class Function(Stateful):
     def __init__(self, program: Program) -> None:
         self._program = program
         with program.context:
-            if program.is_complete:
+            if not program.unknown_dimensions({}):
                 program.executable()
 
     def __call__(self, /, **inputs: Value) -> dict[str, Tensor]:
@@ -111,7 +110,7 @@ class Function(Stateful):
         """
         program = self._program
         with program.context:
-            values = program.take("calling a function", inputs, program.inputs)
+            values = program.take("calling a function", inputs, program.graph.inputs)
             program.refuse_if_lacking(values)
             executable = program.executable(values)
             instance = executable.instances[0] if executable.instances else program.add_instance(executable)
@@ -162,12 +161,13 @@ class Function(Stateful):
                     raise Error(f"format is one of text, json, dot, not {format!r}")
                 c_mesh = c_text(mesh or (program.options.mesh if ranks else None))
                 options = sized("spmx_explain_options", ranks=operator.index(ranks or 0), mesh=c_mesh)
-            instances = program.executables[0].instances if program.executables else []
-            compiling, _kept = program.explained(instances[0].arguments if instances else {})
+            compiling = program.options_to_explain()
 
             def write(file: object) -> int:
                 setattr(options, format, file)
-                return int(lib.spmx_explain(program.context.handle, program.graph, compiling, options))
+                return int(
+                    lib.spmx_explain(program.context.handle, program.graph.handle, compiling.struct, options)
+                )
 
             return program.context.report(write)
 
@@ -193,7 +193,7 @@ class Function(Stateful):
 
     def __repr__(self) -> str:
         ranks, closed = self._program.context.size, ", closed" * self._program.closed
-        return f"<spmx.Function {self._program.signature()} on {ranks} rank{'s' * (ranks > 1)}{closed}>"
+        return f"<spmx.Function {self._program.graph} on {ranks} rank{'s' * (ranks > 1)}{closed}>"
 
 
 def compile(

@@ -1,6 +1,7 @@
 """From the caller's values to tensors, in two steps: each rank prepares its own, and then all place them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -70,6 +71,15 @@ class Arrays:
 @dataclass(frozen=True)
 class Source:
     text: str
+
+    @property
+    def has_sizes(self) -> bool:
+        """Generators and numbers take theirs from the declaration."""
+        return not re.match(r"(fill|random|rmat|stencil|zipf)(:|$)|[-+.\d]+([eE][-+]?\d+)?$", self.text)
+
+    @property
+    def steps(self) -> bool:
+        return "{step}" in self.text
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from spmx._dtypes import BF16, STR, Array
 from spmx._executable import Executable, Instance
 from spmx._function import Stateful
 from spmx._library import Error, FilePath, lib
-from spmx._program import Options, Program
+from spmx._options import Options
+from spmx._program import Program
 from spmx._tensor import Tensor
 from spmx._values import Arrays, Declaration, LocalEntries, Prepared, Shard, Value, place, shard
 
@@ -63,7 +64,7 @@ class _Call:
     def __post_init__(self) -> None:
         self.input_rows: dict[str, Rows] = {}
         self.rows_by_count: dict[int, Rows] = {}
-        for name in self.program.inputs:
+        for name in self.program.graph.inputs:
             value = self.values.get(name, self.program.sources.get(name))
             if isinstance(value, Arrays) and value.own_rows is not None:
                 self.input_rows[name] = value.first_row, value.own_rows
@@ -190,10 +191,13 @@ class Module(Stateful, torch.nn.Module):
         sources = sources or {}
         parameters = {name: value for name, value in sources.items() if isinstance(value, torch.nn.Parameter)}
         self._program = program = Program(text, sources, Options(**options), passed_in_calls=parameters)
-        self._own = [name for name in parameters if name in program.inputs]
+        self._own = [name for name in parameters if name in program.graph.inputs]
         for name in self._own:
             self.register_parameter(name, parameters[name])
-        layouts = {name: program.stated_layout(name) or "" for name in [*program.inputs, *program.outputs]}
+        layouts = {
+            name: program.graph.stated_layout(name) or ""
+            for name in [*program.graph.inputs, *program.graph.outputs]
+        }
         self._cut = {
             name for name, layout in layouts.items() if layout.partition(",")[0].strip() not in ("_", "")
         }
@@ -210,7 +214,7 @@ class Module(Stateful, torch.nn.Module):
             n: shard(x) if n in shards or (n in self._cut and _has_rows(x)) else x for n, x in inputs.items()
         }
         with program.context:
-            values = program.take("calling a module", given, program.inputs, details=gradients)
+            values = program.take("calling a module", given, program.graph.inputs, details=gradients)
             program.refuse_if_lacking(values)
             for name, value in values.items():
                 # PyTorch notices if one of its own tensors changes before the backward pass.
@@ -238,4 +242,4 @@ class Module(Stateful, torch.nn.Module):
         return number
 
     def extra_repr(self) -> str:
-        return self._program.signature()
+        return str(self._program.graph)

@@ -88,6 +88,12 @@ def test_variables_are_read_and_assigned():
     assert f.variables.get("u") is None
 
 
+def test_a_look_at_the_variables_before_the_first_call_changes_nothing():
+    f = spmx.compile("input x: f32[n]\nvar a: f32[] = n\nvar b: f32[] = n\noutput a, b")
+    f.variables["b"] = 7
+    assert [float(value) for value in f(x=[1, 2]).values()] == [2, 7]
+
+
 def test_a_resumed_run_has_the_same_bits(folder):
     expected = train(spmx.compile(FIT, seed=3), range(6))
     assert expected != train(spmx.compile(FIT, seed=4), range(6))
