@@ -37,6 +37,13 @@ SPMX_NEED_MODULE([JANSSON], [jansson], [jansson], [jansson.h], [json_loadb], [li
 SPMX_TRY_LIBRARY([], [iconv.h], [iconv_open], [],
   [SPMX_TRY_LIBRARY([-liconv], [iconv.h], [iconv_open], [], [SPMX_MISSING([iconv], [libc6-dev], [libiconv])])])
 
+AC_ARG_WITH([metis], [AS_HELP_STRING([--without-metis], [partition graphs less well @<:@METIS if it is found@:>@])])
+METIS=no
+AS_IF([test "$with_metis" != no], [SPMX_TRY_LIBRARY([-lmetis], [metis.h], [METIS_PartGraphKway], [METIS=yes])])
+AS_CASE([$METIS,$with_metis],
+  [yes,*], [AC_DEFINE([HAVE_METIS], [1], [Defined if METIS is linked.])],
+  [no,yes], [SPMX_MISSING([METIS], [libmetis-dev], [metis])])
+
 AC_LANG_PUSH([C++])
 AC_MSG_CHECKING([whether $CXX converts floats with <charconv>])
 spmx_old_CXXFLAGS=$CXXFLAGS CXXFLAGS="-std=c++17 $CXXFLAGS"
@@ -79,5 +86,6 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AC_MSG_NOTICE([MPI: ${MPICC:-$MPI_LIBS}])
 AC_MSG_NOTICE([CBLAS: $(echo $spmx_blas)])
+AC_MSG_NOTICE([METIS: $METIS])
 AC_MSG_NOTICE([FarmHash: $FARMHASH])
 AS_IF([test -n "$TESTS_LACK"], [AC_MSG_NOTICE([The tests need $TESTS_LACK; spmx itself does not])])

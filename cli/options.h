@@ -32,7 +32,7 @@ typedef struct spmx_cli_options {
     const char *until, *log;
     uint64_t seed;
     int64_t steps, epochs, checkpoint_every, threads, ranks;
-    int exchange, scheduling, affinity;
+    int exchange, reorder, scheduling, affinity;
     double timeout;
     bool steps_given; /* otherwise `steps` is the default */
     bool shuffle, no_densify, profile, markdown, help;

@@ -1,5 +1,5 @@
 /* From the command line to a compiled function. */
-#include "cli/job.h"
+#include "cli/run.h"
 #include "cli/watchdog.h"
 
 #include <stdlib.h>
@@ -52,6 +52,20 @@ static spmx_status translate(const spmx_cli_options *options, spmx_binding **bin
     return SPMX_OK;
 }
 
+/* A run whose end depends on the data counts as long. */
+static int64_t expected_steps(const spmx_cli_options *options) {
+    bool open_ended = options->until || options->steps == SPMX_CLI_ALL_STEPS ||
+                      (options->batch.count && !options->steps_given);
+    return open_ended ? INT64_MAX : options->steps;
+}
+
+static bool saves_each_step(const spmx_cli_options *options) {
+    for (int i = 0; i < options->outputs.count; i++)
+        if (spmx_cli_is_per_step(options->outputs.items[i].text))
+            return true;
+    return false;
+}
+
 spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request) {
     const spmx_cli_options *options = &job->options;
     spmx_cli_note_activity("loading the sources of", options->operands[0]);
@@ -66,7 +80,10 @@ spmx_status spmx_cli_make_request(spmx_cli_job *job, spmx_cli_request *request) 
                                .exchange = (spmx_exchange_strategy)options->exchange,
                                .no_densify = options->no_densify,
                                .seed = options->seed,
-                               .shuffle = options->shuffle};
+                               .shuffle = options->shuffle,
+                               .reorder = (spmx_reorder)options->reorder,
+                               .expected_steps = expected_steps(options),
+                               .lazy_results = !saves_each_step(options)};
     if (options->batch.count)
         request->options.batch = to_dimension(options->batch.items);
     return SPMX_OK;

@@ -13,6 +13,7 @@ libinternal_la_SOURCES += \
   core/node_memory.c core/node_memory.h \
   core/number.cpp core/number.h \
   core/options.c core/options.h \
+  core/ordering.h \
   core/parallel.c core/parallel.h \
   core/random.h \
   core/sort.c core/sort.h \

@@ -31,6 +31,10 @@ void spmx_store_real(spmx_dtype float_dtype, void *values, int64_t index, double
 void spmx_store_integer(spmx_dtype dtype, void *values, int64_t index, int64_t value);
 bool spmx_dtype_holds(spmx_dtype integer_dtype, int64_t value);
 
+static inline int64_t spmx_divide_up(int64_t count, int64_t each) {
+    return (count + each - 1) / each;
+}
+
 static inline int64_t spmx_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

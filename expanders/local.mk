@@ -18,6 +18,7 @@ BUILTINS = \
   expanders/dense/top_k.c \
   expanders/dense/vectors.c \
   expanders/gather/embedding.c \
+  expanders/gather/reorder.c \
   expanders/gather/scatter_add.c \
   expanders/gather/sddmm.c \
   expanders/gather/spmm.c \
@@ -43,6 +44,7 @@ BUILTINS = \
   expanders/rewrites/output_gradient.c \
   expanders/rewrites/heads.c \
   expanders/rewrites/masks.c \
+  expanders/rewrites/product_order.c \
   expanders/rewrites/simplify.c \
   expanders/sparse/at_entries.c \
   expanders/sparse/broadcast.c \
@@ -119,3 +121,5 @@ expanders/builtins.c: $(srcdir)/expanders/local.mk
 	  echo '    0};'; } > $@
 libinternal_la_SOURCES += expanders/random/draw.c expanders/random/draw.h
 libinternal_la_SOURCES += expanders/rewrites/output_gradient.h
+libinternal_la_SOURCES += expanders/gather/id_maps.c expanders/gather/id_maps.h
+libinternal_la_SOURCES += expanders/gather/reorder.h expanders/gather/reorder_entries.c

@@ -112,6 +112,8 @@ bool spmx_node_is(const spmx_node *node, const char *op) {
 }
 
 const char *spmx_node_name(const spmx_node *node) {
+    if (node->alias)
+        return node->alias;
     if (node->kind == SPMX_NODE_OP)
         return node->op->name + (node->op->name[0] == '.');
     return node->kind == SPMX_NODE_NUMBER ? "number" : "layout";

@@ -3,6 +3,7 @@
 #define SPMX_GRAPH_NODE_H
 
 #include "core/memory.h"
+#include "core/ordering.h"
 #include "core/type.h"
 #include "spmx/plugin.h"
 
@@ -55,7 +56,10 @@ struct spmx_node {
     const spmx_call_site *site; /* the call of the function that `line` is in, or NULL */
     const char *layout;         /* that is stated for a declared or assigned value, or NULL */
     spmx_literal number;
-    int stream; /* of a random op: which of the program's random calls it is, from 1 */
+    int stream;        /* of a random op: which of the program's random calls it is, from 1 */
+    const char *alias; /* what messages call it, if not by its op */
+    /* Of the result, as runtime/carry_orders.c left it. The nodes that later rewrites make have none. */
+    spmx_ordering ordering;
 
     bool constant;      /* depends on constants alone */
     bool placed;        /* may write its result straight into that of its one user */
@@ -79,6 +83,7 @@ typedef struct spmx_nodes {
     int *
         loss_lines; /* for each root that is a loss to watch, after the updates: the line of its `minimize` */
     int gradient_count; /* the roots after the losses, which only spmx_instance_backward computes */
+    int64_t more_steps; /* that are expected after the first */
 } spmx_nodes;
 
 spmx_status spmx_nodes_add_root(spmx_nodes *nodes, spmx_node *root);

@@ -12,6 +12,7 @@ libinternal_la_SOURCES += \
   mesh/mesh.c mesh/mesh.h \
   mesh/move.c mesh/move.h \
   mesh/mpi.c mesh/mpi.h \
+  mesh/order.c mesh/order.h \
   mesh/round.c \
   mesh/scatter.c mesh/scatter.h \
   mesh/simulated.c mesh/simulated.h \
@@ -29,3 +30,19 @@ libinternal_la_SOURCES += \
   mesh/halo/reverse.c mesh/halo/reverse.h \
   mesh/halo/roots.c \
   mesh/halo/schedule.c
+libinternal_la_SOURCES += \
+  mesh/partition/adjacency.c \
+  mesh/partition/adjacency.h \
+  mesh/partition/cluster.c \
+  mesh/partition/contract.c \
+  mesh/partition/cost.c \
+  mesh/partition/locality.c \
+  mesh/partition/numbering.c \
+  mesh/partition/numbering.h \
+  mesh/partition/partition.c \
+  mesh/partition/partition.h \
+  mesh/partition/phases.h \
+  mesh/partition/refine.c \
+  mesh/partition/vertex_halo.c \
+  mesh/partition/vertex_halo.h \
+  mesh/partition/whole.c

@@ -1,5 +1,6 @@
 #include "mesh/tensor.h"
 
+#include "mesh/order.h"
 #include "mesh/scatter.h"
 
 #include <string.h>
@@ -64,6 +65,7 @@ spmx_status spmx_tensor_keep(const spmx_tensor *tensor, spmx_tensor **kept) {
 void spmx_tensor_release(spmx_tensor *tensor) {
     if (!tensor || tensor->transient || atomic_fetch_sub(&tensor->references, 1) > 1)
         return;
+    spmx_tensor_set_ordering(tensor, &(spmx_ordering){0});
     spmx_block_release(&tensor->block);
     spmx_pool_release(&tensor->pool);
     spmx_free(tensor);

@@ -3,6 +3,7 @@
 #define SPMX_MESH_TENSOR_H
 
 #include "core/block.h"
+#include "core/ordering.h"
 #include "mesh/layout.h"
 
 #include <stdatomic.h>
@@ -15,6 +16,7 @@ typedef struct spmx_tensor {
     spmx_mesh *mesh;
     spmx_type type;
     spmx_layout layout;
+    spmx_ordering ordering; /* none in the tensors that callers hold */
     spmx_block block;
     spmx_pool pool; /* holds the layout's bounds */
 } spmx_tensor;

@@ -234,3 +234,14 @@ spmx_status spmx_plan_make_constants(spmx_plan *plan) {
     spmx_buffer_release(&stack.memory);
     return status == SPMX_OK ? index_constants(plan) : status;
 }
+
+spmx_status spmx_take_result(spmx_plan *plan, int index, spmx_tensor **tensor) {
+    spmx_value *value = plan->results[index];
+    SPMX_TRY(spmx_tensor_outline(plan->mesh, &value->type, &value->layout, tensor));
+    if (!value->maker || !value->block.storage || value->references > 1 || value->run_reads > 1 ||
+        value->maker->kind->flags & (SPMX_BORROWS | SPMX_VIEWS) || value->type.dtype == SPMX_STR)
+        return spmx_block_copy(&(*tensor)->block, &value->block);
+    (*tensor)->block = value->block;
+    value->block.storage = NULL;
+    return SPMX_OK;
+}

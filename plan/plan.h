@@ -12,7 +12,7 @@
 #include "graph/node.h"
 #include "kernels/kernels.h"
 #include "mesh/exchange.h"
-#include "mesh/layout.h"
+#include "mesh/tensor.h"
 #include "plan/decoy.h"
 
 typedef struct spmx_step spmx_step;
@@ -179,13 +179,15 @@ typedef struct spmx_plan {
     bool no_densify;
     bool once;   /* it is made and never run, so what varies from step to step is constant, as in step 0 */
     bool sketch; /* it will not run, so large constants are made only if planning looks at them */
+    spmx_order *const *orders;     /* that its nodes name by number */
     const struct spmx_plan *donor; /* a plan of the same function, whose constants need not be made again */
 
     int value_count, step_count, result_count, commit_count, writer_count, choice_count;
     spmx_value **values;
     spmx_step **steps;
-    spmx_value **declared; /* by statement; NULL for an assignment */
-    spmx_value **results;  /* of a program: its outputs, the losses that it minimizes, and its gradients */
+    spmx_value **declared;    /* by statement; NULL for an assignment */
+    spmx_value **results;     /* of a program: its outputs, the losses that it minimizes, and its gradients */
+    spmx_ordering *orderings; /* by result, of a program */
     spmx_commit *commits;
     spmx_writer *writers;
     spmx_workspace workspace; /* of the constants */
@@ -211,6 +213,9 @@ typedef struct spmx_plan {
 spmx_status spmx_plan_finish(spmx_plan *plan);
 /* Collective: runs a step whose inputs are ready as if it were constant. */
 spmx_status spmx_plan_make(spmx_plan *plan, const spmx_step *step);
+/* Makes a tensor of result `index`, which is a constant. It takes the result's memory if no other result can
+ * need it. */
+spmx_status spmx_take_result(spmx_plan *plan, int index, spmx_tensor **tensor);
 void spmx_plan_release(spmx_plan *plan);
 
 #endif

@@ -16,6 +16,7 @@ static spmx_registration *buckets[BUCKETS], *rewrites;
 static spmx_registration *pending_builtins, *pending_plugins;
 static _Thread_local spmx_registration **diverted;
 static uint64_t plugins_digest;
+static bool plugin_expands_builtin;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 typedef struct identity {
@@ -129,6 +130,9 @@ static spmx_status add(spmx_registration **list, bool built_in) {
     while (*list) {
         spmx_registration *r = *list;
         *list = r->next;
+        /* Only the names of plugins' ops have a dot after their first letter. */
+        plugin_expands_builtin |=
+            !built_in && r->kind == SPMX_REGISTERS_SPARSE && !strchr(identify(r).op + 1, '.');
         insert(r);
     }
     return SPMX_OK;
@@ -156,6 +160,13 @@ spmx_status spmx_registry_add(spmx_registration **list) {
     spmx_status status = add(list, false);
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+bool spmx_plugin_expands_builtin(void) {
+    pthread_mutex_lock(&lock);
+    bool expands = plugin_expands_builtin;
+    pthread_mutex_unlock(&lock);
+    return expands;
 }
 
 uint64_t spmx_registry_digest(void) {

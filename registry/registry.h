@@ -5,6 +5,7 @@
 #include "graph/program.h"
 #include "plan/build.h"
 #include "registry/attributes.h"
+#include "registry/carry.h"
 
 /* Built-ins register apart from plugins, and never with another copy of spmx in the process. */
 void spmx_register_builtin(spmx_registration *registration);
@@ -12,6 +13,17 @@ void spmx_register_builtin(spmx_registration *registration);
 #define SPMX_REGISTRAR spmx_register_builtin
 
 enum { SPMX_REGISTERS_REWRITE = -1 };
+
+/* Two passes come between the rewrites, whose priority says which they precede. The ops that a rewrite makes
+ * need a rule for each pass that is still to come. */
+typedef enum spmx_rewrite_phase {
+    SPMX_BEFORE_EXPANSION,
+    SPMX_BEFORE_REORDERING = 900,
+    SPMX_BEFORE_GRADIENTS = 2000
+} spmx_rewrite_phase;
+
+/* `file` is the program's, for messages. */
+spmx_status spmx_run_rewrites(spmx_nodes *nodes, spmx_rewrite_phase phase, const char *file);
 
 /* Looks at one node, or with a NULL `op` at the whole graph and no node. It changes a node by giving it a
  * `replacement` of the same type. Rewrites run one after the other, from the highest priority down, each over
@@ -46,6 +58,8 @@ spmx_status spmx_registry_check(const spmx_registration *list, uint64_t *digest)
 spmx_status spmx_registry_add(spmx_registration **list);
 /* Of all that plugins have added. */
 uint64_t spmx_registry_digest(void);
+/* Whether a plugin has added a sparse expander to a built-in op. */
+bool spmx_plugin_expands_builtin(void);
 
 /* Ops whose names start with a dot are made by rewrites and gradients only, and are not listed. */
 const spmx_op *spmx_find_op(const char *name);

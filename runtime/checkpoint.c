@@ -97,9 +97,14 @@ static spmx_status begin(spmx_checkpoint *checkpoint, const char *activity) {
         spmx_variables_acquire(mesh, checkpoint->variables, checkpoint->count, checkpoint->tickets);
     if (status != SPMX_OK)
         return conclude(checkpoint, status);
-    for (int i = 0; i < checkpoint->count; i++)
+    for (int i = 0; i < checkpoint->count && status == SPMX_OK; i++) {
+        status = spmx_variable_reorder(mesh, checkpoint->variables[i], &(spmx_ordering){0}, NULL);
         checkpoint->tensors[i].tensor = spmx_variable_tensor(checkpoint->variables[i]);
-    return SPMX_OK;
+    }
+    if (status == SPMX_OK)
+        return SPMX_OK;
+    spmx_variables_yield(checkpoint->variables, checkpoint->count);
+    return conclude(checkpoint, status);
 }
 
 /* Gives a variable memory of its own, if a snapshot shares it. */

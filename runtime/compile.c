@@ -5,6 +5,7 @@
 #include "runtime/fill_in.h"
 #include "runtime/first_values.h"
 #include "runtime/minimize.h"
+#include "runtime/reordering.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
@@ -107,6 +108,8 @@ static spmx_status take_options(compiling *c, const spmx_compile_options *given)
     SPMX_TRY(spmx_read_options(&options, sizeof options, given));
     if ((unsigned)options.exchange > SPMX_EXCHANGE_MIXED)
         return spmx_fail(SPMX_INVALID, "%d is not an exchange strategy", (int)options.exchange);
+    if ((unsigned)options.reorder > SPMX_REORDER_NEVER)
+        return spmx_fail(SPMX_INVALID, "%d is not a choice for reordering", (int)options.reorder);
     if ((options.binding_count > 0 && !options.bindings) ||
         (options.dimension_count > 0 && !options.dimensions))
         return spmx_fail(SPMX_INVALID, "the options count bindings or dimensions that are NULL");
@@ -143,8 +146,10 @@ static spmx_status check_ranks_agree(const spmx_function *function, spmx_mesh *m
                                   digest);
     digest = XXH3_64bits_withSeed(function->differentiated,
                                   (size_t)function->options.gradient_count * sizeof(int), digest);
-    int64_t batching[] = {function->batch_dimension, function->options.batch.size, function->options.shuffle};
-    digest = XXH3_64bits_withSeed(batching, sizeof batching, digest);
+    const spmx_compile_options *o = &function->options;
+    int64_t numbers[] = {function->batch_dimension, o->batch.size,  o->shuffle, o->reorder,
+                         o->expected_steps,         o->lazy_results};
+    digest = XXH3_64bits_withSeed(numbers, sizeof numbers, digest);
     digest = hash_text(function->options.missing, hash_text(spmx_mesh_text(mesh).text, digest));
     for (int s = 0; s < graph->statement_count; s++) {
         const spmx_slot *slot = &function->slots[s];
@@ -245,6 +250,23 @@ static spmx_status load_before_planning(compiling *c, int s) {
     return SPMX_OK;
 }
 
+/* The constants are converted where the function holds them, so the references here go first. */
+static spmx_status reorder(compiling *c) {
+    spmx_function *function = c->function;
+    for (int s = 0; s < function->graph->statement_count; s++)
+        if (function->graph->statements[s].role == SPMX_CONST) {
+            spmx_tensor_release(c->given[s]);
+            c->given[s] = NULL;
+        }
+    SPMX_TRY(spmx_choose_orders(function));
+    for (int s = 0; s < function->graph->statement_count; s++)
+        if (c->given[s])
+            SPMX_TRY(spmx_fail_at_statement(
+                spmx_reorder_in_place(c->mesh, &c->given[s], &function->slots[s].ordering, NULL), function,
+                s));
+    return SPMX_OK;
+}
+
 static spmx_status load_after_planning(compiling *c, int s) {
     spmx_function *function = c->function;
     const spmx_value *value = function->plan.declared[s];
@@ -253,13 +275,18 @@ static spmx_status load_after_planning(compiling *c, int s) {
             function->slots[s].tensor = spmx_tensor_retain(c->given[s]);
         return SPMX_OK;
     }
-    if (c->sources[s])
-        SPMX_TRY(load(c, s, &value->layout));
+    const spmx_ordering *ordering = &function->slots[s].ordering;
+    spmx_layout outer = spmx_layout_outer(ordering, &value->layout);
+    if (c->sources[s]) {
+        SPMX_TRY(load(c, s, &outer));
+        SPMX_TRY(spmx_reorder_in_place(c->mesh, &c->given[s], ordering, &value->layout));
+    }
     if (value->origin != SPMX_OF_VARIABLE || function->slots[s].variable)
         return SPMX_OK;
     if (!c->given[s])
         SPMX_TRY(spmx_fail_at_statement(
             spmx_tensor_zeros(c->mesh, &value->type, &value->layout, &c->given[s]), function, s));
+    spmx_tensor_set_ordering(c->given[s], ordering);
     return spmx_variable_new(function->context, c->given[s], &function->slots[s].variable);
 }
 
@@ -308,7 +335,7 @@ static spmx_status make_first_values(compiling *c) {
     spmx_plan plan;
     spmx_status status = spmx_plan_first_values(function, statements, count, &plan);
     for (int i = 0; status == SPMX_OK && i < count; i++)
-        status = spmx_take_first_value(&plan, i, &c->given[statements[i]]);
+        status = spmx_take_result(&plan, i, &c->given[statements[i]]);
     if (status == SPMX_OK)
         status = report_fallbacks(function, &plan);
     spmx_plan_release(&plan);
@@ -334,6 +361,7 @@ static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_com
     SPMX_TRY(spmx_function_number_ports(function));
     SPMX_TRY(check_types(function));
     SPMX_TRY(for_each_declaration(c, load_before_planning));
+    SPMX_TRY(reorder(c));
     SPMX_TRY(spmx_plan_function(function, c->mesh, function->sizes, (const spmx_tensor *const *)c->given,
                                 &function->plan));
     SPMX_TRY(make_first_values(c));

@@ -2,6 +2,7 @@
 #include "plan/step.h"
 #include "registry/registry.h"
 #include "runtime/forecast.h"
+#include "runtime/reordering.h"
 
 #include <string.h>
 
@@ -40,6 +41,22 @@ static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
+static void describe_reordering(const spmx_reordering *r, int ranks, FILE *file) {
+    if (r->refusal) {
+        fprintf(file, "  order     as it comes: %s\n", r->refusal);
+        return;
+    }
+    fprintf(file, "  order     renumbered into %d part%s\n", ranks, plural(ranks));
+    fprintf(file,
+            "            a product pulls %" PRId64 " ghost rows, and would pull %" PRId64
+            " as the matrix comes\n",
+            r->after.ghost_rows, r->before.ghost_rows);
+    fprintf(file,
+            "            it waits for about %" PRId64
+            " rows that are in no cache, and would wait for %" PRId64 "\n",
+            r->after.misses, r->before.misses);
+}
+
 static void describe_declarations(const spmx_function *function, FILE *file) {
     static const char *const roles[] = {[SPMX_CONST] = "const", [SPMX_INPUT] = "input", [SPMX_VAR] = "var"};
     for (int s = 0; s < function->graph->statement_count; s++) {
@@ -51,7 +68,10 @@ static void describe_declarations(const spmx_function *function, FILE *file) {
                 spmx_value_text(function->plan.mesh, value).text);
         if (value->type.sparse && function->slots[s].tensor)
             fprintf(file, ", %.0f entries", value->entries);
-        fputc('\n', file);
+        fputs(spmx_is_reordered(&function->slots[s].ordering) ? ", in the inner order\n" : "\n", file);
+        for (int i = 0; i < function->reordering_count; i++)
+            if (function->reorderings[i].statement == s)
+                describe_reordering(&function->reorderings[i], function->plan.mesh->size, file);
     }
 }
 

@@ -76,14 +76,3 @@ spmx_status spmx_type_first_values(const spmx_function *function, const int *sta
     }
     return spmx_differentiate(nodes, function->graph->file);
 }
-
-spmx_status spmx_take_first_value(spmx_plan *plan, int index, spmx_tensor **tensor) {
-    spmx_value *value = plan->results[index];
-    SPMX_TRY(spmx_tensor_outline(plan->mesh, &value->type, &value->layout, tensor));
-    if (!value->maker || !value->block.storage || value->references > 1 || value->run_reads > 1 ||
-        value->maker->kind->flags & (SPMX_BORROWS | SPMX_VIEWS) || value->type.dtype == SPMX_STR)
-        return spmx_block_copy(&(*tensor)->block, &value->block);
-    (*tensor)->block = value->block;
-    value->block.storage = NULL;
-    return SPMX_OK;
-}

@@ -9,8 +9,5 @@ spmx_status spmx_check_first_values(const spmx_evaluation *evaluation, spmx_node
 /* Types the program with one root for each of the `count` vars: its first value. */
 spmx_status spmx_type_first_values(const spmx_function *function, const int *statements, int count,
                                    spmx_nodes *nodes);
-/* Makes a tensor of result `index` of the plan of first values. It takes the result's memory if
- * no other result can need it. */
-spmx_status spmx_take_first_value(spmx_plan *plan, int index, spmx_tensor **tensor);
 
 #endif

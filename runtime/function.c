@@ -1,6 +1,7 @@
 /* A function's ports: its arguments, variables and results. */
 #include "runtime/function.h"
 
+#include "mesh/order.h"
 #include "runtime/variable.h"
 
 #include <string.h>
@@ -26,11 +27,14 @@ spmx_status spmx_function_number_ports(spmx_function *function) {
 }
 
 static spmx_status describe(spmx_function *function, const char *name, const spmx_value *value,
-                            spmx_port *port) {
-    spmx_label layout = spmx_layout_text(function->context->mesh, &value->layout, value->type.rank);
+                            const spmx_ordering *ordering, spmx_port *port) {
+    const spmx_mesh *mesh = function->context->mesh;
+    spmx_label layout = spmx_layout_text(mesh, &value->layout, value->type.rank);
+    spmx_layout outer = spmx_layout_outer(ordering, &value->layout);
+    spmx_box box = spmx_layout_box(mesh, &value->type, &outer, mesh->rank);
     *port = (spmx_port){.name = name, .type = value->type};
-    memcpy(port->offset, value->block.offset, sizeof port->offset);
-    memcpy(port->extent, value->block.extent, sizeof port->extent);
+    memcpy(port->offset, box.offset, sizeof port->offset);
+    memcpy(port->extent, box.extent, sizeof port->extent);
     return spmx_pool_copy(&function->pool, &port->layout, layout.text, strlen(layout.text));
 }
 
@@ -44,7 +48,9 @@ spmx_status spmx_function_describe_ports(spmx_function *function) {
             const spmx_value *value =
                 kind == SPMX_RESULT ? function->plan.results[p] : function->plan.declared[s];
             SPMX_TRY(
-                describe(function, function->graph->statements[s].name, value, &function->ports[kind][p]));
+                describe(function, function->graph->statements[s].name, value,
+                         kind == SPMX_RESULT ? &function->plan.orderings[p] : &function->slots[s].ordering,
+                         &function->ports[kind][p]));
             if (kind == SPMX_VARIABLE)
                 function->variables[p] = function->slots[s].variable;
         }
@@ -61,6 +67,8 @@ void spmx_function_destroy(spmx_function *function) {
         spmx_tensor_release(function->slots[s].tensor);
         spmx_variable_release(function->slots[s].variable);
     }
+    for (int i = 0; i < function->order_count; i++)
+        spmx_order_release(function->orders[i]);
     spmx_graph_destroy(function->graph);
     spmx_pool_release(&function->pool);
     spmx_free(function);

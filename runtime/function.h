@@ -19,6 +19,7 @@ typedef struct spmx_slot {
     int port;   /* among the arguments or the variables */
     int result; /* its port among the results, if it is an output */
     bool is_batched;
+    spmx_ordering ordering; /* of a const or a var between runs */
 } spmx_slot;
 
 /* Nothing here but the stream changes once it is compiled, so instances on different threads can share it. */
@@ -39,6 +40,9 @@ struct spmx_function {
     int batch_dimension, batched_count, *batched; /* the last lists the statements that are read in batches */
     spmx_stream *stream;                          /* of those, or NULL */
     int *differentiated;                          /* the statement of each of the option `gradients` */
+    int order_count, reordering_count;
+    spmx_order **orders;
+    struct spmx_reordering *reorderings;
     int densified_count;
     const char **densified;
     double load_seconds, compile_seconds;

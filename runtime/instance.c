@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "runtime/batches.h"
 #include "runtime/lasting.h"
+#include "runtime/reordering.h"
 #include "runtime/sizes.h"
 #include "runtime/variable.h"
 
@@ -272,6 +273,18 @@ bool spmx_instance_should_stop(const spmx_instance *instance) {
     return instance && instance->should_stop;
 }
 
+/* Collective. Puts a copy of `inner` that has the caller's numbering among the snapshots. */
+static spmx_status convert_result(spmx_instance *instance, int index, const spmx_tensor *inner,
+                                  const spmx_tensor **result) {
+    spmx_tensor *outer = NULL;
+    SPMX_TRY(spmx_context_enter(instance->mesh, "reading a result"));
+    SPMX_TRY(spmx_conclude(instance->mesh,
+                           spmx_tensor_reorder(instance->mesh, inner, &(spmx_ordering){0}, NULL, &outer)));
+    spmx_tensor_release(instance->snapshots[index]);
+    *result = instance->snapshots[index] = outer;
+    return SPMX_OK;
+}
+
 spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result) {
     SPMX_CLEAR(result);
     SPMX_REQUIRE(instance);
@@ -284,23 +297,33 @@ spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_
     if (!instance->has_results && (instance->runs > 0 || value->origin != SPMX_OF_VARIABLE))
         return spmx_fail(SPMX_INVALID, "%s has no value: no run has succeeded with the present arguments",
                          port->name);
-    if (value->origin == SPMX_OF_VARIABLE) {
-        if (!instance->snapshots[index])
-            instance->snapshots[index] = spmx_variable_snapshot(function->variables[value->port]);
-        *result = instance->snapshots[index];
-        return SPMX_OK;
-    }
-    if (instance->options.lasting_results) {
-        *result = instance->lasting[index].latest;
+    if (value->origin == SPMX_OF_VARIABLE && !instance->snapshots[index])
+        instance->snapshots[index] = spmx_variable_snapshot(function->variables[value->port]);
+    const spmx_tensor *snapshot = instance->snapshots[index];
+    if (snapshot && spmx_is_reordered(&snapshot->ordering))
+        return function->options.lazy_results
+                   ? convert_result(instance, index, snapshot, result)
+                   : spmx_fail(
+                         SPMX_INVALID,
+                         "%s has no value before the first run, since another function has reordered it",
+                         port->name);
+    const spmx_ordering *ordering = &instance->frame->plan->orderings[index];
+    if (snapshot || (instance->options.lasting_results && !spmx_is_reordered(ordering))) {
+        *result = snapshot ? snapshot : instance->lasting[index].latest;
         return SPMX_OK;
     }
     spmx_tensor *view = &instance->results[index];
-    *view = (spmx_tensor){.transient = true,
-                          .mesh = function->context->mesh,
-                          .type = value->type,
-                          .layout = value->layout,
-                          .block = *spmx_frame_block(instance->frame, value)};
+    *view =
+        (spmx_tensor){.transient = true,
+                      .mesh = function->context->mesh,
+                      .type = value->type,
+                      .layout = value->layout,
+                      .ordering = *ordering,
+                      .block = instance->options.lasting_results ? instance->lasting[index].latest->block
+                                                                 : *spmx_frame_block(instance->frame, value)};
     view->block.storage = NULL;
+    if (spmx_is_reordered(ordering))
+        return convert_result(instance, index, view, result);
     *result = view;
     return SPMX_OK;
 }

@@ -46,7 +46,7 @@ struct spmx_instance {
 
     bool has_results;
     spmx_tensor *results;         /* by result: views into the frame */
-    spmx_tensor **snapshots;      /* by result, for vars */
+    spmx_tensor **snapshots;      /* by result, for vars and for what was converted when it was asked for */
     struct spmx_lasting *lasting; /* by result, and then by gradient */
     spmx_tensor **saved; /* by variable: its value in the last run, if the backward pass reads that */
 

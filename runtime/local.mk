@@ -42,3 +42,5 @@ libinternal_la_SOURCES += runtime/batches.c runtime/batches.h
 libinternal_la_SOURCES += runtime/backward.c runtime/lasting.c runtime/lasting.h runtime/report.c
 libinternal_la_SOURCES += runtime/tensor_entries.c
 libinternal_la_SOURCES += runtime/regather.c runtime/regather.h
+libinternal_la_SOURCES += \
+  runtime/carry_orders.c runtime/choose_orders.c runtime/groups.c runtime/reorder_tensor.c runtime/reordering.h

@@ -7,6 +7,7 @@
 #include "registry/registry.h"
 #include "runtime/first_values.h"
 #include "runtime/late_load.h"
+#include "runtime/reordering.h"
 
 #include <string.h>
 
@@ -26,29 +27,18 @@ typedef struct planning {
  * fused anyway. */
 enum { MOST_FOLLOWERS = 4 };
 
-static spmx_status rewrite(const spmx_plan *plan, spmx_nodes *nodes) {
-    SPMX_TRY(spmx_nodes_settle(nodes));
-    for (const spmx_rewrite *r = spmx_next_rewrite(NULL); r; r = spmx_next_rewrite(r)) {
-        if (!r->op)
-            SPMX_TRY(r->rewrite(nodes, NULL));
-        for (int n = 0; r->op && !r->lowers && n < nodes->count; n++) {
-            spmx_node *node = nodes->order[n];
-            spmx_node_refresh(node);
-            if (spmx_node_is(node, r->op))
-                SPMX_TRY(spmx_fail_at_node(r->rewrite(nodes, node), plan, node));
-        }
-        SPMX_TRY(spmx_nodes_settle(nodes));
-    }
-    return SPMX_OK;
-}
-
 static spmx_expansion expansion_of(spmx_plan *plan, const spmx_node *node) {
     return (spmx_expansion){
         .plan = plan, .mesh = plan->mesh, .pool = &plan->pool, .node = node, .source = node};
 }
 
-static spmx_status stated_layout(const planning *p, const char *text, int rank, spmx_layout *layout) {
-    return spmx_layout_parse(p->plan->mesh, text, rank, layout);
+/* The layout that `text` states, or else the default one, cut where the parts of `ordering` end. */
+static spmx_status layout_for(const planning *p, const char *text, const spmx_type *type,
+                              const spmx_ordering *ordering, spmx_layout *layout) {
+    *layout = spmx_default_layout(p->plan->mesh, type);
+    if (text)
+        SPMX_TRY(spmx_layout_parse(p->plan->mesh, text, type->rank, layout));
+    return spmx_layout_inner(p->plan->mesh, ordering, layout, &p->plan->pool);
 }
 
 typedef struct late_source {
@@ -70,11 +60,11 @@ static spmx_status declare(planning *p, int index, const spmx_type *type, const 
     spmx_role role = p->function->graph->statements[index].role;
     spmx_expansion e = expansion_of(p->plan, NULL);
     spmx_value **value = &p->declared[index];
-    spmx_layout layout = spmx_default_layout(e.mesh, type);
+    spmx_layout layout;
     if (given)
         layout = given->layout;
-    else if (slot->layout)
-        SPMX_TRY(stated_layout(p, slot->layout, type->rank, &layout));
+    else
+        SPMX_TRY(layout_for(p, slot->layout, type, &slot->ordering, &layout));
     if (role == SPMX_CONST && !slot->tensor) {
         SPMX_TRY(spmx_new_value(&e, type, &layout, value));
         SPMX_TRY(spmx_emit(&e, &load_step, &(late_source){p->function, index}, sizeof(late_source), NULL, 0,
@@ -137,23 +127,27 @@ static const spmx_layout *wanted_of(const planning *p, const spmx_node *node) {
 
 static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **value) {
     spmx_expansion e = expansion_of(p->plan, node);
+    spmx_layout layout;
     if (node->kind == SPMX_NODE_NUMBER) {
         SPMX_TRY(spmx_new_value(&e, &node->type, &(spmx_layout){0}, value));
         return spmx_emit(&e, &number_step, NULL, 0, NULL, 0, value);
     }
     if (node->kind != SPMX_NODE_OP) {
-        spmx_layout layout;
         *value = node->operand_count ? p->values[node->operands[0]->index] : p->declared[node->statement];
         /* A variable that functions share keeps the layout that it has. */
         if (!node->layout || (!node->operand_count && (*value)->sees_variable))
             return SPMX_OK;
-        SPMX_TRY(stated_layout(p, node->layout, node->type.rank, &layout));
+        SPMX_TRY(layout_for(p, node->layout, &node->type, &node->ordering, &layout));
         return spmx_relayout(&e, value, &layout);
     }
     SPMX_TRY(spmx_pool_take(e.pool, &e.operands, node->operand_count, sizeof(spmx_value *)));
     for (int i = 0; i < node->operand_count; i++)
         e.operands[i] = p->values[node->operands[i]->index];
     e.wanted = wanted_of(p, node);
+    if (!e.wanted && !node->operand_count && spmx_is_reordered(&node->ordering)) {
+        SPMX_TRY(layout_for(p, NULL, &node->type, &node->ordering, &layout));
+        e.wanted = &layout;
+    }
     e.replaces = p->replaces[node->index];
     if (spmx_node_is(node, "add_n"))
         SPMX_TRY(spmx_merge_pending_sums(&e));
@@ -184,7 +178,7 @@ static spmx_status look_ahead(planning *p) {
         if (node->kind != SPMX_NODE_LAYOUT)
             continue;
         SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, layout, 1));
-        SPMX_TRY(stated_layout(p, node->layout, node->type.rank, layout));
+        SPMX_TRY(layout_for(p, node->layout, &node->type, &node->ordering, layout));
         p->wanted[node->operands[0]->index] = layout;
     }
     return SPMX_OK;
@@ -269,18 +263,41 @@ static planning begin_planning(const spmx_function *function, spmx_mesh *mesh, s
                         .file = function->graph->file,
                         .threads = function->context->options.threads,
                         .exchange = function->options.exchange,
+                        .orders = function->orders,
                         .seed = function->options.seed,
                         .no_densify = function->options.no_densify,
                         .sketch = function->sketch};
     return (planning){.function = function, .plan = plan, .nodes.pool = &plan->pool};
 }
 
+/* `first_values` is NULL, or has the var that each root is the first value of. */
+static spmx_status reorder(planning *p, const spmx_tensor *const *given, const int *first_values) {
+    const spmx_function *function = p->function;
+    spmx_ordering *by_statement = NULL, *by_root = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, by_root, p->nodes.root_count));
+    p->plan->orderings = by_root;
+    if (!function->order_count)
+        return SPMX_OK;
+    SPMX_TRY(SPMX_POOL_NEW(&p->plan->pool, by_statement, function->graph->statement_count));
+    for (int s = 0; s < function->graph->statement_count; s++)
+        by_statement[s] = given && given[s] && function->graph->statements[s].role == SPMX_VAR
+                              ? given[s]->ordering
+                              : function->slots[s].ordering;
+    for (int r = 0; first_values && r < p->nodes.root_count; r++)
+        by_root[r] = by_statement[first_values[r]];
+    return spmx_carry_orders(function, by_statement, !first_values && function->options.lazy_results, by_root,
+                             &p->nodes);
+}
+
 /* Rewrites the typed nodes, and declares what they may read. With no `given`, that is the constants alone. */
-static spmx_status prepare(planning *p, const int64_t *sizes, const spmx_tensor *const *given) {
+static spmx_status prepare(planning *p, const int64_t *sizes, const spmx_tensor *const *given,
+                           const int *first_values) {
     const spmx_function *function = p->function;
     const spmx_graph *graph = function->graph;
     spmx_pool *pool = &p->plan->pool;
-    SPMX_TRY(rewrite(p->plan, &p->nodes));
+    SPMX_TRY(spmx_run_rewrites(&p->nodes, SPMX_BEFORE_REORDERING, graph->file));
+    SPMX_TRY(reorder(p, given, first_values));
+    SPMX_TRY(spmx_run_rewrites(&p->nodes, SPMX_BEFORE_EXPANSION, graph->file));
     SPMX_TRY(spmx_pool_take(pool, &p->values, p->nodes.count, sizeof(spmx_value *)));
     SPMX_TRY(spmx_pool_take(pool, &p->replaces, p->nodes.count, sizeof(spmx_value *)));
     SPMX_TRY(spmx_pool_take(pool, &p->followers, p->nodes.count, sizeof(spmx_node *)));
@@ -305,7 +322,7 @@ spmx_status spmx_plan_function(const spmx_function *function, spmx_mesh *mesh, c
     plan->donor = plan == &function->plan ? NULL : &function->plan;
     SPMX_TRY(spmx_check_same(mesh, spmx_registry_digest(), "the set of plugins"));
     SPMX_TRY(spmx_type_program(function, sizes, &p.nodes));
-    SPMX_TRY(prepare(&p, sizes, given));
+    SPMX_TRY(prepare(&p, sizes, given, NULL));
     SPMX_TRY(expand_nodes(&p));
     SPMX_TRY(emit_roots(&p));
     return spmx_plan_finish(plan);
@@ -316,7 +333,7 @@ spmx_status spmx_plan_first_values(const spmx_function *function, const int *sta
     planning p = begin_planning(function, function->context->mesh, plan);
     plan->once = true;
     SPMX_TRY(spmx_type_first_values(function, statements, count, &p.nodes));
-    SPMX_TRY(prepare(&p, function->sizes, NULL));
+    SPMX_TRY(prepare(&p, function->sizes, NULL, statements));
     for (int r = 0; r < count; r++)
         p.wanted[p.nodes.roots[r]->index] = &function->plan.declared[statements[r]]->layout;
     SPMX_TRY(expand_nodes(&p));

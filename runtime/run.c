@@ -1,5 +1,6 @@
 /* One run: take the variables' turn, find or make the plan for these shapes, execute, agree, commit. */
 #include "core/clock.h"
+#include "mesh/order.h"
 #include "runtime/lasting.h"
 #include "runtime/recut.h"
 #include "runtime/sizes.h"
@@ -21,11 +22,24 @@ static spmx_status collect_arguments(spmx_instance *instance) {
     return SPMX_OK;
 }
 
-static void collect_variables(spmx_instance *instance) {
+/* A variable that a caller or another function has used goes back to this function's ordering, unless it has
+ * changed its shape. That does not count as the step's traffic. */
+static spmx_status collect_variables(spmx_instance *instance) {
+    static const spmx_ordering outer = {0};
     const spmx_function *function = instance->function;
-    for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++)
-        instance->given[function->port_statements[SPMX_VARIABLE][v]] =
-            spmx_variable_tensor(function->variables[v]);
+    int64_t bytes_sent = instance->mesh->bytes_sent, messages_sent = instance->mesh->messages_sent;
+    for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++) {
+        int s = function->port_statements[SPMX_VARIABLE][v];
+        const spmx_value *compiled = function->plan.declared[s];
+        bool same = spmx_same_shape(&spmx_variable_tensor(function->variables[v])->type, &compiled->type);
+        SPMX_TRY(spmx_variable_reorder(instance->mesh, function->variables[v],
+                                       same ? &function->slots[s].ordering : &outer,
+                                       same ? &compiled->layout : NULL));
+        instance->given[s] = spmx_variable_tensor(function->variables[v]);
+    }
+    instance->mesh->bytes_sent = bytes_sent;
+    instance->mesh->messages_sent = messages_sent;
+    return SPMX_OK;
 }
 
 /* Ranks that chose different plans would wait for one another for ever. Only the rank whose argument has
@@ -143,6 +157,7 @@ static spmx_status copy_if_held(spmx_instance *instance, const spmx_value *varia
     if (*copy || (old->references == 1 && old->block.storage && old->type.dtype != SPMX_STR))
         return SPMX_OK;
     SPMX_TRY(spmx_tensor_outline(old->mesh, &old->type, &old->layout, copy));
+    spmx_tensor_set_ordering(*copy, &old->ordering);
     SPMX_TRY(spmx_block_reserve_values(&(*copy)->block, old->block.count));
     spmx_box box = spmx_block_box(&old->block);
     spmx_box_copy(old->type.dtype, &box, (*copy)->block.values, &box, old->block.values, &box);
@@ -212,7 +227,7 @@ static void watch_losses(spmx_instance *instance) {
 
 static spmx_status run_in_turn(spmx_instance *instance) {
     spmx_mesh *mesh = instance->mesh;
-    collect_variables(instance);
+    SPMX_TRY(collect_variables(instance));
     SPMX_TRY(choose_variant(instance));
     point_at_given(instance);
     instance->frame->step_number = instance->step_number;

@@ -72,6 +72,8 @@ spmx_status spmx_type_program(const spmx_function *function, const int64_t *size
     nodes->first_root = nodes->root_count;
     for (int i = 0; i < e.stateful_count; i++)
         SPMX_TRY(spmx_nodes_add_root(nodes, e.stateful[i]));
+    nodes->more_steps = spmx_max(function->options.expected_steps, 1) - 1;
+    SPMX_TRY(spmx_run_rewrites(nodes, SPMX_BEFORE_GRADIENTS, graph->file));
     SPMX_TRY(spmx_differentiate(nodes, graph->file));
     return nodes->gradient_count ? spmx_differentiate_outputs(nodes, graph->output_count, graph->file)
                                  : SPMX_OK;

@@ -3,6 +3,8 @@
  * deadlock. Only rank 0 draws, so all ranks have the same queues. */
 #include "runtime/variable.h"
 
+#include "runtime/reordering.h"
+
 struct spmx_variable {
     atomic_int references;
     spmx_context *context;
@@ -106,6 +108,11 @@ spmx_tensor *spmx_variable_tensor(const spmx_variable *variable) {
 void spmx_variable_replace(spmx_variable *variable, spmx_tensor *tensor) {
     spmx_tensor_release(variable->tensor);
     variable->tensor = tensor;
+}
+
+spmx_status spmx_variable_reorder(spmx_mesh *mesh, spmx_variable *variable, const spmx_ordering *ordering,
+                                  const spmx_layout *layout) {
+    return spmx_reorder_in_place(mesh, &variable->tensor, ordering, layout);
 }
 
 spmx_tensor *spmx_variable_snapshot(spmx_variable *variable) {

@@ -30,6 +30,10 @@ void spmx_variables_yield(spmx_variable *const *variables, int count);
  * reference. */
 spmx_tensor *spmx_variable_tensor(const spmx_variable *variable);
 void spmx_variable_replace(spmx_variable *variable, spmx_tensor *tensor);
+/* Collective, for the caller whose turn it is: puts the value into an ordering, if it has another. A variable
+ * stays in the one that its last user needed. `layout` is as for spmx_tensor_reorder. */
+spmx_status spmx_variable_reorder(spmx_mesh *mesh, spmx_variable *variable, const spmx_ordering *ordering,
+                                  const spmx_layout *layout);
 /* Local: a new reference to the value as it is between turns, waiting for a turn under way to end. */
 spmx_tensor *spmx_variable_snapshot(spmx_variable *variable);
 

@@ -36,6 +36,9 @@ static spmx_status begin(spmx_mesh *mesh, spmx_variable *variable, const char *a
             : spmx_fail(SPMX_INVALID, "the tensor and the variable belong to different contexts");
     if (status == SPMX_OK)
         status = spmx_variables_acquire(mesh, &variable, 1, &ticket);
+    if (status == SPMX_OK &&
+        (status = spmx_variable_reorder(mesh, variable, &(spmx_ordering){0}, NULL)) != SPMX_OK)
+        spmx_variables_yield(&variable, 1);
     return status == SPMX_OK ? SPMX_OK : spmx_conclude(mesh, status);
 }
 

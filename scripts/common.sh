@@ -7,7 +7,7 @@ jobs=$(nproc)
 build=${SPMX_BUILD:-$root/build}
 
 build_packages=(build-essential autoconf automake libtool pkg-config libopenmpi-dev openmpi-bin libopenblas-dev
-    libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libfarmhash-dev libcmocka-dev)
+    libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libfarmhash-dev libmetis-dev libcmocka-dev)
 test_packages=(cmake libopenblas0-openmp locales python3-numpy python3-pip python3-scipy libsimde-dev)
 fuzz_packages=(clang libclang-rt-dev libomp-dev)
 # Clang finds the headers for Arm through the cross compiler.

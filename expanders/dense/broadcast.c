@@ -42,6 +42,7 @@ static spmx_status expand_broadcast(spmx_expansion *e, spmx_value **result) {
 }
 
 SPMX_REGISTER_OP(broadcast_to, "broadcast_to", "x, shape: ints", .type = type_broadcast,
-                 .expand = expand_broadcast, .summary = "x repeated to fill a shape, by NumPy's rule.",
+                 .carry = spmx_carry_trailing, .expand = expand_broadcast,
+                 .summary = "x repeated to fill a shape, by NumPy's rule.",
                  .sparse_summary = "Sparse along new leading axes. Otherwise falls back to the dense form.");
 SPMX_REGISTER_GRADIENT(broadcast_to, "broadcast_to", "d_x = d_result");

@@ -145,7 +145,8 @@ static spmx_status expand_concat(spmx_expansion *e, spmx_value **result) {
     return spmx_emit(e, &kind, p, params_size, e->operands, count, result);
 }
 
-SPMX_REGISTER_OP(concat, "concat", "operands..., axis: int = 0", .type = type_concat, .expand = expand_concat,
+SPMX_REGISTER_OP(concat, "concat", "operands..., axis: int = 0", .type = type_concat,
+                 .carry = spmx_carry_other_axes, .expand = expand_concat,
                  .summary = "One or more tensors of any one dtype, joined along an axis.",
                  .sparse_summary = "Sparse if all are. With dense ones among them the result is dense.");
 

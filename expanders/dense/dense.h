@@ -36,10 +36,6 @@ static inline const int64_t *spmx_extents(const spmx_value *value) {
     return value->block.extent;
 }
 
-static inline int64_t spmx_divide_up(int64_t count, int64_t each) {
-    return (count + each - 1) / each;
-}
-
 /* The strides of a row-major array. */
 void spmx_row_major(const int64_t *extent, int rank, int64_t *strides);
 /* Simplifies a loop nest over `count` strided arrays: drops dimensions of extent 1, and merges neighbouring

@@ -221,8 +221,16 @@ static spmx_status expand_einsum(spmx_expansion *e, spmx_value **result) {
     return made.value == *result ? SPMX_OK : rearrange(&c, &made, c.output, true);
 }
 
+static spmx_letters carry_einsum(const spmx_node *node, int operand) {
+    spmx_equation q;
+    if (spmx_read_equation(node, &q) != SPMX_OK)
+        return (spmx_letters){0};
+    return spmx_letters_of_factors(q.maps[operand == SPMX_THE_RESULT ? SPMX_OUTPUT_TERM : operand]);
+}
+
 SPMX_REGISTER_OP(
-    einsum, "einsum", "equation: str, a, b?", .type = type_einsum, .expand = expand_einsum,
+    einsum, "einsum", "equation: str, a, b?", .type = type_einsum, .carry = carry_einsum,
+    .expand = expand_einsum,
     .summary = "Products and sums of one or two operands by an equation with an explicit output, such as "
                "\"bh,bsh->bs\". A letter that an operand has twice takes its diagonal, and `...` stands for "
                "dimensions that broadcast.",

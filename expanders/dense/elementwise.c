@@ -212,18 +212,19 @@ static const spmx_elementwise add_n_rule = {SPMX_ADD, SPMX_SPARSE_IF_ALL},
                               zeros_rule = {SPMX_ZERO, SPMX_SPARSE_IF_ALL},
                               cast_rule = {SPMX_CAST, SPMX_SPARSE_IF_ALL};
 
-SPMX_REGISTER_OP(add_n, "add_n", "terms...", .type = type_add_n, .expand = expand_add_n,
-                 .fold = spmx_fold_elementwise, .config = &add_n_rule,
+SPMX_REGISTER_OP(add_n, "add_n", "terms...", .type = type_add_n, .carry = spmx_carry_trailing,
+                 .expand = expand_add_n, .fold = spmx_fold_elementwise, .config = &add_n_rule,
                  .summary = "The sum of tensors of one shape, added from left to right.",
                  .sparse_summary = "If all are sparse, the union of their patterns.");
-SPMX_REGISTER_OP(zeros_like, "zeros_like", "x", .type = type_zeros_like, .expand = expand_zeros_like,
-                 .fold = spmx_fold_elementwise, .config = &zeros_rule, .summary = "Zeros with the type of x.",
+SPMX_REGISTER_OP(zeros_like, "zeros_like", "x", .type = type_zeros_like, .carry = spmx_carry_trailing,
+                 .expand = expand_zeros_like, .fold = spmx_fold_elementwise, .config = &zeros_rule,
+                 .summary = "Zeros with the type of x.", .sparse_summary = SPMX_KEEPS_PATTERN);
+SPMX_REGISTER_OP(cast, "cast", "x, dtype: str", .type = type_cast, .carry = spmx_carry_trailing,
+                 .expand = spmx_expand_elementwise, .config = &cast_rule,
+                 .summary =
+                     "x in another dtype. Floats round to nearest even, float to integer truncates, and "
+                     "a value that an integer dtype cannot hold is an error.",
                  .sparse_summary = SPMX_KEEPS_PATTERN);
-SPMX_REGISTER_OP(
-    cast, "cast", "x, dtype: str", .type = type_cast, .expand = spmx_expand_elementwise, .config = &cast_rule,
-    .summary = "x in another dtype. Floats round to nearest even, float to integer truncates, and "
-               "a value that an integer dtype cannot hold is an error.",
-    .sparse_summary = SPMX_KEEPS_PATTERN);
 
 SPMX_REGISTER_GRADIENT(add_n, "add_n", "d_terms = d_result");
 SPMX_REGISTER_GRADIENT(zeros_like, "zeros_like", "d_x = 0");

@@ -26,7 +26,8 @@ spmx_status spmx_fold_elementwise(const spmx_node *node, const spmx_literal *num
 #define SPMX_REGISTER_ELEMENTWISE(id, name, signature, code, sparse, ...)                                    \
     static const spmx_elementwise id##_config = {code, sparse};                                              \
     SPMX_REGISTER_OP(id, name, signature, .type = spmx_type_elementwise, .expand = spmx_expand_elementwise,  \
-                     .fold = spmx_fold_elementwise, .config = &id##_config, __VA_ARGS__)
+                     .fold = spmx_fold_elementwise, .carry = spmx_carry_trailing, .config = &id##_config,    \
+                     __VA_ARGS__)
 
 #define SPMX_KEEPS_PATTERN "Keeps the pattern."
 #define SPMX_FALLS_BACK "Falls back to the dense form."

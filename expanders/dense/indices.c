@@ -93,6 +93,7 @@ static spmx_status expand_one_hot(spmx_expansion *e, spmx_value **result) {
 }
 
 SPMX_REGISTER_OP(
-    one_hot, "one_hot", "ids, n: int, dtype: str = \"f32\"", .type = type_one_hot, .expand = expand_one_hot,
+    one_hot, "one_hot", "ids, n: int, dtype: str = \"f32\"", .type = type_one_hot, .carry = spmx_carry_rows,
+    .expand = expand_one_hot,
     .summary = "For each id, a dense row of n zeros with a 1 at that place. Id -1 gives only zeros.",
     .sparse_summary = "The ids must be dense.");

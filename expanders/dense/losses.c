@@ -164,7 +164,7 @@ static spmx_status pull_back_gradient(spmx_backward *b, spmx_node **gradient) {
 }
 
 SPMX_REGISTER_OP(
-    cross_entropy, "cross_entropy", "logits, labels", .type = type_cross_entropy,
+    cross_entropy, "cross_entropy", "logits, labels", .type = type_cross_entropy, .carry = spmx_carry_rows,
     .expand = expand_cross_entropy, .number_dtype = dtype_of_number,
     .summary =
         "The mean of -log_softmax(logits) at each row's label, over the rows whose label is not -1, or 0 if "
@@ -182,7 +182,8 @@ SPMX_REGISTER_GRADIENT(cross_entropy, "cross_entropy", "", .rule = pull_back_cro
 
 /* scale * (softmax(logits) - one_hot(labels)), and zeros in the rows whose label is -1. */
 SPMX_REGISTER_OP(cross_entropy_gradient, ".cross_entropy_gradient", "logits, labels, scale",
-                 .type = type_gradient, .expand = expand_gradient, .number_dtype = dtype_of_number);
+                 .type = type_gradient, .carry = spmx_carry_rows, .expand = expand_gradient,
+                 .number_dtype = dtype_of_number);
 SPMX_REGISTER_GRADIENT(cross_entropy_gradient, ".cross_entropy_gradient",
                        "d_scale = d_result * _cross_entropy_gradient(logits, labels, 1)",
                        .rule = pull_back_gradient);
@@ -253,7 +254,7 @@ static spmx_status pull_back_binary(spmx_backward *b, spmx_node **gradient) {
 }
 
 SPMX_REGISTER_OP(binary_cross_entropy, "binary_cross_entropy", "logits, targets", .type = type_binary,
-                 .expand = expand_binary,
+                 .carry = spmx_carry_trailing, .expand = expand_binary,
                  .summary = "The mean of softplus(logits) - logits * targets, stable for any logit. The "
                             "targets have the shape of the logits, or are one number.",
                  .sparse_summary = "Falls back to the dense form.");

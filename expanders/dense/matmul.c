@@ -96,7 +96,7 @@ static spmx_status expand_matmul(spmx_expansion *e, spmx_value **result) {
 }
 
 SPMX_REGISTER_OP(matmul, "matmul", "a, b, transpose_a: bool = false, transpose_b: bool = false",
-                 .type = type_matmul, .expand = expand_matmul,
+                 .type = type_matmul, .carry = spmx_carry_product, .expand = expand_matmul,
                  .summary = "The matrix product a @ b, for ranks 1 to 5, as in NumPy: batch dimensions "
                             "broadcast, and a vector is a row on the left and a column on the right.",
                  .sparse_summary =

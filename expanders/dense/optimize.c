@@ -130,7 +130,7 @@ static spmx_status type_optimize(const spmx_node *node, spmx_type *result) {
 }
 
 SPMX_REGISTER_OP(optimize, ".optimize", "x, gradient, rate_and_slots..., " SPMX_OPTIMIZER_ATTRIBUTES,
-                 .type = type_optimize, .expand = expand_optimize,
+                 .type = type_optimize, .carry = spmx_carry_leading, .expand = expand_optimize,
                  .summary = "One step of an optimizer on a var.");
 
 spmx_status spmx_optimize_node(spmx_pool *pool, const spmx_node *call, spmx_node *loss,

@@ -43,6 +43,14 @@ static spmx_factor_map result_factors(const spmx_node *node, unsigned axes) {
     return map;
 }
 
+static spmx_letters carry_reduction(const spmx_node *node, int operand) {
+    spmx_letters letters = spmx_carry_leading(node, operand);
+    unsigned axes = 0;
+    if (spmx_reduced_axes(node, &axes) != SPMX_OK)
+        return (spmx_letters){0};
+    return operand == SPMX_THE_RESULT ? spmx_letters_of_factors(result_factors(node, axes)) : letters;
+}
+
 /* Reduces this rank's block, in one step for each run of neighbouring axes. */
 static spmx_status reduce_block(spmx_expansion *e, reduction how, unsigned axes, spmx_value *x,
                                 spmx_value **result) {
@@ -143,27 +151,28 @@ static const reduction sum = {SPMX_SUM, false}, mean = {SPMX_SUM, true}, maximum
 #define FROM_ENTRIES "A dense result, from the stored entries."
 #define FALLS_BACK "Falls back to the dense form."
 
-SPMX_REGISTER_OP(reduce_sum, "reduce_sum", SIGNATURE, .type = type_reduction, .expand = expand_reduction,
-                 .config = &sum, .summary = "The sum along an axis or a list of axes; without `axis`, all.",
+SPMX_REGISTER_OP(reduce_sum, "reduce_sum", SIGNATURE, .type = type_reduction, .carry = carry_reduction,
+                 .expand = expand_reduction, .config = &sum,
+                 .summary = "The sum along an axis or a list of axes; without `axis`, all.",
                  .sparse_summary = FROM_ENTRIES);
-SPMX_REGISTER_OP(reduce_mean, "reduce_mean", SIGNATURE, .type = type_reduction, .expand = expand_reduction,
-                 .config = &mean,
+SPMX_REGISTER_OP(reduce_mean, "reduce_mean", SIGNATURE, .type = type_reduction, .carry = carry_reduction,
+                 .expand = expand_reduction, .config = &mean,
                  .summary = "The mean along an axis or a list of axes; without `axis`, all. For floats.",
                  .sparse_summary = "A dense result, from the stored entries; absent ones count as zeros.");
-SPMX_REGISTER_OP(reduce_max, "reduce_max", SIGNATURE, .type = type_reduction, .expand = expand_reduction,
-                 .config = &maximum,
+SPMX_REGISTER_OP(reduce_max, "reduce_max", SIGNATURE, .type = type_reduction, .carry = carry_reduction,
+                 .expand = expand_reduction, .config = &maximum,
                  .summary =
                      "The maximum along an axis or a list of axes; without `axis`, all. NaN wins, and an "
                      "empty axis gives -inf or the least integer.",
                  .sparse_summary = FALLS_BACK);
-SPMX_REGISTER_OP(reduce_min, "reduce_min", SIGNATURE, .type = type_reduction, .expand = expand_reduction,
-                 .config = &minimum,
+SPMX_REGISTER_OP(reduce_min, "reduce_min", SIGNATURE, .type = type_reduction, .carry = carry_reduction,
+                 .expand = expand_reduction, .config = &minimum,
                  .summary =
                      "The minimum along an axis or a list of axes; without `axis`, all. NaN wins, and an "
                      "empty axis gives inf or the greatest integer.",
                  .sparse_summary = FALLS_BACK);
-SPMX_REGISTER_OP(argmax, "argmax", "x, axis: int = -1", .type = type_reduction, .expand = expand_reduction,
-                 .config = &place,
+SPMX_REGISTER_OP(argmax, "argmax", "x, axis: int = -1", .type = type_reduction,
+                 .carry = spmx_carry_other_axes, .expand = expand_reduction, .config = &place,
                  .summary = "The place of the first maximum along an axis, or of the first NaN, as i64.",
                  .sparse_summary = FALLS_BACK);
 

@@ -44,6 +44,16 @@ static spmx_status expand_transpose(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_strided(e, walk, e->operands[0], result);
 }
 
+static spmx_letters carry_transpose(const spmx_node *node, int operand) {
+    spmx_letters letters = spmx_carry_leading(node, operand);
+    int perm[SPMX_MAX_RANK];
+    if (spmx_permutation(node, perm) != SPMX_OK)
+        return (spmx_letters){0};
+    for (int d = 0; operand == SPMX_THE_RESULT && d < node->type.rank; d++)
+        letters.of[d] = (int8_t)(perm[d] + 1);
+    return letters;
+}
+
 static spmx_status transpose_back(spmx_backward *b, spmx_node **gradient) {
     int perm[SPMX_MAX_RANK], rank = b->node->type.rank;
     int64_t inverse[SPMX_MAX_RANK];
@@ -244,14 +254,29 @@ static spmx_status reshape_back(spmx_backward *b, spmx_node **gradient) {
     return spmx_formula(&b->scope, gradient, "reshape(d_result, %s)", spmx_list_text(x->shape, x->rank).text);
 }
 
+/* A dimension outlasts a reshape if the result has one of its size, after equally many elements. */
+static spmx_letters carry_reshape(const spmx_node *node, int operand) {
+    const spmx_type *x = &node->operands[0]->type, *y = &node->type;
+    spmx_letters letters = {0};
+    for (int d = 0; d < x->rank; d++)
+        for (int r = 0; r < y->rank; r++)
+            if (x->shape[d] == y->shape[r] && spmx_product(x->shape, d) == spmx_product(y->shape, r) &&
+                spmx_product(x->shape, x->rank) > 0)
+                letters.of[operand == SPMX_THE_RESULT ? r : d] = (int8_t)(d + 1);
+    return letters;
+}
+
 SPMX_REGISTER_OP(
-    transpose, "transpose", "x, perm?: ints", .type = type_transpose, .expand = expand_transpose,
+    transpose, "transpose", "x, perm?: ints", .type = type_transpose, .carry = carry_transpose,
+    .expand = expand_transpose,
     .summary = "Dimension d of the result is perm[d] of x; without `perm`, the dimensions are reversed.",
     .sparse_summary = "The same entries, transposed.");
 SPMX_REGISTER_OP(slice, "slice", "x, axis: int, start?: int, stop?: int", .type = type_slice,
-                 .expand = expand_slice, .summary = "Python's start:stop on one axis.",
+                 .carry = spmx_carry_other_axes, .expand = expand_slice,
+                 .summary = "Python's start:stop on one axis.",
                  .sparse_summary = "The entries that lie in the slice.");
-SPMX_REGISTER_OP(reshape, "reshape", "x, shape: ints", .type = type_reshape, .expand = expand_reshape,
+SPMX_REGISTER_OP(reshape, "reshape", "x, shape: ints", .type = type_reshape, .carry = carry_reshape,
+                 .expand = expand_reshape,
                  .summary = "The same elements in row-major order, in another shape; one size may be -1.",
                  .sparse_summary = "Falls back to the dense form.");
 SPMX_REGISTER_GRADIENT(transpose, "transpose", "", .rule = transpose_back);

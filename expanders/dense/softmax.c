@@ -61,11 +61,12 @@ static const spmx_axis_work plain = SPMX_SOFTMAX, logarithmic = SPMX_LOG_SOFTMAX
 #define FALLS_BACK "Falls back to the dense form, in which absent entries count as zeros."
 #define HINT "sparse_softmax works on the stored entries alone"
 
-SPMX_REGISTER_OP(softmax, "softmax", "x, axis: int = -1", .type = type_softmax, .expand = expand_softmax,
-                 .config = &plain, .summary = "exp(x) over its sum along an axis; stable for large values.",
+SPMX_REGISTER_OP(softmax, "softmax", "x, axis: int = -1", .type = type_softmax, .carry = spmx_carry_trailing,
+                 .expand = expand_softmax, .config = &plain,
+                 .summary = "exp(x) over its sum along an axis; stable for large values.",
                  .sparse_summary = FALLS_BACK, .fallback_hint = HINT);
 SPMX_REGISTER_OP(log_softmax, "log_softmax", "x, axis: int = -1", .type = type_softmax,
-                 .expand = expand_softmax, .config = &logarithmic,
+                 .carry = spmx_carry_trailing, .expand = expand_softmax, .config = &logarithmic,
                  .summary = "The logarithm of softmax; stable for large values.",
                  .sparse_summary = FALLS_BACK, .fallback_hint = HINT);
 

@@ -193,11 +193,12 @@ static spmx_status expand_top(spmx_expansion *e, spmx_value **result) {
     return from ? emit_pick(e, places, from, result) : SPMX_OK;
 }
 
-SPMX_REGISTER_OP(top_k, "top_k", "x, k: int", .type = type_top, .expand = expand_top, .config = &gives_values,
+SPMX_REGISTER_OP(top_k, "top_k", "x, k: int", .type = type_top, .carry = spmx_carry_rows,
+                 .expand = expand_top, .config = &gives_values,
                  .summary = "The k largest along the last axis, falling. NaN counts as the largest.",
                  .sparse_summary = "Falls back to the dense form.");
-SPMX_REGISTER_OP(argtop_k, "argtop_k", "x, k: int", .type = type_top, .expand = expand_top,
-                 .config = &gives_places,
+SPMX_REGISTER_OP(argtop_k, "argtop_k", "x, k: int", .type = type_top, .carry = spmx_carry_rows,
+                 .expand = expand_top, .config = &gives_places,
                  .summary = "The places of top_k(x, k), as i64. Of equal elements, the earlier comes first.",
                  .sparse_summary = "Falls back to the dense form.");
 SPMX_REGISTER_GRADIENT(top_k, "top_k", "d_x = _put_back(x, argtop_k(x, k), d_result)");
@@ -234,4 +235,4 @@ static spmx_status expand_put_back(spmx_expansion *e, spmx_value **result) {
 
 /* Zeros in the shape of `like`, with `values` at `places` along the last axis. */
 SPMX_REGISTER_OP(put_back, ".put_back", "like, places, values", .type = type_put_back,
-                 .expand = expand_put_back);
+                 .carry = spmx_carry_rows, .expand = expand_put_back);

@@ -136,7 +136,8 @@ static spmx_status expand_extreme(spmx_expansion *e, spmx_value **result) {
 }
 
 /* With a dense `b`, a row that has no entries gets the reduction's identity. */
-SPMX_REGISTER_OP(extreme, ".aggregate", "a, b, reduce: str, combine: str", .type = type_extreme);
+SPMX_REGISTER_OP(extreme, ".aggregate", "a, b, reduce: str, combine: str", .type = type_extreme,
+                 .carry = spmx_carry_product);
 SPMX_REGISTER_SPARSE(extremes_of_dense_rows, ".aggregate", expand_extreme, .priority = 0);
 SPMX_REGISTER_GRADIENT(extreme, ".aggregate",
                        "d_a = _aggregate_gradient(a, b, d_result, reduce, combine, by_a=true);"

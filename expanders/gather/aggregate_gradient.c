@@ -94,6 +94,15 @@ static spmx_status expand_gradient(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_scatter_reduce(e, rows, SPMX_REDUCE_SUM, result);
 }
 
+static spmx_letters carry_gradient(const spmx_node *node, int operand) {
+    static const int8_t letters[][2] = {{SPMX_PRODUCT_ROWS, SPMX_PRODUCT_INNER},
+                                        {SPMX_PRODUCT_INNER, SPMX_PRODUCT_COLUMNS},
+                                        {SPMX_PRODUCT_ROWS, SPMX_PRODUCT_COLUMNS}};
+    int like = operand == SPMX_THE_RESULT ? !spmx_node_attribute(node, "by_a")->integer : operand;
+    return spmx_matrix_letters(spmx_type_at(node, operand), letters[like][0], letters[like][1]);
+}
+
 SPMX_REGISTER_OP(aggregate_gradient, ".aggregate_gradient",
-                 "a, b, cotangent, reduce: str, combine: str, by_a: bool", .type = type_gradient);
+                 "a, b, cotangent, reduce: str, combine: str, by_a: bool", .type = type_gradient,
+                 .carry = carry_gradient);
 SPMX_REGISTER_SPARSE(ties_of_dense_rows, ".aggregate_gradient", expand_gradient, .priority = 0);

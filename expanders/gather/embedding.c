@@ -146,15 +146,22 @@ static spmx_status expand_bag(spmx_expansion *e, spmx_value **result) {
     return emit_rows(e, combiner_of(e->node), result);
 }
 
+static spmx_letters carry_lookup(const spmx_node *node, int operand) {
+    return spmx_lookup_letters(&node->operands[0]->type, &node->operands[1]->type, 0,
+                               spmx_node_is(node, "embedding_bag"),
+                               operand == SPMX_THE_RESULT ? SPMX_ROLE_ROWS : (spmx_lookup_role)operand);
+}
+
 SPMX_REGISTER_OP(
-    embedding_lookup, "embedding_lookup", "table, ids", .type = type_lookup, .expand = expand_lookup,
+    embedding_lookup, "embedding_lookup", "table, ids", .type = type_lookup, .carry = carry_lookup,
+    .expand = expand_lookup,
     .summary = "The table's row for each id: ids of shape S give S + [width]. Id -1 gives zeros. "
                "An f16 or bf16 table gives f32.",
     .sparse_summary = "A sparse table of floats costs the rows that are named, and the result is dense. "
                       "Sparse ids are an error: use embedding_bag.");
 SPMX_REGISTER_OP(
     embedding_bag, "embedding_bag", "table, ids, weights?, combiner: str = \"mean\"", .type = type_bag,
-    .expand = expand_bag,
+    .carry = carry_lookup, .expand = expand_bag,
     .summary = "Combines the table's rows along the last axis of the ids: \"sum\" is the weighted "
                "sum, \"mean\" divides it by the sum of the weights, \"sqrtn\" by the root of the "
                "sum of their squares, and \"max\" takes no weights. Id -1 does not count. An empty "

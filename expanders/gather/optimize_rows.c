@@ -41,10 +41,13 @@ static bool needs_whole_rows(const row_update *u) {
 /* Every copy of a var needs every list's rows from every rank. For a small one, its share of the step's one
  * all-reduce costs less. And the kernel takes a rank's part of a row only as one run of its elements. */
 static bool is_better_dense(const spmx_expansion *e, const row_update *u) {
+    /* With neither of these, Adagrad divides 0 by 0 in the rows that no id names. */
+    bool spares_rows =
+        u->optimizer.rule == SPMX_SGD || (float)u->optimizer.epsilon > 0 || u->optimizer.initial > 0;
     const spmx_value *x = u->x;
     bool has_copies = spmx_mesh_span(e->mesh, spmx_layout_axes(&x->layout)) < e->mesh->size;
     return !u->optimizer.lazy &&
-           ((has_copies && spmx_is_small(&x->type)) ||
+           ((has_copies && spares_rows && spmx_is_small(&x->type)) ||
             (needs_whole_rows(u) && spmx_layout_split_axes(&x->layout, 2, x->type.rank)));
 }
 
@@ -133,7 +136,30 @@ static spmx_status type_rows(const spmx_node *node, spmx_type *result) {
     return SPMX_OK;
 }
 
+/* The lists share the var's letters. Of its own, each list gets one for its first dimension, while they last.
+ */
+static spmx_letters carry_rows(const spmx_node *node, int operand) {
+    const spmx_literal *uses = spmx_node_attribute(node, "uses"), *sizes = spmx_node_attribute(node, "sizes");
+    spmx_letters letters = spmx_carry_leading(node, operand);
+    bool keeps_rows = false;
+    int first = SLOTS + spmx_optimizer_of(node).slot_count, own = SPMX_MAX_RANK + 1;
+    for (int i = 0; i < uses->count; first += (int)sizes->items[i++].integer) {
+        spmx_row_use use = (spmx_row_use)uses->items[i].integer;
+        keeps_rows |= !spmx_row_list_letters(node->operands + first, use, 0).of[0];
+        if (operand < first || operand >= first + sizes->items[i].integer)
+            continue;
+        letters = spmx_row_list_letters(node->operands + first, use, operand - first);
+        for (int d = 0; d < SPMX_MAX_RANK; d++)
+            if (letters.of[d] >= own)
+                letters.of[d] = (int8_t)(letters.of[d] == own && own + i < SPMX_MOST_LETTERS ? own + i : 0);
+    }
+    for (int d = 0; keeps_rows && d < SPMX_MAX_RANK; d++)
+        if (letters.of[d] == 1)
+            letters.of[d] = letters.values = 0;
+    return letters;
+}
+
 SPMX_REGISTER_OP(optimize_rows, ".optimize_rows",
                  "x, rest..., uses: ints, sizes: ints, " SPMX_OPTIMIZER_ATTRIBUTES, .type = type_rows,
-                 .expand = expand_rows);
+                 .carry = carry_rows, .expand = expand_rows);
 SPMX_REGISTER_SPARSE(optimize_rows_of_sparse_ids, ".optimize_rows", expand_rows, .priority = 0);

@@ -127,3 +127,14 @@ spmx_status spmx_emit_rows_by_id(spmx_expansion *e, const spmx_row_list *list, c
     return (table->type.sparse ? spmx_emit_named_sparse_rows : spmx_emit_named_rows)(
         e, table, bags, g->ids->type.sparse ? -1 : g->ids->block.count, g->type.dtype, rows);
 }
+
+spmx_letters spmx_row_list_letters(spmx_node *const *nodes, spmx_row_use use, int member) {
+    static const spmx_lookup_role roles[] = {SPMX_ROLE_TABLE, SPMX_ROLE_ROWS, SPMX_ROLE_IDS,
+                                             SPMX_ROLE_WEIGHTS};
+    /* The table has the same letters as in a lookup, and the rows of the matrix those of the first ids. */
+    enum { INNER = 1, COLUMNS, ROWS = SPMX_MAX_RANK + 1 };
+    static const int8_t product[][2] = {{INNER, COLUMNS}, {ROWS, COLUMNS}, {ROWS, INNER}};
+    if (use == SPMX_USE_PRODUCT)
+        return spmx_matrix_letters(&nodes[member]->type, product[member][0], product[member][1]);
+    return spmx_lookup_letters(&nodes[0]->type, &nodes[2]->type, 0, use != SPMX_USE_LOOKUP, roles[member]);
+}

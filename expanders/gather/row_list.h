@@ -60,4 +60,7 @@ spmx_status spmx_emit_terms(spmx_expansion *e, spmx_row_list list, const spmx_la
 spmx_status spmx_join_lists(spmx_expansion *e, const spmx_row_list *lists, int count, spmx_value *table,
                             bool whole_rows, spmx_halo *halo, spmx_scatter *scatter);
 
+/* The letters of operand `member` of a list whose operands start at `nodes`. */
+spmx_letters spmx_row_list_letters(spmx_node *const *nodes, spmx_row_use use, int member);
+
 #endif

@@ -101,8 +101,15 @@ static spmx_status expand_scatter_add(spmx_expansion *e, spmx_value **result) {
     return emit_addition(e, &scatter, x, result);
 }
 
+static spmx_letters carry_scatter_add(const spmx_node *node, int operand) {
+    return spmx_lookup_letters(&node->type, &node->operands[1]->type, 0, false,
+                               operand < 1    ? SPMX_ROLE_TABLE
+                               : operand == 1 ? SPMX_ROLE_IDS
+                                              : SPMX_ROLE_ROWS);
+}
+
 SPMX_REGISTER_OP(scatter_add, "scatter_add", "x, ids, rows", .type = type_scatter_add,
-                 .expand = expand_scatter_add,
+                 .carry = carry_scatter_add, .expand = expand_scatter_add,
                  .summary = "x with rows[i] added to row ids[i]. Repeats add up, and id -1 adds nothing. In "
                             "`update t = scatter_add(t, ...)` it costs the touched rows only.");
 

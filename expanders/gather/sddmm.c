@@ -126,7 +126,7 @@ static spmx_status expand_sampled(spmx_expansion *e, spmx_value **result) {
 
 SPMX_REGISTER_OP(sampled_matmul, "sampled_matmul",
                  "mask, a, b, transpose_a: bool = false, transpose_b: bool = false", .type = type_sampled,
-                 .expand = expand_whole_product,
+                 .carry = spmx_carry_product, .expand = expand_whole_product,
                  .summary = "mask * (a @ b), which is rewritten to it: an SDDMM.",
                  .sparse_summary = "With a sparse mask, only its entries are computed. A stack of sparse "
                                    "factors makes the whole product first.");

@@ -41,9 +41,14 @@ static spmx_status expand_table_gradient(spmx_expansion *e, spmx_value **result)
     return spmx_emit_table_gradient(e, &list, &e->node->type, result);
 }
 
+static spmx_letters carry_table_gradient(const spmx_node *node, int operand) {
+    return spmx_row_list_letters(node->operands, spmx_use_named(spmx_node_attribute(node, "use")),
+                                 operand == SPMX_THE_RESULT ? 0 : operand);
+}
+
 /* `rows` is the cotangent of an op that read `table` by `ids` and `weights`, in the spmx_row_use `use`. */
 SPMX_REGISTER_OP(table_gradient, ".table_gradient", "table, rows, ids, weights?, use: str",
-                 .type = type_table_gradient, .expand = expand_table_gradient);
+                 .type = type_table_gradient, .carry = carry_table_gradient, .expand = expand_table_gradient);
 SPMX_REGISTER_SPARSE(reverse_gather, ".table_gradient", expand_table_gradient, .priority = 0);
 
 /* The transpose of a transpose is the forward op. */

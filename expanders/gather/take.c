@@ -63,8 +63,17 @@ static spmx_status expand_take(spmx_expansion *e, spmx_value **result) {
     return emit_exchanged(e, g.leading, axis, result);
 }
 
+static spmx_letters carry_take(const spmx_node *node, int operand) {
+    const spmx_type *x = &node->operands[0]->type;
+    int axis = 0;
+    if (spmx_node_axis(node, "axis", x->rank, &axis) != SPMX_OK)
+        return (spmx_letters){0};
+    return spmx_lookup_letters(x, &node->operands[1]->type, axis, false,
+                               operand == SPMX_THE_RESULT ? SPMX_ROLE_ROWS : (spmx_lookup_role)operand);
+}
+
 SPMX_REGISTER_OP(
-    take, "take", "x, ids, axis: int = 0", .type = type_take, .expand = expand_take,
+    take, "take", "x, ids, axis: int = 0", .type = type_take, .carry = carry_take, .expand = expand_take,
     .summary = "The slices of x that the ids name along an axis, as numpy.take gives them, for any dtype. Id "
                "-1 gives zeros, or empty strings.",
     .sparse_summary = "A sparse matrix with ids of rank 1 stays sparse. Others fall back to the dense form.");

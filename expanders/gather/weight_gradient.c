@@ -77,7 +77,13 @@ static spmx_status expand_weight_gradient(spmx_expansion *e, spmx_value **result
     return spmx_emit(e, &kind, &list.use, sizeof list.use, in, in[DIVISORS] ? DIVISORS + 1 : WEIGHTS, result);
 }
 
+static spmx_letters carry_weight_gradient(const spmx_node *node, int operand) {
+    return spmx_row_list_letters(node->operands, spmx_use_named(spmx_node_attribute(node, "use")),
+                                 operand == SPMX_THE_RESULT ? node->operand_count - 1 : operand);
+}
+
 /* The operands are those of `.table_gradient`, but the table may also be one of 8-bit rows. */
 SPMX_REGISTER_OP(weight_gradient, ".weight_gradient", "table, rows, ids, weights, use: str",
-                 .type = type_weight_gradient, .expand = expand_weight_gradient);
+                 .type = type_weight_gradient, .carry = carry_weight_gradient,
+                 .expand = expand_weight_gradient);
 SPMX_REGISTER_SPARSE(dot_rows_by_id, ".weight_gradient", expand_weight_gradient, .priority = 0);

@@ -99,11 +99,13 @@ static const distribution uniform = {describe_uniform, true}, normal = {describe
 
 SPMX_REGISTER_OP(uniform, "uniform", "shape: ints, low: real = 0, high: real = 1, dtype: str = \"f32\"",
                  .type = type_draw, .expand = expand_draw, .config = &uniform, .random = true,
+                 .carry = spmx_carry_trailing,
                  .summary = "Random floats or integers, uniform in [low, high) and new in each step.");
 SPMX_REGISTER_OP(normal, "normal", "shape: ints, mean: real = 0, deviation: real = 1, dtype: str = \"f32\"",
                  .type = type_draw, .expand = expand_draw, .config = &normal, .random = true,
+                 .carry = spmx_carry_trailing,
                  .summary = "Random floats from a normal distribution, new in each step.");
 SPMX_REGISTER_OP(glorot, "glorot", "shape: ints, dtype: str = \"f32\"", .type = type_draw,
-                 .expand = expand_draw, .config = &glorot, .random = true,
+                 .expand = expand_draw, .config = &glorot, .random = true, .carry = spmx_carry_trailing,
                  .summary = "Random weights, uniform within sqrt(6 / (rows + columns)) of 0. Dimensions "
                             "before the last two are batches.");

@@ -5,7 +5,7 @@
 #include "expanders/random/draw.h"
 
 #include "core/random.h"
-#include "expanders/sparse/sparse.h"
+#include "expanders/gather/id_maps.h"
 
 /* Rows shorter than SHORTEST_RUN would leave most lanes idle, so their elements go one by one. */
 enum { QUEUED_RUNS = 256, SHORTEST_RUN = 6 };
@@ -14,6 +14,7 @@ typedef struct draw_params {
     spmx_random how;
     uint64_t key; /* of the seed and the stream */
     int64_t head; /* the first coordinate of a sparse stack of one that is part of a larger stack, or -1 */
+    spmx_id_maps maps; /* to the caller's coordinates, if the result is in an inner order */
 } draw_params;
 
 /* Runs of equal length that follow one another in the output, and wait for one call of the kernel. */
@@ -38,7 +39,7 @@ static void flush(run_queue *q) {
     if (!q->job.runs)
         return;
     q->job.to = (char *)call->out->values + offset;
-    q->job.from = call->input_count ? (const char *)call->in[0]->values + offset : NULL;
+    q->job.from = q->job.distribution == SPMX_DROPOUT ? (const char *)call->in[0]->values + offset : NULL;
     call->kernels->random[call->out->dtype](&q->job);
     q->first += q->job.runs * q->job.length;
     q->job.runs = 0;
@@ -46,6 +47,15 @@ static void flush(run_queue *q) {
 
 static uint64_t step_key(const spmx_call *call) {
     return spmx_draw(((const draw_params *)call->params)->key, (uint64_t)call->step_number);
+}
+
+/* Goes on hashing the coordinates of a row, from dimension `first` up to `end`. */
+static inline uint64_t row_key(const spmx_call *call, uint64_t key, const int64_t *coords, int first,
+                               int end) {
+    const spmx_id_maps *maps = &((const draw_params *)call->params)->maps;
+    for (int d = first; d < end; d++)
+        key = spmx_row_key(key, &(int64_t){spmx_mapped_coord(call, maps, d, coords[d])}, 1);
+    return key;
 }
 
 /* The only place where a global column enters. The run does not cross a multiple of 2^32. */
@@ -69,15 +79,17 @@ static void draw_elements(void *context, int64_t task, int thread) {
     for (int64_t d = rows.rank - 1, index = first / width; d >= 0; index /= rows.extent[d--])
         coords[d] = rows.offset[d] + index % rows.extent[d];
     uint64_t key = step_key(call);
+    const spmx_id_maps *maps = &((const draw_params *)call->params)->maps;
+    bool singly = width < SHORTEST_RUN || maps->after[rows.rank];
     run_queue q;
     begin(&q, call, first);
     for (int64_t column = start + first % width; left; column = start, spmx_box_next(&rows, coords)) {
-        uint64_t row = spmx_row_key(key, coords, rows.rank);
+        uint64_t row = row_key(call, key, coords, 0, rows.rank);
         int64_t end = spmx_min(start + width, column + left);
         left -= end - column;
         for (int64_t length; column < end; column += length) {
-            length = width < SHORTEST_RUN ? 1 : spmx_min(end - 1, column | UINT32_MAX) - column + 1;
-            add_run(&q, row, column, length);
+            length = singly ? 1 : spmx_min(end - 1, column | UINT32_MAX) - column + 1;
+            add_run(&q, row, spmx_mapped_coord(call, maps, rows.rank, column), length);
         }
     }
     flush(&q);
@@ -103,17 +115,32 @@ static inline void add_entries(run_queue *q, uint64_t row, const int64_t *column
     }
 }
 
+static void add_renumbered_entries(run_queue *q, uint64_t row, int64_t first, int64_t end) {
+    const spmx_call *call = q->call;
+    int64_t columns[QUEUED_RUNS];
+    for (int64_t count; (count = spmx_min(end - first, QUEUED_RUNS)); first += count) {
+        for (int64_t i = 0; i < count; i++)
+            columns[i] =
+                spmx_mapped_column(call, &((const draw_params *)call->params)->maps, call->out, first + i);
+        add_entries(q, row, columns, count);
+    }
+}
+
 static void draw_entries(spmx_call *call, int64_t first, int64_t last) {
     const spmx_block *out = call->out;
     uint64_t key = step_key(call);
     run_queue q;
     int64_t head = ((const draw_params *)call->params)->head;
+    const spmx_id_maps *maps = &((const draw_params *)call->params)->maps;
     int known = head >= 0;
     key = spmx_row_key(key, &head, known);
     begin(&q, call, out->row_start[first]);
     for (int64_t r = first; r < last; r++) {
-        uint64_t row = spmx_row_key(key, spmx_row_coords(out, r) + known, out->rank - 1 - known);
-        add_entries(&q, row, out->columns + out->row_start[r], out->row_start[r + 1] - out->row_start[r]);
+        uint64_t row = row_key(call, key, spmx_row_coords(out, r), known, out->rank - 1);
+        if (maps->after[out->rank - 1])
+            add_renumbered_entries(&q, row, out->row_start[r], out->row_start[r + 1]);
+        else
+            add_entries(&q, row, out->columns + out->row_start[r], out->row_start[r + 1] - out->row_start[r]);
     }
     flush(&q);
 }
@@ -130,7 +157,10 @@ spmx_status spmx_emit_draw(spmx_expansion *e, spmx_random how, spmx_value *opera
     static const spmx_step_kind drawing = {"draw", run_draw, SPMX_VARIES};
     static const spmx_step_kind dropping = {"drop", run_draw, SPMX_VARIES | SPMX_IN_PLACE};
     const spmx_literal *head = spmx_node_attribute(e->node, "head"); /* See expanders/rewrites/heads.c. */
-    draw_params params = {how, spmx_stream_key(e), head ? head->integer : -1};
-    return spmx_emit(e, operand ? &dropping : &drawing, &params, sizeof params, &operand, operand != NULL,
-                     result);
+    draw_params params = {how, spmx_stream_key(e), .head = head ? head->integer : -1};
+    spmx_value *inputs[1 + SPMX_MOST_ID_MAPS] = {operand};
+    int count = operand != NULL;
+    SPMX_TRY(spmx_emit_id_maps(e, operand ? operand : *result, &e->node->ordering, false, &params.maps,
+                               inputs, &count));
+    return spmx_emit(e, operand ? &dropping : &drawing, &params, sizeof params, inputs, count, result);
 }

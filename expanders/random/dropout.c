@@ -40,7 +40,7 @@ static spmx_status drop_nothing(spmx_nodes *nodes, spmx_node *node) {
 }
 
 SPMX_REGISTER_OP(dropout, "dropout", "x, rate: real", .type = type_dropout, .expand = expand_dropout,
-                 .random = true,
+                 .random = true, .carry = spmx_carry_trailing,
                  .summary = "Zeroes each element with the chance `rate`, and divides the rest by 1 - rate.",
                  .sparse_summary = "Keeps the pattern, and gives the values of the dense form.");
 SPMX_REGISTER_SPARSE(dropout_entries, "dropout", expand_dropout, .priority = 0);

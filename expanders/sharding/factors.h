@@ -19,4 +19,12 @@ typedef struct spmx_factor_map {
 spmx_status spmx_align(spmx_expansion *e, spmx_value **operands, const spmx_factor_map *maps, int count,
                        const spmx_type *result, const spmx_factor_map *result_map, spmx_layout *layout);
 
+/* For an op whose factors may all be renumbered. */
+static inline spmx_letters spmx_letters_of_factors(spmx_factor_map map) {
+    spmx_letters letters = {0};
+    for (int d = 0; d < SPMX_MAX_RANK; d++)
+        letters.of[d] = (int8_t)(map.of[d] == SPMX_WHOLE ? 0 : map.of[d] + 1);
+    return letters;
+}
+
 #endif

@@ -105,6 +105,6 @@ static spmx_status expand_at_entries(spmx_expansion *e, spmx_value **result) {
 
 /* The result has the pattern of the sparse `mask`, and there the values of `x`, which is dense and broadcasts
  * to the mask, or is sparse with the mask's shape and is 0 where it has no entry. */
-SPMX_REGISTER_OP(at_entries, ".at_entries", "mask, x", .type = type_at_entries);
+SPMX_REGISTER_OP(at_entries, ".at_entries", "mask, x", .type = type_at_entries, .carry = spmx_carry_trailing);
 SPMX_REGISTER_SPARSE(at_entries, ".at_entries", expand_at_entries, .priority = 0);
 SPMX_REGISTER_GRADIENT(at_entries, ".at_entries", "d_mask = 0; d_x = d_result");

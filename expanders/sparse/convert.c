@@ -69,14 +69,15 @@ static spmx_status expand_to_itself(spmx_expansion *e, spmx_value **result) {
     return SPMX_OK;
 }
 
-SPMX_REGISTER_OP(to_dense, "to_dense", "x", .type = to_dense_type, .expand = expand_to_itself,
+SPMX_REGISTER_OP(to_dense, "to_dense", "x", .type = to_dense_type, .carry = spmx_carry_trailing,
+                 .expand = expand_to_itself,
                  .summary = "The dense form of x, with zeros or empty strings in its absent entries.",
                  .sparse_summary = "No warning, and allowed under --no-densify.");
 SPMX_REGISTER_SPARSE(scatter_entries, "to_dense", expand_to_dense, .priority = 0);
 SPMX_REGISTER_GRADIENT(to_dense, "to_dense", "d_x = d_result");
 
 /* to_dense, for a gradient: see expanders/rewrites/cotangents.c. */
-SPMX_REGISTER_OP(spread, ".spread", "x", .type = to_dense_type);
+SPMX_REGISTER_OP(spread, ".spread", "x", .type = to_dense_type, .carry = spmx_carry_trailing);
 SPMX_REGISTER_SPARSE(spread_entries, ".spread", expand_to_dense, .priority = 0);
 SPMX_REGISTER_GRADIENT(spread, ".spread", "d_x = d_result");
 
@@ -131,7 +132,8 @@ static spmx_status expand_to_sparse(spmx_expansion *e, spmx_value **result) {
     return SPMX_EMIT_PLAIN(e, &kind, result, x);
 }
 
-SPMX_REGISTER_OP(to_sparse, "to_sparse", "x", .type = to_sparse_type, .expand = expand_to_sparse,
+SPMX_REGISTER_OP(to_sparse, "to_sparse", "x", .type = to_sparse_type, .carry = spmx_carry_trailing,
+                 .expand = expand_to_sparse,
                  .summary = "A sparse tensor that stores the non-zeros of x, or its non-empty strings.",
                  .sparse_summary = "Drops the stored zeros.");
 SPMX_REGISTER_SPARSE(drop_zeros, "to_sparse", expand_to_sparse, .priority = 0);
@@ -153,7 +155,8 @@ static spmx_status expand_pattern(spmx_expansion *e, spmx_value **result) {
     return spmx_emit_filled(e, e->operands[0], 1, result);
 }
 
-SPMX_REGISTER_OP(pattern, "pattern", "x", .type = pattern_type, .expand = expand_pattern,
+SPMX_REGISTER_OP(pattern, "pattern", "x", .type = pattern_type, .carry = spmx_carry_trailing,
+                 .expand = expand_pattern,
                  .summary = "1 at each stored entry of the sparse tensor x, in its dtype, as in ids + 100 * "
                             "pattern(ids) or pattern(a + transpose(a)).",
                  .sparse_summary = "Keeps the pattern, stored zeros included.");
@@ -188,5 +191,10 @@ static spmx_status expand_eye(spmx_expansion *e, spmx_value **result) {
     return spmx_emit(e, &kind, NULL, 0, NULL, 0, result);
 }
 
-SPMX_REGISTER_OP(eye, "eye", "n: int, dtype: str = \"f32\"", .type = eye_type, .expand = expand_eye,
-                 .summary = "The n by n identity, as a sparse matrix.");
+static spmx_letters carry_diagonal(const spmx_node *node, int operand) {
+    (void)node, (void)operand;
+    return (spmx_letters){.of = {1, 1}};
+}
+
+SPMX_REGISTER_OP(eye, "eye", "n: int, dtype: str = \"f32\"", .type = eye_type, .carry = carry_diagonal,
+                 .expand = expand_eye, .summary = "The n by n identity, as a sparse matrix.");

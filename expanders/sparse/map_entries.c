@@ -61,5 +61,6 @@ static spmx_status expand_map_entries(spmx_expansion *e, spmx_value **result) {
 }
 
 /* The last operand is the mask, and the others are like `x` of .at_entries. */
-SPMX_REGISTER_OP(map_entries, ".map_entries", "inputs..., links: str", .type = spmx_type_chain);
+SPMX_REGISTER_OP(map_entries, ".map_entries", "inputs..., links: str", .type = spmx_type_chain,
+                 .carry = spmx_carry_trailing);
 SPMX_REGISTER_SPARSE(map_entries, ".map_entries", expand_map_entries, .priority = 0);

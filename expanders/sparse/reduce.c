@@ -224,7 +224,8 @@ static const spmx_step_kind softmax_step = {"sparse_softmax", softmax_entries, S
                             row_sums_step = {"row sums", sum_rows, SPMX_SHARED};
 
 SPMX_REGISTER_OP(
-    sparse_softmax, "sparse_softmax", "x", .type = softmax_type, .expand = expand_dense_softmax,
+    sparse_softmax, "sparse_softmax", "x", .type = softmax_type, .carry = spmx_carry_trailing,
+    .expand = expand_dense_softmax,
     .summary =
         "Softmax over the stored entries of each row, along the last axis. Of a dense tensor it is softmax.",
     .sparse_summary = "Keeps the pattern; absent entries take no share, and an empty row stays empty.");
@@ -233,13 +234,14 @@ SPMX_REGISTER_GRADIENT(sparse_softmax, "sparse_softmax", "", .rule = pull_back_s
 
 /* Each entry of a sparse tensor becomes the sum of its row. Unlike reduce_sum, it spends nothing on empty
  * rows. */
-SPMX_REGISTER_OP(row_sums, ".row_sums", "x", .type = softmax_type);
+SPMX_REGISTER_OP(row_sums, ".row_sums", "x", .type = softmax_type, .carry = spmx_carry_trailing);
 SPMX_REGISTER_SPARSE(row_sums, ".row_sums", expand_by_rows, .config = &row_sums_step);
 SPMX_REGISTER_GRADIENT(row_sums, ".row_sums", "d_x = _row_sums(d_result)");
 
 /* The gradient of a sparse softmax, from its result `y` and that one's cotangent `d`. It has the pattern of
  * `y`. */
-SPMX_REGISTER_OP(softmax_gradient, ".softmax_gradient", "y, d", .type = softmax_type);
+SPMX_REGISTER_OP(softmax_gradient, ".softmax_gradient", "y, d", .type = softmax_type,
+                 .carry = spmx_carry_trailing);
 SPMX_REGISTER_SPARSE(softmax_gradient, ".softmax_gradient", expand_by_rows, .config = &row_sums_step);
 SPMX_REGISTER_GRADIENT(softmax_gradient, ".softmax_gradient",
                        "d_y = d_result * (d - _row_sums(d * y)) - d * _row_sums(d_result * y); d_d = "

@@ -103,5 +103,21 @@ static spmx_status expand_regroup(spmx_expansion *e, spmx_value **result) {
     return SPMX_EMIT(e, &kind, &g, result, x);
 }
 
-SPMX_REGISTER_OP(regroup, ".regroup", "x, rank: int, groups: ints, same: ints", .type = type_regroup);
+/* Dimensions that are flattened into one keep the caller's numbering, and so do those on their diagonals. */
+static spmx_letters carry_regroup(const spmx_node *node, int operand) {
+    spmx_type type;
+    const spmx_type *x = &node->operands[0]->type;
+    grouping g = grouping_of(node, &type);
+    spmx_letters letters = {0};
+    bool flattened[SPMX_MAX_RANK] = {0};
+    for (int d = 0; d < x->rank; d++)
+        flattened[g.same[d]] |= g.group[d] >= 0 && type.shape[g.group[d]] != x->shape[d];
+    for (int d = 0; d < x->rank; d++)
+        if (!flattened[g.same[d]] && x->shape[d] > 1 && (operand != SPMX_THE_RESULT || g.group[d] >= 0))
+            letters.of[operand == SPMX_THE_RESULT ? g.group[d] : d] = (int8_t)(g.same[d] + 1);
+    return letters;
+}
+
+SPMX_REGISTER_OP(regroup, ".regroup", "x, rank: int, groups: ints, same: ints", .type = type_regroup,
+                 .carry = carry_regroup);
 SPMX_REGISTER_SPARSE(regroup_entries, ".regroup", expand_regroup, .priority = 0);

@@ -59,6 +59,8 @@ typedef struct spmx_op {
     /* The dtype for an operand that is a number, if it is not that of the first tensor. That operand and
      * the numbers after it are still NULL. */
     spmx_dtype (*number_dtype)(const spmx_node *node, int operand);
+    /* Which dimensions of an operand, or of the result, may be renumbered together. */
+    struct spmx_letters (*carry)(const spmx_node *node, int operand);
 } spmx_op;
 
 /* How `grad` passes through an op. `formulas` has one for each tensor parameter, parted by semicolons:

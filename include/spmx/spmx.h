@@ -289,6 +289,10 @@ typedef enum spmx_exchange_strategy {
     SPMX_EXCHANGE_MIXED = 4   /* the mix of pull and push that moves the fewest rows */
 } spmx_exchange_strategy;
 
+/* Whether constant sparse matrices are renumbered, so that neighbours share a rank and a cache. A caller
+ * never sees that numbering. */
+typedef enum spmx_reorder { SPMX_REORDER_AUTO, SPMX_REORDER_ALWAYS, SPMX_REORDER_NEVER } spmx_reorder;
+
 typedef struct spmx_compile_options {
     size_t struct_size;
     const spmx_binding *bindings; /* a name may come in several, each setting different members */
@@ -307,6 +311,11 @@ typedef struct spmx_compile_options {
     /* The float inputs by which spmx_instance_backward differentiates the outputs. */
     const char *const *gradients;
     int gradient_count;
+    spmx_reorder reorder;
+    int64_t expected_steps; /* in all, against which work that is done once is weighed; 0 counts as 1 */
+    /* Results go back to the caller's numbering only when they are asked for, and not in every run. That
+     * makes spmx_instance_result collective. */
+    bool lazy_results;
 } spmx_compile_options;
 
 /* Collective. Loads the sources, and computes what depends on constants alone. The graph may be destroyed
@@ -404,7 +413,8 @@ SPMX_API spmx_status spmx_instance_set_step(spmx_instance *instance, int64_t ste
  * answer, so they can leave a loop of runs together. */
 SPMX_API bool spmx_instance_should_stop(const spmx_instance *instance);
 /* A result of the last run, which lasts until the instance next runs, loads or makes a buffer. That of a
- * var is a snapshot, as from spmx_variable_read, and can be had before the first run too. */
+ * var is a snapshot, as from spmx_variable_read, and can be had before the first run too. It is collective
+ * only under the compile option `lazy_results`. */
 SPMX_API spmx_status spmx_instance_result(spmx_instance *instance, int index, const spmx_tensor **result);
 /* Collective. The backward pass of the last run, whose values it uses without computing them again; what the
  * arguments hold must not have changed since. `cotangents` has, for each result, a loss's gradient by it, or

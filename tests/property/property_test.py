@@ -156,6 +156,7 @@ def check(spmx: Path, seed: int, large: bool, smooth: bool, only: list[str] | No
     command = ["mpirun", "-n", str(math.prod(mesh.values())), str(spmx), "run"]
     command += ["--mesh", ",".join(f"{axis}={size}" for axis, size in mesh.items())]
     command += ["--threads", str(1 + seed % 2)] + ["--exchange", exchange] * bool(exchange)
+    command += ["--reorder", "always" if seed % 3 else "auto"]
     command += ["--no-densify"] * (not falls_back) + write_job(folder, program, history[0])
     (folder / "command").write_text(shlex.join(command) + "\n")
     found = faults(folder, command, program, history)

@@ -12,3 +12,5 @@ tests_runtime_library_mpi_test_SOURCES += tests/runtime/arguments.c tests/runtim
 tests_runtime_limits_mpi_test_SOURCES = tests/runtime/limits_mpi_test.c $(runtime_model)
 tests_runtime_limits_mpi_test_LDFLAGS = -Wl,--wrap=fopen
 tests_runtime_threads_mpi_test_SOURCES = tests/runtime/threads_mpi_test.c $(runtime_client)
+check_PROGRAMS += tests/runtime/reorder_mpi_test
+tests_runtime_reorder_mpi_test_SOURCES = tests/runtime/reorder_mpi_test.c $(runtime_client)

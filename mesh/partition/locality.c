@@ -1,0 +1,62 @@
+/* The order within a part of a mesh-like graph. A breadth-first order keeps neighbours within a level of one
+ * another, but the levels of a large mesh do not fit in a cache. So the vertices are then grouped into
+ * compact tiles that do, and the tiles follow the breadth-first order. */
+#include "mesh/partition/phases.h"
+
+#include <string.h>
+
+enum { TILE = 2048 };
+
+typedef struct search {
+    const spmx_adjacency *graph;
+    uint8_t *visited;
+    uint32_t *sequence;
+    int64_t count;
+} search;
+
+/* Appends at most `most` vertices that have not been visited, breadth first from `origin`. */
+static void visit_from(search *s, uint32_t origin, int64_t most) {
+    int64_t next = s->count, end = s->count + most;
+    s->visited[s->sequence[s->count++] = origin] = true;
+    for (; next < s->count; next++)
+        for (int64_t e = s->graph->start[s->sequence[next]]; e < s->graph->start[s->sequence[next] + 1];
+             e++) {
+            uint32_t v = s->graph->neighbours[e];
+            if (s->count == end)
+                return;
+            if (!s->visited[v])
+                s->visited[s->sequence[s->count++] = v] = true;
+        }
+}
+
+/* Each component is searched twice: the first search ends at its rim, where the second starts. */
+static void list_by_levels(search *s) {
+    int64_t count = s->graph->vertices.count;
+    for (int64_t v = 0; v < count; v++) {
+        int64_t first = s->count;
+        if (s->visited[v])
+            continue;
+        visit_from(s, (uint32_t)v, count);
+        uint32_t rim = s->sequence[s->count - 1];
+        while (s->count > first)
+            s->visited[s->sequence[--s->count]] = false;
+        visit_from(s, rim, count);
+    }
+}
+
+spmx_status spmx_list_by_locality(const spmx_adjacency *graph, uint32_t *sequence) {
+    int64_t count = graph->vertices.count;
+    search levels = {.graph = graph}, tiles = {graph, .sequence = sequence};
+    spmx_status status = SPMX_OK;
+    SPMX_TRY_DONE(SPMX_NEW(levels.sequence, count));
+    SPMX_TRY_DONE(SPMX_NEW(levels.visited, count));
+    list_by_levels(&levels);
+    tiles.visited = memset(levels.visited, 0, (size_t)count);
+    for (int64_t i = 0; i < count; i++)
+        if (!tiles.visited[levels.sequence[i]])
+            visit_from(&tiles, levels.sequence[i], TILE);
+done:
+    spmx_free(levels.sequence);
+    spmx_free(levels.visited);
+    return status;
+}

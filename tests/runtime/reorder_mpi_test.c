@@ -1,0 +1,104 @@
+/* Each call on variables and results gives the same for a function that is reordered as for one that is not.
+ * The values are small integers, so sums are exact in any order. */
+#include "runtime/function.h"
+#include "runtime/variable.h"
+#include "tests/runtime/client.h"
+
+enum { N = 53, TWINS = 2 };
+
+static const char stepping[] = "const a: sparse f64[n, n]\n"
+                               "var h: f64[n, w]\n"
+                               "y = a @ h\n"
+                               "update h = floormod(y, 7)\n"
+                               "output y, h\n";
+
+static program open_stepping(spmx_reorder reorder, bool lazy) {
+    spmx_tensor *a = known_matrix(SPARSE(N, N), 1, "x, _"), *h = known_matrix(MATRIX(N, 3), 2, "x, _");
+    spmx_binding bindings[] = {{"a", .tensor = a}, {"h", .tensor = h}};
+    spmx_graph *graph = NULL;
+    program p = {0};
+    assert_ok(spmx_graph_parse(stepping, strlen(stepping), "stepping", &graph));
+    assert_ok(spmx_compile(context, graph,
+                           OPTIONS(compile, bindings, 2, .reorder = reorder, .lazy_results = lazy),
+                           &p.function));
+    assert_ok(spmx_instance_create(p.function, NULL, &p.instance));
+    assert_int_equal(p.function->order_count, reorder == SPMX_REORDER_ALWAYS);
+    spmx_graph_destroy(graph);
+    spmx_tensor_release(a);
+    spmx_tensor_release(h);
+    return p;
+}
+
+static void assert_same(const spmx_tensor *got, const spmx_tensor *wanted) {
+    spmx_tensor *whole = NULL;
+    assert_ok(spmx_tensor_copy(wanted, OPTIONS(tensor, .layout = "_, _"), &whole));
+    assert_elements(got, element_of(spmx_tensor_block(whole), i, j));
+    spmx_tensor_release(whole);
+}
+
+static void run_and_compare(const program *twins) {
+    const spmx_port *port = NULL;
+    for (int t = 0; t < TWINS; t++)
+        assert_ok(spmx_instance_run(twins[t].instance));
+    for (int r = 0; r < spmx_function_count(twins->function, SPMX_RESULT); r++) {
+        const spmx_block *block = spmx_tensor_block(result_of(twins[1], r));
+        assert_same(result_of(twins[1], r), result_of(twins[0], r));
+        assert_ok(spmx_function_port(twins[1].function, SPMX_RESULT, r, &port));
+        assert_int_equal(port->offset[0], block->offset[0]);
+        assert_int_equal(port->extent[0], block->extent[0]);
+    }
+}
+
+static void check_calls(bool lazy) {
+    program twins[TWINS] = {open_stepping(SPMX_REORDER_NEVER, false),
+                            open_stepping(SPMX_REORDER_ALWAYS, lazy)},
+            readers[TWINS];
+    spmx_variable *h[TWINS];
+    spmx_tensor *read[TWINS], *amount = known_matrix(MATRIX(N, 3), 5, "_, x"),
+                              *wider = known_matrix(MATRIX(N, 5), 6, "x, _");
+    for (int t = 0; t < TWINS; t++)
+        assert_ok(spmx_function_variable(twins[t].function, 0, &h[t]));
+    assert_int_equal(spmx_is_reordered(&spmx_variable_tensor(h[1])->ordering), lazy);
+    assert_same(result_of(twins[1], 1), result_of(twins[0], 1));
+    run_and_compare(twins);
+    for (int t = 0; t < TWINS; t++)
+        assert_ok(spmx_variable_read(h[t], &read[t]));
+    run_and_compare(twins);
+    assert_same(read[1], read[0]);
+    for (int t = 0; t < TWINS; t++)
+        assert_ok(spmx_variable_add(h[t], amount));
+    run_and_compare(twins);
+    for (int t = 0; t < TWINS; t++)
+        readers[t] = open_program("var h: f64[n, w]\nupdate h += 1\ny = 2 * h\noutput y",
+                                  BINDINGS({"h", .variable = h[t]}));
+    for (int round = 0; round < 2; round++) {
+        run_and_compare(readers);
+        run_and_compare(twins);
+    }
+    for (int t = 0; t < TWINS; t++)
+        assert_ok(spmx_variable_assign(h[t], wider, false));
+    run_and_compare(twins);
+    for (int t = 0; t < TWINS; t++) {
+        spmx_tensor_release(read[t]);
+        close_program(readers[t]);
+        close_program(twins[t]);
+    }
+    spmx_tensor_release(amount);
+    spmx_tensor_release(wider);
+}
+
+static void results_in_every_run(void **state) {
+    (void)state;
+    check_calls(false);
+}
+
+static void results_when_asked(void **state) {
+    (void)state;
+    check_calls(true);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {test_with_context(results_in_every_run),
+                                       test_with_context(results_when_asked)};
+    return run_on_ranks(tests);
+}
