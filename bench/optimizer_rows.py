@@ -6,7 +6,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import numpy as np
 
 # Each step draws new ids, so that no row is in a cache from the step before.
 PROGRAM = """var table: f32[n, 32] on [x, _] = 0.5
@@ -28,8 +31,23 @@ def measure(folder: Path, ranks: int, size: int) -> float:
         "--threads=1",
     ]
     command += [f"{folder}/train.spmx", f"--dim=n={size}", f"--steps={STEPS}", f"--stats={folder}/stats.json"]
-    subprocess.run(command, check=True)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return float(statistics.median(json.loads((folder / "stats.json").read_text())["step_seconds"]))
+
+
+def time_reading(size: int) -> float:
+    """What the machine takes to read as many rows. A step reaches a row three times: it reads it, and then
+    changes it and its slot. In a virtual machine, translating addresses can cost more in a larger table."""
+    table, random, seconds = np.ones((size, 32), np.float32), np.random.default_rng(0), []
+    for ids in random.integers(size, size=(STEPS // 10, 4096)):
+        start = time.perf_counter()
+        table.take(ids, axis=0)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def report(what: str, small: float, large: float) -> None:
+    print(f"{what}: {small * 1e6:.1f} us, then {large * 1e6:.1f} us: {large / small:.2f} times")
 
 
 def main() -> int:
@@ -40,7 +58,8 @@ def main() -> int:
             runs = [[measure(Path(name), ranks, size) for size in SIZES] for _ in range(REPEATS)]
             small, large = (statistics.median(times) for times in zip(*runs, strict=True))
             worst = max(worst, large / small)
-            print(f"-n {ranks}: {small * 1e6:.1f} us, then {large * 1e6:.1f} us: {large / small:.2f} times")
+            report(f"-n {ranks}", small, large)
+    report("NumPy's take of the rows", *map(time_reading, SIZES))
     return 0 if worst <= MOST else 1
 
 
