@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static spmx_status check_output_name(const spmx_graph *graph, const char *program, const char *option,
                                      const char *name) {
@@ -18,10 +20,27 @@ static spmx_status check_output_name(const spmx_graph *graph, const char *progra
                      *known ? known : "none");
 }
 
+/* For a rank other than 0. Some launchers give all ranks the standard input, and mpirun does not. */
+static spmx_status check_program_arrived(const spmx_graph *graph, const char *program) {
+    struct stat file, input;
+    size_t size = 0;
+    if (stat(program, &file) != 0 || fstat(STDIN_FILENO, &input) != 0 || file.st_dev != input.st_dev ||
+        file.st_ino != input.st_ino)
+        return SPMX_OK;
+    SPMX_TRY(spmx_graph_print(graph, NULL, 0, &size));
+    return size ? SPMX_OK
+                : spmx_fail(
+                      SPMX_INVALID,
+                      "%s: only rank 0 gets the standard input; put the program in a file that all ranks see",
+                      program);
+}
+
 spmx_status spmx_cli_read_program(spmx_cli_job *job, spmx_graph **graph) {
     const spmx_cli_options *options = &job->options;
     spmx_cli_note_activity("reading", options->operands[0]);
     spmx_status status = spmx_graph_read(options->operands[0], graph);
+    if (status == SPMX_OK && !job->leads)
+        status = check_program_arrived(*graph, options->operands[0]);
     /* The message names this rank. It is shown only if rank 0 has not failed too. */
     if (status != SPMX_OK && !job->leads)
         spmx_fail(status, "on rank %d: %s", spmx_context_rank(job->context), spmx_error_message());

@@ -73,6 +73,10 @@ void spmx_cli_print_scalar(const spmx_cli_scalar *scalar, int most_digits, char 
         return;
     }
     bool wide = scalar->dtype == SPMX_F64;
+    if (real == trunc(real) && fabs(real) <= (wide ? 0x1p53 : 0x1p24)) { /* perhaps a count */
+        snprintf(text, SPMX_CLI_NUMBER_SIZE, "%.0f", real);
+        return;
+    }
     for (int digits = wide ? 15 : 6;; digits++) {
         snprintf(text, SPMX_CLI_NUMBER_SIZE, "%.*g", digits < most_digits ? digits : most_digits, real);
         if (digits >= most_digits || (wide ? strtod(text, NULL) : strtof(text, NULL)) == real)

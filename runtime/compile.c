@@ -308,9 +308,10 @@ static spmx_status report_fallbacks(spmx_function *function, const spmx_plan *pl
         const char *name = spmx_node_name(choice->node), *hint = choice->node->op->fallback_hint;
         spmx_context_warn(function->context,
                           "%s:%s: %s has no sparse form for these operands, so it makes them "
-                          "dense: %.0f bytes%s%s",
+                          "dense: %s%s%s",
                           function->graph->file, spmx_place_text(choice->node->line, choice->node->site).text,
-                          name, choice->densified_bytes, hint ? "; " : "", hint ? hint : "");
+                          name, spmx_bytes_text(choice->densified_bytes).text, hint ? "; " : "",
+                          hint ? hint : "");
         bool listed = false;
         for (int other = 0; other < function->densified_count; other++)
             listed |= function->densified[other] == name;

@@ -33,11 +33,11 @@ void spmx_warn_of_fill_in(const spmx_function *function, const spmx_plan *plan) 
         reported = step->source;
         const char *name = spmx_node_name(reported);
         spmx_context_warn(function->context,
-                          "%s:%s: %s makes a dense %s, in the shape of a sparse operand: %.0f bytes; "
+                          "%s:%s: %s makes a dense %s, in the shape of a sparse operand: %s; "
                           "pattern(s) * (...) computes only the entries of s",
                           function->graph->file, spmx_place_text(reported->line, reported->site).text,
                           *name == '.' ? "this line or its gradient" : name,
                           spmx_type_text(&step->output->type).text,
-                          spmx_type_dense_bytes(&step->output->type));
+                          spmx_bytes_text(spmx_type_dense_bytes(&step->output->type)).text);
     }
 }

@@ -22,8 +22,11 @@ typedef struct digest {
     sample first[2 * SHOWN];
 } digest;
 
+/* A whole number may be a count, so it gets all its digits, as far as its dtype holds every such number. */
 static void print_number(char *text, size_t capacity, spmx_dtype dtype, long double value) {
-    snprintf(text, capacity, spmx_dtype_is_integer(dtype) ? "%.0Lf" : "%.6Lg", isnan(value) ? NAN : value);
+    bool is_whole = spmx_dtype_is_integer(dtype) ||
+                    (value == truncl(value) && fabsl(value) <= (dtype == SPMX_F64 ? 0x1p53 : 0x1p24));
+    snprintf(text, capacity, is_whole ? "%.0Lf" : "%.6Lg", isnan(value) ? NAN : value);
 }
 
 static long double number_at(const spmx_block *block, int64_t i) {
@@ -96,12 +99,12 @@ static void merge(digest *into, const digest *d) {
 
 static spmx_label range_text(spmx_dtype dtype, const digest *d) {
     spmx_label line = {""};
-    char least[SHOWN_BYTES], most[SHOWN_BYTES];
+    char least[SHOWN_BYTES], most[SHOWN_BYTES], mean[SHOWN_BYTES];
     if (dtype != SPMX_STR && d->count > 1 && d->count > d->nans) {
         print_number(least, sizeof least, dtype, d->least);
         print_number(most, sizeof most, dtype, d->most);
-        spmx_label_add(&line, ", min %s, max %s, mean %.6g", least, most,
-                       d->sum / (double)(d->count - d->nans));
+        print_number(mean, sizeof mean, SPMX_F64, d->sum / (double)(d->count - d->nans));
+        spmx_label_add(&line, ", min %s, max %s, mean %s", least, most, mean);
     }
     if (d->nans && d->count > 1)
         spmx_label_add(&line, ", %" PRId64 " NaN", d->nans);
