@@ -60,12 +60,13 @@ static bool is_in_checkpoint(const search *s, const char *checkpoint) {
 }
 
 /* A file's name may hold colons too, so each colon is tried as the start of a key. A generator's name has no
- * dot. */
+ * dot, and no format follows it. */
 static bool address_is_report(const search *s, const char *address) {
     char path[PATH_MAX];
     for (size_t length = strcspn(address, ":");; length += 1 + strcspn(address + length + 1, ":")) {
         snprintf(path, sizeof path, "%.*s", (int)length, address);
-        if ((strchr(path, '.') && is_report(s, path)) || is_in_checkpoint(s, path))
+        if (((strchr(path, '.') || strcasestr(address, "format=")) && is_report(s, path)) ||
+            is_in_checkpoint(s, path))
             return true;
         if (!address[length])
             return false;

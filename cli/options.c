@@ -214,6 +214,7 @@ static const option_rule rules[] = {
     {"trace", "FILE.json", read_text, AT(trace), RUN, "write a timeline of all ranks, for Perfetto", false},
     {"ranks", "P", read_ranks, AT(ranks), SPMX_CLI_EXPLAIN, "plan for P ranks, in one process", false},
     {"dot", "FILE", read_text, AT(dot), SPMX_CLI_EXPLAIN, "draw the plan, for Graphviz", false},
+    {"labels", "FILE", read_text, AT(labels), SPMX_CLI_CONVERT, "write the labels that renumber=true replaces", false},
     {"markdown", NULL, read_flag, AT(markdown), SPMX_CLI_OPS, "as a page of the manual", false},
     {"help", NULL, read_flag, AT(help), ~0U, NULL, false},
 };

@@ -29,7 +29,7 @@ typedef struct spmx_cli_options {
     spmx_cli_pairs plugins; /* with no names */
     spmx_cli_pairs batch;   /* at most one */
     const char *mesh, *missing, *checkpoint, *stats, *trace, *dot;
-    const char *until, *log;
+    const char *until, *log, *labels;
     uint64_t seed;
     int64_t steps, epochs, checkpoint_every, threads, ranks;
     int exchange, reorder, scheduling, affinity;

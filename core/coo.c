@@ -7,7 +7,10 @@ spmx_status spmx_block_repeat(spmx_block *block, int64_t at, const int64_t *coor
     spmx_dtype dtype = block->dtype;
     if (repeats == SPMX_REPEATS_MERGE)
         return SPMX_OK;
-    if (spmx_dtype_is_float(dtype)) {
+    if (repeats == SPMX_REPEATS_ANY) {
+        if (spmx_load_real(dtype, value, 0) != 0)
+            spmx_store_integer(dtype, block->values, at, 1);
+    } else if (spmx_dtype_is_float(dtype)) {
         double sum = spmx_load_real(dtype, block->values, at);
         if (remainder->at == at && remainder->lost != 0)
             sum += remainder->lost;

@@ -17,7 +17,8 @@ typedef struct spmx_entries {
 typedef enum spmx_repeats {
     SPMX_REPEATS_BY_DTYPE, /* floats add up, in their order; integers and strings are an error */
     SPMX_REPEATS_ADD,      /* integers add up too */
-    SPMX_REPEATS_MERGE     /* the first one stays */
+    SPMX_REPEATS_MERGE,    /* the first one stays */
+    SPMX_REPEATS_ANY       /* of numbers that are 0 or 1: the logical or */
 } spmx_repeats;
 
 /* What rounding to the block's dtype has lost of the sum in element `at`. Starts as all zeros. */

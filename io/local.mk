@@ -3,11 +3,13 @@ libinternal_la_SOURCES += \
   io/convert.c io/convert.h \
   io/disk.c io/disk.h \
   io/file.c io/file.h \
+  io/file_options.c io/file_options.h \
   io/format.c io/format.h \
   io/held_rows.c io/held_rows.h \
   io/json.c io/json.h \
   io/json_read.c io/json_read.h \
   io/lock.c io/lock.h \
+  io/remarks.c io/remarks.h \
   io/save.c io/save.h \
   io/sink.c io/sink.h \
   io/source.c io/source.h \
@@ -23,16 +25,23 @@ libinternal_la_SOURCES += \
   io/formats/array.c io/formats/array.h \
   io/formats/array_rows.c io/formats/array_rows.h \
   io/formats/cell.c io/formats/cell.h \
+  io/formats/census.c io/formats/census.h \
   io/formats/csr_rows.c io/formats/csr_rows.h \
-  io/formats/csv.c \
+  io/formats/csv.c io/formats/csv.h \
   io/formats/csv_columns.c \
   io/formats/csv_cursor.c io/formats/csv_cursor.h \
+  io/formats/csv_doubts.c \
   io/formats/csv_header.c io/formats/csv_header.h \
   io/formats/csv_row.c io/formats/csv_row.h \
+  io/formats/dialect.c io/formats/dialect.h \
   io/formats/digits.h \
+  io/formats/edge_list.c io/formats/edge_list.h \
+  io/formats/edges.c \
   io/formats/element.c io/formats/element.h \
   io/formats/entry_rows.c io/formats/entry_rows.h \
   io/formats/fields.c io/formats/fields.h \
+  io/formats/gzip.c io/formats/gzip.h \
+  io/formats/labels.c io/formats/labels.h \
   io/formats/list.c io/formats/list.h \
   io/formats/mtx.c \
   io/formats/npy.c io/formats/npy.h \
@@ -40,6 +49,7 @@ libinternal_la_SOURCES += \
   io/formats/npz_write.c \
   io/formats/print.c io/formats/print.h \
   io/formats/safetensors.c io/formats/safetensors.h \
+  io/formats/svm.c \
   io/formats/text.c io/formats/text.h \
   io/formats/text_index.c io/formats/text_index.h \
   io/formats/text_read.c \

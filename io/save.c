@@ -34,10 +34,15 @@ static spmx_status open_target(spmx_mesh *mesh, const spmx_type *type, const cha
     const spmx_format *format = address->format;
     if (!address->path)
         return spmx_fail(SPMX_INVALID, "this names a generator, not a file");
+    if (address->options && !(format && format->write_members && !address->compressed))
+        return spmx_fail(SPMX_INVALID,
+                         "options apply to a source; a file to write takes its format from its name");
     if (format->is_folder)
         return spmx_fail(SPMX_INVALID, "this names a folder, and only --checkpoint writes one");
     if (!format->check)
         return spmx_fail(SPMX_INVALID, "%s files are read but not written", format->name);
+    if (address->key && format->is_sparse_only)
+        return spmx_fail(SPMX_INVALID, "a %s file holds one tensor and takes no key", format->name);
     if (type) {
         spmx_type written = as_written(format, type);
         SPMX_TRY(format->check(&written));
@@ -54,6 +59,15 @@ spmx_status spmx_save_check(spmx_mesh *mesh, const spmx_type *type, const char *
     spmx_sink_close(sink);
     spmx_pool_release(&pool);
     return spmx_fail_at(status, "%s", target);
+}
+
+spmx_status spmx_save_is_sparse_only(const char *target, bool *is_sparse_only) {
+    spmx_pool pool = {0};
+    spmx_address address;
+    spmx_status status = spmx_address_parse(target, &pool, &address);
+    *is_sparse_only = status == SPMX_OK && address.format && address.format->is_sparse_only;
+    spmx_pool_release(&pool);
+    return status;
 }
 
 static spmx_status add_member(spmx_pool *pool, bundle *to, const spmx_address *address,

@@ -19,5 +19,7 @@ spmx_status spmx_save(spmx_mesh *mesh, const spmx_output *outputs, int count);
 
 /* Async-signal-safe, for a process that is about to end: removes the files of every save under way. */
 void spmx_save_abandon(void);
+/* Local: whether the target's format holds sparse matrices and nothing else. */
+spmx_status spmx_save_is_sparse_only(const char *target, bool *is_sparse_only);
 
 #endif

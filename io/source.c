@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 static spmx_status name_place(const spmx_source *source, spmx_status status) {
     const spmx_address *address = &source->address;
@@ -22,6 +23,12 @@ static bool is_column(const spmx_source_shape *shape) {
     return shape->type.rank == 2 && shape->type.shape[1] == 1;
 }
 
+static const char *advice_for_vector(const spmx_format *format) {
+    if (format->options & SPMX_OPTION_RENUMBER)
+        return "; format=table reads a table, and renumber=true gives an edge list's labels";
+    return format->options & SPMX_OPTION_HEADER ? "; FILE:NAME or FILE:#1 picks a column" : "";
+}
+
 static spmx_status fit_declaration(spmx_source *source) {
     const spmx_type *stored = &source->stored.type, *declared = source->declared;
     source->shape = source->stored;
@@ -31,16 +38,74 @@ static spmx_status fit_declaration(spmx_source *source) {
         return spmx_fail(SPMX_INVALID, "this holds %s, which cannot be read as %s",
                          stored->dtype == SPMX_STR ? "strings" : "numbers", spmx_dtype_name(declared->dtype));
     if (stored->rank != declared->rank && !(declared->rank == 1 && is_column(&source->stored)))
-        return spmx_fail(SPMX_INVALID, "this holds a tensor of shape %s%s, but the declaration has rank %d",
+        return spmx_fail(SPMX_INVALID, "this holds a tensor of shape %s%s, but the declaration has rank %d%s",
                          spmx_list_text(stored->shape, stored->rank).text, source->outgrown ? " or more" : "",
-                         declared->rank);
+                         declared->rank,
+                         declared->rank == 1 ? advice_for_vector(source->address.format) : "");
     spmx_type *type = &source->shape.type;
     *type = (spmx_type){.dtype = declared->dtype, .sparse = declared->sparse, .rank = declared->rank};
     memcpy(type->shape, stored->shape, (size_t)type->rank * sizeof *type->shape);
     return SPMX_OK;
 }
 
+bool spmx_source_lists_edges(const spmx_source *source) {
+    const spmx_type *declared = source->declared;
+    if (declared)
+        return declared->sparse || (declared->rank == 1 && source->file_options.renumber);
+    return source->options.wants_edges || source->file_options.given & SPMX_EDGE_OPTIONS;
+}
+
+static spmx_status check_options(const spmx_source *source) {
+    const spmx_format *format = source->address.format;
+    bool lists_edges = format->may_list_edges && spmx_source_lists_edges(source);
+    spmx_label what = {""};
+    spmx_label_add(&what, "a %s%s %s", format->may_list_edges && !lists_edges ? "dense " : "", format->name,
+                   lists_edges ? "edge list" : "file");
+    return spmx_file_options_check(&source->file_options,
+                                   SPMX_OPTION_FORMAT | (format->is_text ? SPMX_OPTION_SKIP : 0) |
+                                       format->options | (lists_edges ? SPMX_EDGE_OPTIONS : 0),
+                                   what.text);
+}
+
+spmx_status spmx_source_switch_format(spmx_source *source, const spmx_format *format) {
+    source->address.format->close(source);
+    source->state = NULL;
+    source->address.format = format;
+    if (source->address.key && !format->has_keys)
+        return spmx_fail(SPMX_INVALID, "this is a %s file, which takes no key", format->name);
+    return check_options(source);
+}
+
+/* Whether the file, in the format of its name, has all that follows the path as a key. */
+static bool holds_key_as_written(const spmx_source *source) {
+    const spmx_format *format = source->address.format;
+    spmx_source probe = {.mesh = source->mesh, .address = source->address, .declared = source->declared};
+    bool holds = spmx_file_options_parse(NULL, &probe.file_options) == SPMX_OK &&
+                 spmx_file_open_local(probe.address.path, &probe.file) == SPMX_OK &&
+                 format->holds_key(&probe);
+    if (probe.state)
+        format->close(&probe);
+    spmx_file_close(&probe.file);
+    spmx_pool_release(&probe.pool);
+    return holds;
+}
+
+static spmx_status take_file_options(spmx_source *source) {
+    spmx_address *address = &source->address;
+    const char *text = address->options;
+    SPMX_TRY(spmx_check_same(source->mesh, text ? XXH3_64bits(text, strlen(text)) : 0, "an option"));
+    if (text) {
+        bool is_key = source->mesh->rank == 0 && address->format && address->format->holds_key &&
+                      holds_key_as_written(source);
+        SPMX_TRY(spmx_broadcast(source->mesh, &is_key, sizeof is_key, 0));
+        address->options = is_key ? NULL : text;
+    }
+    SPMX_TRY(spmx_address_take_options(address, &source->pool, &source->file_options));
+    return check_options(source);
+}
+
 static spmx_status open_file(spmx_source *source) {
+    SPMX_TRY(take_file_options(source));
     const spmx_format *format = source->address.format;
     SPMX_TRY(spmx_file_open(source->mesh, source->address.path, &source->file));
     if (format->release_index)
@@ -64,8 +129,10 @@ static spmx_status open_source(spmx_source *source, const spmx_type *declared) {
             spmx_pool_copy(&source->pool, &options->missing, options->missing, strlen(options->missing)));
     for (int d = 0; d < SPMX_MAX_RANK; d++)
         source->stored.claims[d] = SPMX_SIZE_EXACT;
-    if (source->address.path && !source->address.format->is_folder)
+    if (source->address.options || (source->address.path && !source->address.format->is_folder))
         SPMX_TRY(open_file(source));
+    if (options->wants_labels && !source->file_options.renumber)
+        return spmx_fail(SPMX_INVALID, "only an edge list with renumber=true has labels to write");
     SPMX_TRY(source->address.format->open(source));
     return fit_declaration(source);
 }
@@ -95,7 +162,7 @@ const spmx_source_shape *spmx_source_shape_of(const spmx_source *source) {
 void spmx_source_progress(const spmx_source *source, double fraction) {
     const spmx_address *address = &source->address;
     if (source->options.progress)
-        source->options.progress(source->options.progress_context,
+        source->options.progress(source->options.listener,
                                  address->path ? address->path : address->format->name, fraction);
 }
 
@@ -177,6 +244,7 @@ static spmx_status try_streaming(spmx_source *source, const spmx_type *type) {
 
 spmx_status spmx_source_open_rows(spmx_source *source, const spmx_type *type) {
     SPMX_TRY(name_place(source, try_streaming(source, type)));
+    source->rows.access.repeats = source->repeats;
     return source->rows.read ? SPMX_OK : spmx_held_rows_open(source, type);
 }
 

@@ -1,6 +1,6 @@
-/* Where tensors come from: `FILE`, `FILE:KEY` or a generator. Opening tells the shape; loading takes it as
- * given. All calls that can fail are collective unless they say otherwise, and every message names the
- * source. */
+/* Where tensors come from: `FILE[:KEY][:OPTION=VALUE,...]` or a generator. Opening tells the shape; loading
+ * takes it as given. All calls that can fail are collective unless they say otherwise, and every message
+ * names the source. */
 #ifndef SPMX_IO_SOURCE_H
 #define SPMX_IO_SOURCE_H
 
@@ -14,7 +14,11 @@ typedef struct spmx_source_options {
     const char *missing; /* the number, as text, that an empty cell stands for; NULL: that is an error */
     /* If set, called now and then during a long read, on each rank, with the share of it that is done. */
     void (*progress)(void *context, const char *what, double fraction);
-    void *progress_context;
+    void (*warn)(void *context, const char *message); /* if set, called on each rank with each warning */
+    void *listener;                                   /* of those two */
+    /* If set, it records the kinds of warnings given, so that sources that share it give each kind once. It
+     * starts at 0. */
+    _Atomic unsigned *warned;
     spmx_catalogs *catalogs; /* where the indexes of files are kept for other sources; may be NULL */
     /* It will be read by rows and not loaded, so opening keeps no values. It needs a declaration of rank 1 or
      * more. */
@@ -24,6 +28,10 @@ typedef struct spmx_source_options {
      * closed. */
     spmx_source *const *siblings;
     int sibling_count;
+    /* These three matter only without a declaration. */
+    bool wants_edges;    /* CSV and TSV are read as edge lists */
+    bool wants_labels;   /* the tensor is the labels that renumber=true replaces */
+    bool keeps_integers; /* an integer that the file's dtype would round is an error */
 } spmx_source_options;
 
 /* What a source says about the size of one dimension. */
@@ -44,6 +52,13 @@ typedef struct spmx_source_shape {
 spmx_status spmx_source_open(spmx_mesh *mesh, const char *text, const spmx_type *declared,
                              const spmx_source_options *options, spmx_source **source);
 const spmx_source_shape *spmx_source_shape_of(const spmx_source *source);
+/* Local: tells the source that nothing but its own claim gives dimension `d` its size, of which it may warn.
+ */
+void spmx_source_sets_size(spmx_source *source, int d);
+enum { SPMX_FORM_SIZE = 1536 };
+/* Local: what was taken for the separator, the header and the columns' names; "" for a format that leaves no
+ * such choice. It lasts until the source is closed. */
+const char *spmx_source_form(const spmx_source *source);
 /* Once for each opening. `type` meets the claims. A NULL layout means what it does to spmx_tensor_assemble.
  */
 spmx_status spmx_source_load(spmx_source *source, const spmx_type *type, const spmx_layout *layout,
@@ -56,6 +71,7 @@ typedef struct spmx_row_access {
     bool is_compressed; /* going back means reading from the start again */
     bool is_held; /* it cannot be streamed, and has been loaded: a rank has rows `first` up to `end` only */
     int64_t first, end;
+    spmx_repeats repeats;        /* what entries with the same coordinates come to */
     int64_t entries, text_bytes; /* over all rows: the entries, and about the bytes of their strings */
 } spmx_row_access;
 

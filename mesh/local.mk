@@ -11,6 +11,7 @@ libinternal_la_SOURCES += \
   mesh/manifest.c \
   mesh/mesh.c mesh/mesh.h \
   mesh/move.c mesh/move.h \
+  mesh/number_keys.c mesh/number_keys.h \
   mesh/mpi.c mesh/mpi.h \
   mesh/order.c mesh/order.h \
   mesh/round.c \

@@ -225,7 +225,8 @@ spmx_status spmx_context_fix_mesh(spmx_context *context, const char *text) {
 spmx_source_options spmx_context_source_options(spmx_context *context, const char *missing) {
     return (spmx_source_options){.missing = missing,
                                  .progress = context->mesh->rank == 0 ? context->options.progress : NULL,
-                                 .progress_context = context->options.listener,
+                                 .warn = context->mesh->rank == 0 ? context->options.warn : NULL,
+                                 .listener = context->options.listener,
                                  .catalogs = &context->catalogs};
 }
 

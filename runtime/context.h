@@ -36,7 +36,7 @@ spmx_status spmx_context_enter(spmx_mesh *mesh, const char *activity);
 /* SPMX_REQUIRE for a collective call that has entered `mesh`: the other ranks get the failure too. */
 #define SPMX_REQUIRE_ON(mesh, pointer)                                                                       \
     SPMX_TRY((pointer) ? SPMX_OK : spmx_conclude(mesh, SPMX_PRESENT(pointer)))
-/* How sources are to be read: with the context's progress callback and catalogs. */
+/* How sources are to be read: with the context's callbacks and catalogs. */
 spmx_source_options spmx_context_source_options(spmx_context *context, const char *missing);
 void spmx_context_warn(const spmx_context *context, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -19,10 +19,12 @@ typedef struct spmx_slot {
     int port;   /* among the arguments or the variables */
     int result; /* its port among the results, if it is an output */
     bool is_batched;
-    spmx_ordering ordering; /* of a const or a var between runs */
+    spmx_ordering ordering;  /* of a const or a var between runs */
+    _Atomic unsigned warned; /* the kinds of warnings that its source has given */
 } spmx_slot;
 
-/* Nothing here but the stream changes once it is compiled, so instances on different threads can share it. */
+/* Nothing here but the stream and `warned` changes once it is compiled, so instances on different threads can
+ * share it. */
 struct spmx_function {
     spmx_context *context;
     spmx_graph *graph;

@@ -83,6 +83,11 @@ spmx_status spmx_sizing_take(spmx_sizing *sizing, int statement, const spmx_type
     return SPMX_OK;
 }
 
+/* Whether a dimension has a name, and no size that is stated or that a source has exactly. */
+static bool is_open(const spmx_sizing *sizing, int dimension) {
+    return dimension >= 0 && sizing->setters[dimension] < 0 && sizing->function->stated_sizes[dimension] < 0;
+}
+
 /* Gives each dimension that is still unknown the least size that holds all the sources. */
 static void take_least_sizes(spmx_sizing *sizing, spmx_source *const *sources) {
     const spmx_graph *graph = sizing->function->graph;
@@ -90,8 +95,7 @@ static void take_least_sizes(spmx_sizing *sizing, spmx_source *const *sources) {
         const spmx_source_shape *shape = sources[s] ? spmx_source_shape_of(sources[s]) : NULL;
         for (int d = 0; shape && d < shape->type.rank; d++) {
             int i = graph->statements[s].shape[d].index;
-            if (shape->claims[d] == SPMX_SIZE_AT_LEAST && i >= 0 && sizing->setters[i] < 0 &&
-                sizing->function->stated_sizes[i] < 0)
+            if (shape->claims[d] == SPMX_SIZE_AT_LEAST && is_open(sizing, i))
                 sizing->sizes[i] = spmx_max(sizing->sizes[i], shape->type.shape[d]);
         }
     }
@@ -152,6 +156,20 @@ spmx_status spmx_sizing_complete(spmx_sizing *sizing) {
     return SPMX_OK;
 }
 
+/* Tells each source of the dimensions whose size is only the least that holds its entries. */
+static void tell_setters(const spmx_sizing *sizing, spmx_source *const *sources) {
+    const spmx_graph *graph = sizing->function->graph;
+    for (int s = 0; s < graph->statement_count; s++) {
+        const spmx_source_shape *shape = sources[s] ? spmx_source_shape_of(sources[s]) : NULL;
+        for (int d = 0; shape && d < shape->type.rank; d++) {
+            int i = graph->statements[s].shape[d].index;
+            if (shape->claims[d] == SPMX_SIZE_AT_LEAST && is_open(sizing, i) &&
+                sizing->sizes[i] == shape->type.shape[d])
+                spmx_source_sets_size(sources[s], d);
+        }
+    }
+}
+
 spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources) {
     const spmx_graph *graph = sizing->function->graph;
     for (int s = 0; s < graph->statement_count; s++)
@@ -163,6 +181,7 @@ spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources)
     for (int s = 0; s < graph->statement_count; s++)
         if (!graph->statements[s].value)
             SPMX_TRY(check_holds(sizing, s, sources[s] ? spmx_source_shape_of(sources[s]) : NULL));
+    tell_setters(sizing, sources);
     return SPMX_OK;
 }
 
@@ -198,5 +217,6 @@ spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mes
         return SPMX_OK;
     spmx_type type = spmx_declared_type(declared, sizes);
     spmx_source_options options = spmx_context_source_options(function->context, function->options.missing);
+    options.warned = &function->slots[statement].warned;
     return spmx_fail_at(spmx_source_open(mesh, text, &type, &options, source), "%s", declared->name);
 }

@@ -181,8 +181,8 @@ typedef struct spmx_entry_arrays {
 SPMX_API spmx_status spmx_tensor_from_entries(spmx_context *context, const spmx_type *type,
                                               const spmx_entry_arrays *arrays,
                                               const spmx_tensor_options *options, spmx_tensor **tensor);
-/* From `FILE`, `FILE:KEY` or a generator. A size of -1 in `type` is the source's own, and so is all of it if
- * `type` is NULL. By default spmx chooses the layout. */
+/* From `FILE[:KEY][:OPTION=VALUE,...]` or a generator. A size of -1 in `type` is the source's own, and so is
+ * all of it if `type` is NULL. By default spmx chooses the layout. */
 SPMX_API spmx_status spmx_tensor_load(spmx_context *context, const char *source, const spmx_type *type,
                                       const spmx_tensor_options *options, spmx_tensor **tensor);
 /* A tensor that shares nothing with `tensor`, by default in the same layout. This keeps a result past the
@@ -217,6 +217,16 @@ SPMX_API spmx_status spmx_tensor_save(spmx_context *context, const spmx_target *
  * not looked at; `types` has one for each, or is NULL if they are not known yet. */
 SPMX_API spmx_status spmx_tensor_check_targets(spmx_context *context, const spmx_target *targets,
                                                const spmx_type *types, int count);
+/* These two are collective, and load a source with its own dtype and shape. Of the options they use
+ * `missing`. The first writes what fits of its summary, and of what was taken for its separator, header and
+ * columns. */
+SPMX_API spmx_status spmx_describe_source(spmx_context *context, const char *source,
+                                          const spmx_tensor_options *options, char *text, size_t capacity);
+/* Saves it in `file`, and refuses to round an integer. A CSV is read as an edge list if `file` can hold
+ * nothing else. `labels` is NULL, or a file for the labels that the source's option renumber=true replaces.
+ */
+SPMX_API spmx_status spmx_convert_source(spmx_context *context, const char *source, const char *file,
+                                         const char *labels, const spmx_tensor_options *options);
 /* For a process about to end, and safe in a signal handler: removes the unfinished files of its saves. */
 SPMX_API void spmx_abandon_saves(void);
 

@@ -3,6 +3,9 @@
 #include "core/number.h"
 #include "io/convert.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { SHOWN_BYTES = 40, LONGEST_FORTRAN_NUMBER = 128 };
@@ -88,10 +91,25 @@ static bool read_whole_real(spmx_span cell, int64_t *value) {
     return true;
 }
 
-static bool read_integer(spmx_span cell, int64_t *value) {
+bool spmx_cell_integer(spmx_span cell, int64_t *value) {
     double real = 0;
     return spmx_parse_integer(cell.at, cell.end, value) == cell.end ||
            (read_real(cell, &real) && read_whole_real(cell, value));
+}
+
+bool spmx_cell_is_rounded_integer(spmx_span cell, double value) {
+    char exact[DBL_MAX_10_EXP + 2];
+    cell.at += *cell.at == '-' || *cell.at == '+';
+    while (cell.at < cell.end && *cell.at == '0')
+        cell.at++;
+    const char *end = cell.at;
+    while (end < cell.end && is_digit(*end))
+        end++;
+    for (const char *at = end; at < cell.end; at++)
+        if (*at != (at == end ? '.' : '0'))
+            return false;
+    return snprintf(exact, sizeof exact, "%.0f", fabs(value)) != end - cell.at ||
+           memcmp(exact, cell.at, (size_t)(end - cell.at)) != 0;
 }
 
 bool spmx_cell_has_decimal_comma(spmx_span cell) {
@@ -114,7 +132,7 @@ static spmx_status refuse_word(spmx_span cell) {
 spmx_status spmx_cell_number(spmx_span cell, spmx_dtype dtype, void *values, int64_t index) {
     int64_t integer = 0;
     double real = 0;
-    if (spmx_dtype_is_integer(dtype) && read_integer(cell, &integer))
+    if (spmx_dtype_is_integer(dtype) && spmx_cell_integer(cell, &integer))
         return spmx_convert_integer(dtype, values, index, integer);
     if (!read_real(cell, &real))
         return refuse_word(cell);
@@ -127,7 +145,7 @@ spmx_status spmx_cell_number(spmx_span cell, spmx_dtype dtype, void *values, int
 
 spmx_status spmx_cell_coord(spmx_span cell, int base, int64_t size, int64_t *coord) {
     int64_t index = 0;
-    if (!read_integer(cell, &index))
+    if (!spmx_cell_integer(cell, &index))
         return spmx_fail(SPMX_INVALID,
                          "%s is not an index: it must be a whole number below 2^63, as this file is read as "
                          "a list of entries",

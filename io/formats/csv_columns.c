@@ -16,31 +16,44 @@ static int compare_names(const void *a, const void *b) {
                                      (*(spmx_column_name *const *)b)->name);
 }
 
+enum { WHOLE, FIRST, LAST };
+
+static void add_name(spmx_key *key, spmx_span name, spmx_column_name names[3]) {
+    const char *dots = memmem(name.at, (size_t)(name.end - name.at), "..", 2);
+    bool is_range = dots && dots > name.at && dots + 2 < name.end;
+    names[WHOLE].name = name;
+    if (is_range) {
+        names[FIRST].name = spmx_cell_trim((spmx_span){name.at, dots});
+        names[LAST].name = spmx_cell_trim((spmx_span){dots + 2, name.end});
+    }
+    for (int i = WHOLE; i <= (is_range ? LAST : WHOLE); i++)
+        key->sorted[key->sorted_count++] = &names[i];
+}
+
 /* The key is itself a row of CSV, so a name in quotes may hold a comma. */
 spmx_status spmx_key_parse(spmx_key *key, const char *text, spmx_pool *pool) {
     const spmx_row *row = &key->row;
     if (!text)
         return SPMX_OK;
-    SPMX_TRY(spmx_row_split(&key->row, (spmx_span){text, text + strlen(text)}, ',', false));
+    SPMX_TRY(
+        spmx_row_split(&key->row, (spmx_span){text, text + strlen(text)}, &(spmx_dialect){",", true}, false));
     for (int64_t k = 0; k < spmx_max(row->count, 1); k++)
         if (!row->count || row->cells[k].at == row->cells[k].end)
             return spmx_fail(SPMX_INVALID, "the key has an empty column name");
     key->by_position = text[0] == '#' && text[1] >= '0' && text[1] <= '9';
     key->name_count = key->by_position ? 0 : row->count;
     SPMX_TRY(SPMX_POOL_NEW(pool, key->names, key->name_count));
-    SPMX_TRY(spmx_pool_take(pool, &key->sorted, key->name_count, sizeof(spmx_column_name *)));
-    for (int64_t n = 0; n < key->name_count; n++) {
-        key->names[n].name = row->cells[n];
-        key->sorted[n] = &key->names[n];
-    }
-    qsort(key->sorted, (size_t)key->name_count, sizeof(spmx_column_name *), compare_names);
+    SPMX_TRY(spmx_pool_take(pool, &key->sorted, 3 * key->name_count, sizeof(spmx_column_name *)));
+    for (int64_t n = 0; n < key->name_count; n++)
+        add_name(key, row->cells[n], key->names[n]);
+    qsort(key->sorted, (size_t)key->sorted_count, sizeof(spmx_column_name *), compare_names);
     return SPMX_OK;
 }
 
 /* The place of the first sorted name that does not come before the cell. */
 static int64_t lower_bound(const spmx_key *key, spmx_span cell) {
     int64_t low = 0;
-    for (int64_t high = key->name_count; low < high;) {
+    for (int64_t high = key->sorted_count; low < high;) {
         int64_t middle = (low + high) / 2;
         if (spmx_compare_but_for_case(key->sorted[middle]->name, cell) < 0)
             low = middle + 1;
@@ -63,16 +76,16 @@ static void note_match(spmx_column_name *wanted, spmx_span cell, int64_t positio
 
 int64_t spmx_key_match(spmx_key *key, const spmx_row *row) {
     int64_t held = 0;
-    for (int64_t n = 0; n < key->name_count; n++)
-        key->names[n].match = 0;
+    for (int64_t n = 0; n < key->sorted_count; n++)
+        key->sorted[n]->match = 0;
     for (int64_t c = 0; key->name_count && c < row->count; c++) {
         spmx_span cell = spmx_cell_trim(row->cells[c]);
         for (int64_t n = lower_bound(key, cell);
-             n < key->name_count && spmx_compare_but_for_case(key->sorted[n]->name, cell) == 0; n++) {
-            held += !key->sorted[n]->match;
+             n < key->sorted_count && spmx_compare_but_for_case(key->sorted[n]->name, cell) == 0; n++)
             note_match(key->sorted[n], cell, c);
-        }
     }
+    for (int64_t n = 0; n < key->name_count; n++)
+        held += key->names[n][WHOLE].match || (key->names[n][FIRST].match && key->names[n][LAST].match);
     return held;
 }
 
@@ -95,19 +108,36 @@ static spmx_status refuse_name(const spmx_row *header, spmx_span name) {
                               (int)(name.end - name.at), name.at));
         spmx_label_add(&names, "%s%s", c ? ", " : "", spmx_cell_text(header->cells[c]).text);
     }
-    return spmx_fail(SPMX_INVALID, "no column is named '%.*s'; this row has %s", (int)(name.end - name.at),
-                     name.at, names.text);
+    return spmx_fail(SPMX_INVALID, "no column is named '%.*s'; this row has %s; %s",
+                     (int)(name.end - name.at), name.at, names.text,
+                     memchr(name.at, '=', (size_t)(name.end - name.at))
+                         ? "options come last, as in FILE:KEY:header=true,skip=1"
+                         : "FILE:#1 picks a column by position, and sep= sets the separator");
 }
 
-static spmx_status pick_name(const picking *p, const spmx_column_name *wanted, spmx_csv_table *table) {
+static spmx_status check_found(const picking *p, const spmx_column_name *wanted) {
     spmx_span name = wanted->name;
     if (!wanted->match)
         return refuse_name(p->row, name);
     if (wanted->rival >= 0)
         return spmx_fail(SPMX_INVALID,
-                         "duplicate column name: columns %" PRId64 " and %" PRId64 " are both named '%.*s'",
+                         "duplicate column name: columns %" PRId64 " and %" PRId64
+                         " are both named '%.*s'; pick one by position, as in FILE:#1:header=true",
                          wanted->found + 1, wanted->rival + 1, (int)(name.end - name.at), name.at);
-    return add_column(p, table, wanted->found);
+    return SPMX_OK;
+}
+
+static spmx_status pick_name(const picking *p, const spmx_column_name names[3], spmx_csv_table *table) {
+    bool is_range = !names[WHOLE].match && names[FIRST].name.at;
+    const spmx_column_name *first = &names[is_range ? FIRST : WHOLE], *last = &names[is_range ? LAST : WHOLE];
+    SPMX_TRY(check_found(p, first));
+    SPMX_TRY(check_found(p, last));
+    if (first->found > last->found)
+        return spmx_fail(SPMX_INVALID, "the range %s runs backward, from column %" PRId64 " to %" PRId64,
+                         spmx_cell_text(names[WHOLE].name).text, first->found + 1, last->found + 1);
+    for (int64_t position = first->found; position <= last->found; position++)
+        SPMX_TRY(add_column(p, table, position));
+    return SPMX_OK;
 }
 
 static spmx_status pick_positions(const picking *p, spmx_span range, spmx_csv_table *table) {
@@ -122,8 +152,10 @@ static spmx_status pick_positions(const picking *p, spmx_span range, spmx_csv_ta
                          "%s is not a position such as #2 or a range such as #5-9; they count from 1",
                          spmx_cell_text(range).text);
     if (last > table->width)
-        return spmx_fail(SPMX_INVALID, "there is no column #%" PRId64 ": this row has %" PRId64, last,
-                         table->width);
+        return spmx_fail(SPMX_INVALID,
+                         "there is no column #%" PRId64 ": this row has %" PRId64
+                         "; sep= sets the separator, and skip=N passes over lines at the top",
+                         last, table->width);
     for (int64_t position = first - 1; position < last; position++)
         SPMX_TRY(add_column(p, table, position));
     return SPMX_OK;
@@ -135,8 +167,8 @@ spmx_status spmx_csv_table_pick(spmx_csv_table *table, const spmx_row *first, sp
     spmx_key_match(key, first);
     for (int64_t k = 0; k < key->row.count; k++)
         SPMX_TRY(key->by_position ? pick_positions(&p, key->row.cells[k], table)
-                                  : pick_name(&p, &key->names[k], table));
-    for (int64_t position = 0; !key->row.count && position < table->width; position++)
+                                  : pick_name(&p, key->names[k], table));
+    for (int64_t position = table->has_row_labels; !key->row.count && position < table->width; position++)
         SPMX_TRY(add_column(&p, table, position));
     return SPMX_OK;
 }

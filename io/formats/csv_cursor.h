@@ -6,10 +6,14 @@
 #include "io/formats/csv_row.h"
 #include "io/formats/text_index.h"
 
-/* Starts as all zeros, but for the first two members. */
+/* Starts as all zeros, but for the members above the blank line. */
 typedef struct spmx_csv_cursor {
     spmx_text *text;
-    bool skips_empty_rows;
+    bool skips_empty_rows, skips_comments;
+    spmx_status (*visit)(void *context,
+                         spmx_span record); /* if set, it sees each row that this rank counts */
+    void *context;
+
     spmx_text_index index;
     int64_t rows;        /* in the table */
     spmx_row row;        /* the cells of the row that it is at */
@@ -20,7 +24,8 @@ typedef struct spmx_csv_cursor {
 
 /* Collective: counts the rows, without converting their cells. */
 spmx_status spmx_csv_cursor_open(spmx_csv_cursor *cursor);
-/* Local. `line` is set after a failure too. */
+/* Local: the first gives the row's record, and the second splits it. `line` is set after a failure too. */
+spmx_status spmx_csv_cursor_find(spmx_csv_cursor *cursor, int64_t row, spmx_span *record, bool *malformed);
 spmx_status spmx_csv_cursor_move(spmx_csv_cursor *cursor, int64_t row);
 void spmx_csv_cursor_release(spmx_csv_cursor *cursor);
 

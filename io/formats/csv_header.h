@@ -19,21 +19,44 @@ typedef struct spmx_column_name {
 typedef struct spmx_key {
     spmx_row row;
     bool by_position;
-    int64_t name_count; /* 0 unless it holds names */
-    spmx_column_name *names, **sorted;
+    int64_t name_count, sorted_count; /* 0 unless it holds names */
+    /* Each name as written, and the ends of the range that it could be, or empty names. */
+    spmx_column_name (*names)[3];
+    spmx_column_name **sorted; /* all those that are not empty */
 } spmx_key;
 
 typedef struct spmx_csv_table {
     int64_t width; /* cells in a row; any more must be empty */
     spmx_column *columns;
-    int64_t column_count; /* those picked */
-    bool has_header;
+    int64_t column_count;              /* those picked */
+    bool has_header, has_row_labels;   /* the latter are the first column, and are left out */
     bool has_words, has_other_numbers; /* in the first row of data: in the picked cells, and in the rest */
 } spmx_csv_table;
 
-/* Local, and the same on every rank. Sets the text's separator and moves its body past the header. `row` is
- * work space, and the columns come from the source's pool. */
-spmx_status spmx_csv_table_inspect(spmx_text *text, char own_separator, spmx_row *row, spmx_csv_table *table);
+/* What kind of table a file is read as. */
+typedef struct spmx_csv_kind {
+    char separator; /* that is tried first; ' ' stands for blanks */
+    bool is_plain;  /* no other separator is tried, and only comments come before the first row */
+    bool lists_edges;
+    bool is_headless; /* the first row is no header, unless the key or an option says so */
+} spmx_csv_kind;
+
+/* Local, and the same on every rank. Sets the text's dialect, moves its body past the header, and warns of
+ * doubtful guesses. `row` is work space, and the columns come from the source's pool. */
+spmx_status spmx_csv_table_inspect(spmx_text *text, spmx_csv_kind kind, spmx_row *row, spmx_csv_table *table);
+
+enum { SPMX_ROWS_BELOW = 20 };
+
+/* The header or else the first row of data, which is on line `line`, and some well-formed rows below it. */
+typedef struct spmx_csv_top {
+    spmx_text *text;
+    spmx_span first, below[SPMX_ROWS_BELOW];
+    int rows_below;
+    int64_t line;
+} spmx_csv_top;
+
+/* Warns unless the rows bear out the guess that the first is a header, or that it is none. */
+spmx_status spmx_csv_doubt_header(const spmx_csv_top *top, spmx_row *row, bool has_header);
 
 /* `text` may be NULL. The caller releases the key's row, and the rest comes from `pool`. */
 spmx_status spmx_key_parse(spmx_key *key, const char *text, spmx_pool *pool);

@@ -8,30 +8,26 @@
 
 enum { MOST_CELLS = 1 << 24 };
 
-static const char *skip_blanks(spmx_span text, char separator) {
-    while (text.at < text.end && *text.at != separator && spmx_is_blank(*text.at))
-        text.at++;
-    return text.at;
-}
-
 /* Takes the text up to the separator, and gives it without the blanks at its end. */
-static spmx_span take_plain(spmx_span *rest, char separator) {
+static spmx_span take_plain(spmx_span *rest, const spmx_dialect *dialect) {
     spmx_span cell = {rest->at, rest->at};
-    for (; rest->at < rest->end && *rest->at != separator; rest->at++)
-        if (!spmx_is_blank(*rest->at))
-            cell.end = rest->at + 1;
+    const char *at = rest->at;
+    for (; at < rest->end && !spmx_is_separator(at, dialect); at++)
+        if (!spmx_is_blank(*at))
+            cell.end = at + 1;
+    rest->at = at;
     return cell;
 }
 
 /* Takes a cell that starts with a quote, and writes what it holds to `to`. A quote that is neither doubled
  * nor at the end of the cell stands for itself. */
-static spmx_span take_quoted(spmx_span *rest, char separator, char *to) {
+static spmx_span take_quoted(spmx_span *rest, const spmx_dialect *dialect, char *to) {
     const char *start = to;
     for (rest->at++; rest->at < rest->end;) {
         char c = *rest->at++;
         if (c == '"') {
-            const char *next = skip_blanks(*rest, separator);
-            if (next == rest->end || *next == separator) {
+            const char *next = spmx_skip_padding(rest->at, dialect);
+            if (next == rest->end || spmx_is_separator(next, dialect)) {
                 rest->at = next;
                 break;
             }
@@ -53,23 +49,39 @@ static spmx_status add_cell(spmx_row *row, spmx_span cell) {
     return SPMX_OK;
 }
 
-spmx_status spmx_row_split(spmx_row *row, spmx_span record, char separator, bool malformed) {
+static spmx_status split_at_blanks(spmx_row *row, spmx_span rest) {
+    for (const char *at = rest.at;; rest.at = at) {
+        while (spmx_is_blank(*rest.at))
+            rest.at++;
+        if (rest.at == rest.end)
+            return SPMX_OK;
+        for (at = rest.at; at < rest.end && !spmx_is_blank(*at);)
+            at++;
+        SPMX_TRY(add_cell(row, (spmx_span){rest.at, at}));
+    }
+}
+
+spmx_status spmx_row_split(spmx_row *row, spmx_span record, const spmx_dialect *dialect, bool malformed) {
     row->count = row->reach = 0;
     if (malformed)
         return spmx_fail(SPMX_INVALID,
-                         "text follows a closing quote; a quote within quotes is written twice");
-    record.end -= record.at < record.end && record.end[-1] == '\n';
-    if (skip_blanks(record, separator) == record.end)
-        return SPMX_OK;
-    /* The cells lie in a copy of the record, where those in quotes can shrink. */
-    size_t size = (size_t)(record.end - record.at);
+                         "text follows a closing quote; a quote within quotes is written twice, "
+                         "and " SPMX_QUOTES_ADVICE);
+    /* The cells lie in a copy of the record, where those in quotes can shrink. It ends in a line break. */
+    size_t size = (size_t)(record.end - record.at) - (record.at < record.end && record.end[-1] == '\n');
     char *copy = NULL;
-    SPMX_TRY(spmx_buffer_reserve(&row->byte_memory, &copy, (int64_t)size, 1));
-    for (spmx_span rest = {copy, mempcpy(copy, record.at, size)};; rest.at++) {
-        rest.at = skip_blanks(rest, separator);
-        bool quoted = rest.at < rest.end && *rest.at == '"';
-        SPMX_TRY(add_cell(row, quoted ? take_quoted(&rest, separator, copy + (rest.at - copy))
-                                      : take_plain(&rest, separator)));
+    SPMX_TRY(spmx_buffer_reserve(&row->byte_memory, &copy, (int64_t)size + 1, 1));
+    spmx_span rest = {copy, mempcpy(copy, record.at, size)};
+    copy[size] = '\n';
+    if (!*dialect->separator)
+        return split_at_blanks(row, rest);
+    if (spmx_skip_padding(copy, dialect) == rest.end)
+        return SPMX_OK;
+    for (size_t step = strlen(dialect->separator);; rest.at += step) {
+        rest.at = spmx_skip_padding(rest.at, dialect);
+        bool quoted = *rest.at == '"' && dialect->quotes;
+        SPMX_TRY(add_cell(row, quoted ? take_quoted(&rest, dialect, copy + (rest.at - copy))
+                                      : take_plain(&rest, dialect)));
         if (rest.at == rest.end)
             return SPMX_OK;
     }
@@ -100,10 +112,22 @@ spmx_status spmx_check_encoding(spmx_span text) {
     return SPMX_OK;
 }
 
-bool spmx_starts_with_letter(spmx_span text) {
+static bool starts_with_letter(spmx_span text) {
     int32_t first = text.at < text.end ? take_character(&text) : 0;
     bool is_wide_digit = first >= 0xff10 && first <= 0xff19; /* a letter, to the locale */
     return first == '_' || (first > 0 && iswalpha((wint_t)first) && !is_wide_digit);
+}
+
+bool spmx_is_gap(spmx_span cell) {
+    static const char *const gaps[] = {"na", "n/a", "null", "none", "missing"};
+    for (size_t i = 0; i < sizeof gaps / sizeof *gaps; i++)
+        if (spmx_cell_is(spmx_cell_trim(cell), gaps[i]))
+            return true;
+    return false;
+}
+
+bool spmx_could_be_name(spmx_span cell) {
+    return !spmx_is_gap(cell) && starts_with_letter(spmx_cell_trim(cell)) && !spmx_cell_is_number(cell);
 }
 
 int spmx_compare_but_for_case(spmx_span a, spmx_span b) {

@@ -73,20 +73,20 @@ static spmx_status parse_more(entry_rows *r, bool *ended) {
     return r->parse(r->context, records, &r->lines);
 }
 
-static spmx_status approach(entry_rows *r, int64_t row) {
+static void approach(entry_rows *r, int64_t row) {
     spmx_text_mark mark = spmx_text_index_find(&r->index, r->text, row);
     if (r->next_row < row && r->lines >= mark.lines)
-        return SPMX_OK;
+        return;
     r->list->entries.count = r->next_entry = 0;
     r->lines = mark.lines;
-    return spmx_text_seek(r->text, mark.offset);
+    spmx_text_seek(r->text, mark.offset);
 }
 
 /* Leaves the row's entries in the list, from `next_entry` on. */
 static spmx_status find_row(entry_rows *r, int64_t row, int64_t *count) {
     const spmx_entries *entries = &r->list->entries;
     if (row != r->next_row)
-        SPMX_TRY(approach(r, row));
+        approach(r, row);
     for (bool ended = false;;) {
         while (r->next_entry < entries->count && row_of(entries, r->next_entry) < row)
             r->next_entry++;

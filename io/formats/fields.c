@@ -1,9 +1,7 @@
 #include "io/formats/fields.h"
 
-#include "core/number.h"
 #include "io/convert.h"
 #include "io/formats/cell.h"
-#include "io/formats/digits.h"
 
 #include <string.h>
 
@@ -11,22 +9,16 @@ static bool starts_comment(char c) {
     return c == '#' || c == '%';
 }
 
-static inline const char *skip_blanks(const char *at) {
-    while (spmx_is_blank(*at))
-        at++;
-    return at;
-}
-
 const char *spmx_fields_split(const char *at, char separator, spmx_fields *fields) {
     fields->count = 0;
-    for (at = skip_blanks(at); *at != '\n' && !starts_comment(*at); fields->count++) {
+    for (at = spmx_skip_blanks(at); *at != '\n' && !starts_comment(*at); fields->count++) {
         const char *start = at;
         while (*at != '\n' && *at != separator && !spmx_is_blank(*at))
             at++;
         if (fields->count < SPMX_MOST_FIELDS)
             fields->field[fields->count] = (spmx_span){start, at};
-        at = skip_blanks(at);
-        at = skip_blanks(at + (*at == separator));
+        at = spmx_skip_blanks(at);
+        at = spmx_skip_blanks(at + (*at == separator));
     }
     return (const char *)rawmemchr(at, '\n') + 1;
 }
@@ -42,26 +34,39 @@ spmx_status spmx_fields_of_header(spmx_text *text, spmx_fields *fields) {
     return SPMX_OK;
 }
 
-spmx_status spmx_mirror_last(spmx_entries *entries, spmx_symmetry symmetry) {
-    spmx_dtype dtype = entries->dtype;
-    int64_t from = entries->count - 1, *coords = entries->coords + 2 * from;
-    if (symmetry == SPMX_GENERAL || coords[0] == coords[1])
-        return SPMX_OK;
-    int64_t to = entries->count++;
-    coords[2] = coords[1];
-    coords[3] = coords[0];
-    if (symmetry == SPMX_SYMMETRIC) {
-        spmx_copy_element(entries->values, to, entries->values, from, spmx_dtype_size(dtype));
-        return SPMX_OK;
-    }
-    if (spmx_dtype_is_float(dtype))
-        return spmx_convert_real(dtype, entries->values, to, -spmx_load_real(dtype, entries->values, from));
-    int64_t value = spmx_load_integer(dtype, entries->values, from);
-    if (value == INT64_MIN || !spmx_dtype_holds(dtype, -value))
-        return spmx_fail(SPMX_INVALID,
-                         "the matrix is skew-symmetric, and %s cannot hold the negative of %" PRId64,
-                         spmx_dtype_name(dtype), value);
-    return spmx_convert_integer(dtype, entries->values, to, -value);
+/* A comma or semicolon in the first field can only be a separator; in a later one it may be a decimal comma.
+ */
+static char separator_in(spmx_span first_field) {
+    for (const char *at = first_field.at; at < first_field.end; at++)
+        if (*at == ',' || *at == ';')
+            return *at;
+    return ' ';
+}
+
+spmx_status spmx_fields_form(spmx_text *text, char *separator, int *count) {
+    spmx_text_place top = spmx_text_top(text);
+    spmx_fields first;
+    SPMX_TRY(spmx_fields_of_header(text, &first));
+    *separator = first.count ? separator_in(first.field[0]) : ' ';
+    if (first.count)
+        spmx_fields_split(first.field[0].at, *separator, &first);
+    *count = first.count;
+    spmx_text_set_top(text, top);
+    return SPMX_OK;
+}
+
+void spmx_fields_of_comment(spmx_span line, spmx_fields *words) {
+    const char *start = spmx_skip_blanks(line.at);
+    words->count = 0;
+    if (*start == '%')
+        spmx_fields_split(start + strspn(start, "%"), ' ', words);
+}
+
+bool spmx_is_banner(spmx_span line) {
+    spmx_fields words;
+    spmx_fields_of_comment(line, &words);
+    return words.count > 1 && spmx_cell_is(words.field[0], "matrixmarket") &&
+           spmx_cell_is(words.field[1], "matrix");
 }
 
 /* Takes in the entry that has been written after the list's last. */
@@ -88,47 +93,26 @@ static spmx_status convert_fields(spmx_field_parser *p, const spmx_fields *field
     return spmx_list_set_number(&p->list, fields->field[rank]);
 }
 
-/* Digits that a blank or the line's end follows; NULL for anything else. */
-static inline const char *read_digits(const char *at, uint64_t *number) {
-    const char *end = spmx_take_digits(at, number);
-    return end > at && end - at <= SPMX_WORD_DIGITS && (spmx_is_blank(*end) || *end == '\n') ? end : NULL;
-}
-
-static inline const char *read_plain_value(spmx_entries *entries, const char *at, const char *end) {
-    if (spmx_dtype_is_integer(entries->dtype)) {
-        int64_t integer = 0;
-        at = spmx_parse_integer(at, end, &integer);
-        spmx_store_integer(entries->dtype, entries->values, entries->count, integer);
-        return spmx_dtype_holds(entries->dtype, integer) ? at : NULL;
-    }
-    double real = 0;
-    const char *stop = spmx_take_real(at, end, &real);
-    if (!stop)
-        stop = spmx_parse_real(at, end, &real);
-    spmx_store_real(entries->dtype, entries->values, entries->count, real);
-    return stop;
-}
-
 /* The fast path: splits and converts a well-formed line in one pass. Returns the start of the next line, or
  * NULL to leave this one to the general code. */
 static inline const char *read_plain_line(spmx_field_parser *p, const char *at, const char *end) {
     spmx_entries *entries = &p->list.entries;
     int64_t *coords = entries->coords + entries->count * entries->rank;
-    at = skip_blanks(at);
+    at = spmx_skip_blanks(at);
     for (int d = 0; d < entries->rank; d++) {
         uint64_t index = 0;
-        at = read_digits(at, &index);
+        at = spmx_read_plain_index(at, &index);
         index -= (uint64_t)p->base;
         if (!at || index >= (uint64_t)p->shape[d])
             return NULL;
         coords[d] = (int64_t)index;
-        at = skip_blanks(at);
+        at = spmx_skip_blanks(at);
     }
     if (!p->has_value)
         spmx_store_integer(entries->dtype, entries->values, entries->count, 1);
-    else if (!(at = read_plain_value(entries, at, end)))
+    else if (!(at = spmx_read_plain_value(&p->list, at, end)))
         return NULL;
-    at = skip_blanks(at);
+    at = spmx_skip_blanks(at);
     return *at == '\n' ? at + 1 : NULL;
 }
 

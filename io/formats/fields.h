@@ -2,6 +2,8 @@
 #ifndef SPMX_IO_FORMATS_FIELDS_H
 #define SPMX_IO_FORMATS_FIELDS_H
 
+#include "core/number.h"
+#include "io/formats/digits.h"
 #include "io/formats/list.h"
 
 enum { SPMX_MOST_FIELDS = SPMX_MAX_RANK + 1 };
@@ -19,7 +21,44 @@ const char *spmx_fields_split(const char *at, char separator, spmx_fields *field
  */
 spmx_status spmx_fields_of_header(spmx_text *text, spmx_fields *fields);
 
-typedef enum spmx_symmetry { SPMX_GENERAL, SPMX_SYMMETRIC, SPMX_SKEW_SYMMETRIC } spmx_symmetry;
+/* What parts the fields of the body's first line that has any (' ', ',' or ';'), and how many it has. */
+spmx_status spmx_fields_form(spmx_text *text, char *separator, int *count);
+/* The words of a line that starts with one or more '%'; none for any other line. */
+void spmx_fields_of_comment(spmx_span line, spmx_fields *words);
+/* Whether the line starts as that of a Matrix Market file does. */
+bool spmx_is_banner(spmx_span line);
+
+static inline const char *spmx_skip_blanks(const char *at) {
+    while (spmx_is_blank(*at))
+        at++;
+    return at;
+}
+
+/* These two are for the fast paths. Each returns where its number ends, or NULL to leave it to general code.
+ */
+
+/* Digits that a blank or the line's end follows. */
+static inline const char *spmx_read_plain_index(const char *at, uint64_t *number) {
+    const char *end = spmx_take_digits(at, number);
+    return end > at && end - at <= SPMX_WORD_DIGITS && (spmx_is_blank(*end) || *end == '\n') ? end : NULL;
+}
+
+/* Sets the value after the list's last. */
+static inline const char *spmx_read_plain_value(spmx_list *list, const char *at, const char *end) {
+    spmx_entries *entries = &list->entries;
+    if (spmx_dtype_is_integer(entries->dtype)) {
+        int64_t integer = 0;
+        at = spmx_parse_integer(at, end, &integer);
+        spmx_store_integer(entries->dtype, entries->values, entries->count, integer);
+        return spmx_dtype_holds(entries->dtype, integer) ? at : NULL;
+    }
+    double real = 0;
+    const char *stop = spmx_take_real(at, end, &real);
+    if (!stop)
+        stop = spmx_parse_real(at, end, &real);
+    spmx_store_real(entries->dtype, entries->values, entries->count, real);
+    return spmx_list_may_round(list, real) ? NULL : stop;
+}
 
 typedef struct spmx_field_parser {
     spmx_list list;
@@ -33,7 +72,5 @@ typedef struct spmx_field_parser {
 
 /* An spmx_record_parser whose context is an spmx_field_parser. */
 spmx_status spmx_fields_parse(void *parser, spmx_span records, int64_t *lines);
-/* Adds the mirror image of a matrix's last entry, if it has one. There must be room. */
-spmx_status spmx_mirror_last(spmx_entries *entries, spmx_symmetry symmetry);
 
 #endif

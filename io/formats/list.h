@@ -5,12 +5,15 @@
 #include "core/entries.h"
 #include "io/formats/text.h"
 
-/* Starts as all zeros, but for the dtype, the rank and `guessing`. */
+/* Starts as all zeros, but for the dtype, the rank and the flags. */
 typedef struct spmx_list {
     spmx_entries entries;
     int64_t capacity;
     spmx_pool strings;
-    bool guessing; /* the dtype is i64 only for as long as all values are spelled as integers */
+    bool guessing;       /* the dtype is i64 only for as long as all values are spelled as integers */
+    bool keeps_integers; /* an integer that f64 would round is an error */
+    bool is_unplaced;    /* the coordinates are not yet the final ones */
+    int64_t rows;        /* for a parser that numbers them */
     int64_t streamed_shape[SPMX_MAX_RANK]; /* that holds the entries that were passed, and not kept */
 } spmx_list;
 
@@ -18,12 +21,22 @@ typedef struct spmx_list {
 spmx_status spmx_list_reserve(spmx_list *list, int64_t more);
 /* Sets the value after the last one, for which there must be room. */
 spmx_status spmx_list_set_number(spmx_list *list, spmx_span cell);
-/* Leaves an empty list of the same dtype and rank. */
+/* Whether a value that was read as `real` needs the check that spmx_list_set_number makes. */
+static inline bool spmx_list_may_round(const spmx_list *list, double real) {
+    return list->keeps_integers && __builtin_fabs(real) >= 0x1p53;
+}
+/* Leaves an empty list of the same kind, which is not guessing. */
 void spmx_list_release(spmx_list *list);
 
-/* Collective: makes a tensor of the entries, and releases them. */
-spmx_status spmx_list_assemble(spmx_list *list, spmx_mesh *mesh, const spmx_type *type,
-                               const spmx_layout *layout, spmx_tensor **tensor);
+typedef enum spmx_symmetry { SPMX_GENERAL, SPMX_SYMMETRIC, SPMX_SKEW_SYMMETRIC } spmx_symmetry;
+
+/* Adds the mirror image of a matrix's last entry, if it has one. There must be room. */
+spmx_status spmx_mirror_last(spmx_entries *entries, spmx_symmetry symmetry);
+
+/* Collective: makes a tensor of the list, and releases that. Bare values are whole rows, which follow those
+ * of the rank before. */
+spmx_status spmx_list_load(spmx_list *list, spmx_source *source, const spmx_type *type,
+                           const spmx_layout *layout, spmx_tensor **tensor);
 
 /* These two are collective, and for formats that state neither dtype nor shape. */
 

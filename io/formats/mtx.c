@@ -23,8 +23,13 @@ typedef struct choice {
 enum { PATTERN = -1 };
 static const choice objects[] = {{"matrix", 0}, {0}};
 static const choice forms[] = {{"coordinate", true}, {"array", false}, {0}};
-static const choice kinds[] = {{"real", SPMX_F64},   {"double", SPMX_F64},           {"integer", SPMX_I64},
-                               {"pattern", PATTERN}, {"unsigned-integer", SPMX_I64}, {0}};
+static const choice kinds[] = {{"real", SPMX_F64},
+                               {"double", SPMX_F64},
+                               {"float", SPMX_F64},
+                               {"integer", SPMX_I64},
+                               {"pattern", PATTERN},
+                               {"unsigned-integer", SPMX_I64},
+                               {0}};
 static const choice symmetries[] = {{"general", SPMX_GENERAL},
                                     {"symmetric", SPMX_SYMMETRIC},
                                     {"hermitian", SPMX_SYMMETRIC},
@@ -49,7 +54,8 @@ static spmx_status read_banner(matrix_file *m, const spmx_fields *words, spmx_ty
         return spmx_fail(SPMX_INVALID, "the banner must have five words, as in "
                                        "'%%%%MatrixMarket matrix coordinate real general'");
     if (spmx_cell_is(words->field[3], "complex"))
-        return spmx_fail(SPMX_UNSUPPORTED, "the matrix is complex, and spmx has no complex numbers");
+        return spmx_fail(SPMX_UNSUPPORTED, "the matrix is complex, and spmx has no complex numbers; load it "
+                                           "in Python, and pass its parts to spmx.compile");
     SPMX_TRY(choose(words->field[1], objects, &object));
     SPMX_TRY(choose(words->field[2], forms, &sparse));
     SPMX_TRY(choose(words->field[3], kinds, &kind));
@@ -76,7 +82,9 @@ static spmx_status find_banner(matrix_file *m, spmx_type *type) {
         if (words.count && marked == start)
             return spmx_text_fault(
                 &m->text, m->text.body_lines,
-                spmx_fail(SPMX_INVALID, "no %%%%MatrixMarket banner comes before this line"));
+                spmx_fail(SPMX_INVALID,
+                          "no %%%%MatrixMarket banner comes before this line; format=edges,base=1 reads bare "
+                          "entries, and skip=N passes over lines at the top"));
     }
 }
 
@@ -189,6 +197,7 @@ static void start_parser(matrix_file *m, spmx_dtype dtype) {
     const spmx_type *type = &m->text.source->stored.type;
     bool is_array = !type->sparse;
     m->parser = (spmx_field_parser){.list.entries = {.dtype = dtype, .rank = is_array ? 0 : 2},
+                                    .list.keeps_integers = m->text.source->options.keeps_integers,
                                     .base = 1,
                                     .shape = {type->shape[0], type->shape[1]},
                                     .separator = ' ',
@@ -228,7 +237,7 @@ static spmx_status load_mtx(spmx_source *source, const spmx_type *type, const sp
         m->parser.list = placed;
         SPMX_TRY(status);
     }
-    return spmx_list_assemble(&m->parser.list, source->mesh, type, layout, tensor);
+    return spmx_list_load(&m->parser.list, source, type, layout, tensor);
 }
 
 static void close_mtx(spmx_source *source) {

@@ -63,8 +63,9 @@ static bool is_known(int kind, int64_t size) {
 static spmx_status parse_element(cursor *c, spmx_element *element) {
     cursor text;
     if (take(c, "["))
-        return spmx_fail(SPMX_UNSUPPORTED,
-                         "this is a structured array; save each field as an array of its own");
+        return spmx_fail(
+            SPMX_UNSUPPORTED,
+            "this is a structured array; save each field as an array of its own, or " SPMX_PYTHON_ADVICE);
     if (!take_string(c, &text) || text.at == text.end)
         return refuse_header();
     bool has_order = text.end - text.at > 1 && *text.at && strchr("<>|=", *text.at);
@@ -73,9 +74,9 @@ static spmx_status parse_element(cursor *c, spmx_element *element) {
     if (*kind == 'O')
         return spmx_fail(SPMX_UNSUPPORTED,
                          "this holds pickled Python objects, which spmx does not load; save "
-                         "it after astype(str) or astype(float)");
+                         "it after astype(str) or astype(float), or " SPMX_PYTHON_ADVICE);
     if (spmx_parse_integer(kind + 1, text.end, &size) != text.end || !is_known(*kind, size))
-        return spmx_fail(SPMX_UNSUPPORTED, "cannot read %selements of type '%.*s'",
+        return spmx_fail(SPMX_UNSUPPORTED, "cannot read %selements of type '%.*s'; " SPMX_PYTHON_ADVICE,
                          *kind == 'c' ? "complex " : "", (int)spmx_min(text.end - text.at, 32), text.at);
     int64_t unit = *kind == SPMX_KIND_UNICODE ? 4 : 1;
     if (size > LONGEST_STRING / unit)

@@ -5,13 +5,16 @@
 #include "io/formats/csr_rows.h"
 #include "mesh/assemble.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef enum npz_kind { DENSE, CSR, CSC, COO, COO_STACKED /* one array holds the coordinates */ } npz_kind;
 
 typedef struct npz {
+    spmx_source *source;
     spmx_zip_reader *reader;
     npz_kind kind;
+    const char *prefix; /* of the names of a matrix's arrays, which an underscore follows; or NULL */
     spmx_zip_array data;
     spmx_zip_array indices[2]; /* by dimension; one is the pointers of CSR or CSC */
 } npz;
@@ -41,9 +44,21 @@ static spmx_status read_kind(npz *z, const spmx_zip_array *format) {
     return status;
 }
 
+static spmx_status find_part(const npz *z, const char *part, const char **key, spmx_zip_array *member) {
+    char *name = NULL;
+    *key = part;
+    if (z->prefix) {
+        size_t size = strlen(z->prefix) + strlen(part) + 2;
+        SPMX_TRY(SPMX_POOL_NEW(&z->source->pool, name, (int64_t)size));
+        snprintf(name, size, "%s_%s", z->prefix, part);
+        *key = name;
+    }
+    return spmx_zip_find(z->reader, *key, member);
+}
+
 /* Finds a member of numbers, whose last dimension is `length` long unless that is -1. */
 static spmx_status find_numbers(npz *z, const char *key, int rank, int64_t length, spmx_zip_array *member) {
-    SPMX_TRY(spmx_zip_find(z->reader, key, member));
+    SPMX_TRY(find_part(z, key, &key, member));
     const spmx_box *box = &member->array.box;
     if (!member->found)
         return spmx_fail(SPMX_INVALID, "the sparse matrix is damaged: it has no \"%s\"", key);
@@ -88,12 +103,25 @@ static spmx_status find_indices(npz *z, const spmx_type *type) {
     return SPMX_OK;
 }
 
-static spmx_status open_matrix(npz *z, const spmx_zip_array *format, spmx_type *type) {
-    SPMX_TRY(read_kind(z, format));
+static spmx_status open_matrix(npz *z, spmx_type *type) {
     SPMX_TRY(read_shape(z, type));
     SPMX_TRY(find_numbers(z, "data", 1, -1, &z->data));
     type->dtype = spmx_element_dtype(&z->data.array.element);
+    if (z->data.array.element.kind == SPMX_KIND_BOOL)
+        z->source->repeats = SPMX_REPEATS_ANY;
     return find_indices(z, type);
+}
+
+/* Graph data sets keep several CSR matrices in one file, as adj_data, adj_indices and so on. */
+static spmx_status open_prefixed(npz *z, const char *key, spmx_type *type) {
+    spmx_zip_array pointers;
+    z->prefix = key;
+    z->kind = CSR;
+    SPMX_TRY(find_part(z, "indptr", &key, &pointers));
+    if (!pointers.found)
+        return spmx_fail(SPMX_INVALID, "no array has this key; the file holds: %s",
+                         spmx_zip_keys(z->reader).text);
+    return open_matrix(z, type);
 }
 
 static spmx_status open_npz(spmx_source *source) {
@@ -102,6 +130,7 @@ static spmx_status open_npz(spmx_source *source) {
     npz *z = NULL;
     SPMX_TRY(SPMX_POOL_NEW(&source->pool, z, 1));
     source->state = z;
+    z->source = source;
     SPMX_TRY(spmx_zip_open(source, &z->reader));
     SPMX_TRY(spmx_zip_find(z->reader, key, &z->data));
     if (z->data.found) {
@@ -109,13 +138,15 @@ static spmx_status open_npz(spmx_source *source) {
         return SPMX_OK;
     }
     if (key)
-        return spmx_fail(SPMX_INVALID, "no array has this key; the file holds: %s",
-                         spmx_zip_keys(z->reader).text);
+        return open_prefixed(z, key, &source->stored.type);
     SPMX_TRY(spmx_zip_find(z->reader, "format", &format));
     if (!format.found)
-        return spmx_fail(SPMX_INVALID, "name an array, as FILE:KEY; the file holds: %s",
+        return spmx_fail(SPMX_INVALID,
+                         "name an array, as FILE:KEY; the file holds: %s; FILE:adj is the matrix in "
+                         "adj_data, adj_indices, adj_indptr and adj_shape",
                          spmx_zip_keys(z->reader).text);
-    return open_matrix(z, &format, &source->stored.type);
+    SPMX_TRY(read_kind(z, &format));
+    return open_matrix(z, &source->stored.type);
 }
 
 /* The pointer that follows this rank's share of them: the first of the next rank that has any, else `count`.
@@ -223,7 +254,7 @@ static spmx_status load_npz(spmx_source *source, const spmx_type *type, const sp
     for (int member = 0; member < (z->kind == COO_STACKED ? 1 : 2); member++)
         SPMX_TRY_DONE(load_indices(source, member, &entries));
     SPMX_TRY_DONE(check_bounds(&entries, type));
-    status = spmx_tensor_assemble(source->mesh, type, layout, &entries, SPMX_REPEATS_BY_DTYPE, tensor);
+    status = spmx_tensor_assemble(source->mesh, type, layout, &entries, source->repeats, tensor);
 done:
     spmx_free(entries.coords);
     spmx_tensor_release(data);
@@ -254,6 +285,7 @@ static void close_npz(spmx_source *source) {
 
 const spmx_format spmx_npz_format = {.name = ".npz",
                                      .has_keys = true,
+                                     .holds_key = spmx_zip_holds_key,
                                      .open = open_npz,
                                      .load = load_npz,
                                      .open_rows = open_npz_rows,

@@ -122,7 +122,7 @@ static spmx_status describe(const spmx_safetensors_index *index, spmx_json entry
         if (strcmp(dtype, elements[i].name) == 0)
             array->element = (spmx_element){elements[i].kind, elements[i].size, false};
     if (!array->element.size)
-        return spmx_fail(SPMX_UNSUPPORTED, "cannot read elements of type %s", dtype);
+        return spmx_fail(SPMX_UNSUPPORTED, "cannot read elements of type %s; " SPMX_PYTHON_ADVICE, dtype);
     if (span[1] > index->data_size)
         return spmx_fail(SPMX_INVALID,
                          "the file is cut short: the tensor ends at byte %" PRId64 " of %" PRId64
@@ -154,6 +154,14 @@ static spmx_status open_safetensors(spmx_source *source) {
     if (source->mesh->rank == 0)
         SPMX_TRY(find_array(source->catalog, source->address.key, &array));
     return spmx_array_adopt(source, &array);
+}
+
+static bool holds_key(spmx_source *source) {
+    spmx_safetensors_index *index = NULL;
+    bool holds = spmx_safetensors_read_index(&source->file, &index) == SPMX_OK &&
+                 spmx_names_find(&index->keys, source->address.key) >= 0;
+    spmx_safetensors_release_index(index);
+    return holds;
 }
 
 static void release_index(void *index) {
@@ -249,6 +257,7 @@ static spmx_status write_safetensors(const spmx_member *members, int count, spmx
 
 const spmx_format spmx_safetensors_format = {.name = ".safetensors",
                                              .has_keys = true,
+                                             .holds_key = holds_key,
                                              .open = open_safetensors,
                                              .release_index = release_index,
                                              .load = spmx_array_load_adopted,

@@ -1,9 +1,8 @@
 /* Shares a text's records among the ranks. Each rank gets one unbroken run, so that entries keep the file's
  * order, and sums of repeats their bits, on any number of ranks. */
+#include "io/formats/gzip.h"
 #include "io/formats/text.h"
 #include "mesh/exchange.h"
-
-#include <zlib.h>
 
 typedef struct reading {
     spmx_text *text;
@@ -24,48 +23,46 @@ static spmx_status leave_long_lines(spmx_status status) {
 /* Goes to the first line that starts at `offset` or later. */
 static spmx_status seek_line(spmx_text *text, int64_t offset) {
     spmx_span skipped;
-    if (offset == text->body)
-        return spmx_text_seek(text, offset);
-    SPMX_TRY(spmx_text_seek(text, offset - 1));
+    spmx_text_seek(text, offset - (offset != text->body));
     return leave_long_lines(spmx_text_take(text, offset, &skipped));
 }
 
 /* Works out whether the lines up to `stop` end within quotes, for both ways in which they may start. */
-static spmx_status trace_quotes(spmx_text *text, char separator, int64_t stop, bool ends_quoted[2]) {
+static spmx_status trace_quotes(spmx_text *text, int64_t stop, bool ends_quoted[2]) {
     bool malformed = false;
     for (spmx_span lines;;) {
         SPMX_TRY(spmx_text_take(text, stop, &lines));
         if (lines.at == lines.end)
             return SPMX_OK;
         for (int way = 0; way < 2; way++)
-            ends_quoted[way] = spmx_ends_quoted(lines, separator, ends_quoted[way], &malformed);
+            ends_quoted[way] = spmx_ends_quoted(lines, &text->dialect, ends_quoted[way], &malformed);
     }
 }
 
-static spmx_status skip_quoted(spmx_text *text, char separator, int64_t stop) {
+static spmx_status skip_quoted(spmx_text *text, int64_t stop) {
     for (bool quoted = true, malformed = false; quoted && text->offset + text->used < stop;) {
         spmx_span line;
         SPMX_TRY(spmx_text_take(text, text->offset + text->used + 1, &line));
-        quoted = line.at < line.end && spmx_ends_quoted(line, separator, true, &malformed);
+        quoted = line.at < line.end && spmx_ends_quoted(line, &text->dialect, true, &malformed);
     }
     return SPMX_OK;
 }
 
 /* Collective: goes to the first record that starts at `start` or later. */
-static spmx_status seek_record(spmx_text *text, char separator, int64_t start, int64_t stop) {
+static spmx_status seek_record(spmx_text *text, bool quotes, int64_t start, int64_t stop) {
     spmx_mesh *mesh = text->source->mesh;
     SPMX_TRY(seek_line(text, start));
-    if (!separator || mesh->size == 1)
+    if (!quotes || mesh->size == 1)
         return SPMX_OK;
     int64_t first_line = text->offset + text->used;
     bool mine[2] = {false, true}, (*all)[2] = NULL, quoted = false;
-    SPMX_TRY(leave_long_lines(trace_quotes(text, separator, stop, mine)));
+    SPMX_TRY(leave_long_lines(trace_quotes(text, stop, mine)));
     SPMX_TRY(SPMX_POOL_NEW(&text->source->pool, all, mesh->size));
     SPMX_TRY(spmx_gather_all(mesh, mine, all, sizeof mine));
     for (int rank = 0; rank < mesh->rank; rank++)
         quoted = all[rank][quoted];
-    SPMX_TRY(spmx_text_seek(text, first_line));
-    return quoted ? leave_long_lines(skip_quoted(text, separator, stop)) : SPMX_OK;
+    spmx_text_seek(text, first_line);
+    return quoted ? leave_long_lines(skip_quoted(text, stop)) : SPMX_OK;
 }
 
 /* Parses the next piece of this rank's share of an uncompressed text. Returns whether to go on. A short text
@@ -85,15 +82,14 @@ static bool parse_piece(reading *r, int64_t start, int64_t stop) {
 
 /* Rank 0 reads alone for one piece, and then for as long as the text looks far larger than its declaration
  * allows. If it is, the other ranks need not scan their shares for where their records start. */
-static spmx_status read_ahead(reading *r, int64_t stop) {
+static void read_ahead(reading *r, int64_t stop) {
     spmx_text *text = r->text;
     double bytes = (double)(text->source->file.size - text->body);
-    SPMX_TRY(spmx_text_seek(text, text->body));
+    spmx_text_seek(text, text->body);
     while (parse_piece(r, text->body, stop) &&
            (double)text->taken * bytes >
                2 * (double)text->room * (double)(text->offset + text->used - text->body))
         continue;
-    return SPMX_OK;
 }
 
 /* A record belongs to the rank in whose share of the bytes it starts. */
@@ -104,18 +100,18 @@ static spmx_status read_plain(reading *r) {
     int64_t start = text->body + spmx_share(bytes, mesh->rank, mesh->size);
     int64_t stop = text->body + spmx_share(bytes, mesh->rank + 1, mesh->size);
     if (mesh->rank == 0)
-        SPMX_TRY(read_ahead(r, stop));
+        read_ahead(r, stop);
     int64_t stopped = r->fault != SPMX_OK || r->gave_up, reached = text->offset + text->used;
     SPMX_TRY(spmx_reduce(mesh, &stopped, 1, SPMX_REDUCE_MAX));
     if (stopped)
         return SPMX_OK;
-    char separator = text->separator;
-    text->separator = 0; /* Until it is known where a record starts, there are only lines. */
-    spmx_status status = seek_record(text, separator, start, stop);
-    text->separator = separator;
+    bool quotes = text->dialect.quotes;
+    text->dialect.quotes = false; /* Until it is known where a record starts, there are only lines. */
+    spmx_status status = seek_record(text, quotes, start, stop);
+    text->dialect.quotes = quotes;
     SPMX_TRY(status);
     if (mesh->rank == 0)
-        SPMX_TRY(spmx_text_seek(text, reached));
+        spmx_text_seek(text, reached);
     while (parse_piece(r, start, stop))
         continue;
     return SPMX_OK;
@@ -142,7 +138,7 @@ static spmx_status read_packed(reading *r, spmx_buffer *inbox) {
     spmx_text *text = r->text;
     spmx_mesh *mesh = text->source->mesh;
     if (mesh->rank == 0)
-        SPMX_TRY(spmx_text_seek(text, text->body));
+        spmx_text_seek(text, text->body);
     for (double done = 0;;) {
         int64_t news[WORDS] = {[STOPPED] = r->fault != SPMX_OK, [FULL] = full, [TAKEN] = text->taken};
         spmx_span records = {0};
@@ -150,7 +146,7 @@ static spmx_status read_packed(reading *r, spmx_buffer *inbox) {
         if (mesh->rank == 0 && r->fault == SPMX_OK) {
             unpacking = spmx_text_take(text, INT64_MAX, &records);
             news[BYTES] = unpacking == SPMX_OK ? records.end - records.at : 0;
-            news[UNPACKED] = gzoffset(text->packed);
+            news[UNPACKED] = spmx_gzip_consumed(text->packed);
         }
         SPMX_TRY(spmx_reduce(mesh, news, WORDS, SPMX_REDUCE_SUM));
         if (!news[STOPPED] && unpacking != SPMX_OK) {
@@ -171,11 +167,21 @@ static spmx_status read_packed(reading *r, spmx_buffer *inbox) {
     }
 }
 
+/* Collective. `before` lines fall to earlier ranks, which is known only if all have read theirs. */
+static spmx_status report_quoted_break(spmx_text *text, int64_t before, spmx_status fault) {
+    int64_t least[2] = {text->quoted_break ? text->body_lines + before + text->quoted_break : INT64_MAX,
+                        fault == SPMX_OK && !text->source->outgrown};
+    SPMX_TRY(spmx_reduce(text->source->mesh, least, 2, SPMX_REDUCE_MIN));
+    if (least[0] < INT64_MAX)
+        spmx_text_doubt_quotes(text, least[1] ? least[0] : 0);
+    return SPMX_OK;
+}
+
 spmx_status spmx_text_read(spmx_text *text, spmx_record_parser *parse, void *context, spmx_status *fault) {
     reading r = {.text = text, .parse = parse, .context = context};
     spmx_buffer inbox = {0};
     int64_t before = 0, total = 0;
-    text->source->fault_line = 0;
+    text->source->fault_line = text->quoted_break = 0;
     spmx_status status = text->packed ? read_packed(&r, &inbox) : read_plain(&r);
     spmx_buffer_release(&inbox);
     SPMX_TRY(status);
@@ -185,5 +191,5 @@ spmx_status spmx_text_read(spmx_text *text, spmx_record_parser *parse, void *con
         r.fault = SPMX_OK;
     SPMX_TRY(spmx_prefix_sum(text->source->mesh, r.lines, &before, &total));
     *fault = spmx_text_fault(text, text->body_lines + (r.at_the_end ? total : before + r.lines) + 1, r.fault);
-    return SPMX_OK;
+    return text->doubts_quotes ? report_quoted_break(text, before, r.fault) : SPMX_OK;
 }

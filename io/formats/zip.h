@@ -21,6 +21,8 @@ spmx_status spmx_zip_open(spmx_source *source, spmx_zip_reader **reader);
 void spmx_zip_close(spmx_zip_reader *reader);
 /* Frees what spmx_zip_open has put in the source's catalog. */
 void spmx_zip_release_index(void *index);
+/* Local, on a source that has not been opened: whether its archive has its key. */
+bool spmx_zip_holds_key(spmx_source *source);
 /* Collective. A NULL key finds the array of an archive that has only one. */
 spmx_status spmx_zip_find(spmx_zip_reader *reader, const char *key, spmx_zip_array *member);
 /* For a message; complete on rank 0 only, whose message is the one that counts. */

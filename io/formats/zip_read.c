@@ -149,7 +149,8 @@ static spmx_status open_member(spmx_zip_reader *reader, uint64_t index, int64_t 
 static spmx_status check_claims(const zip_stat_t *about, int64_t file_size) {
     bool stored = about->comp_method == ZIP_CM_STORE;
     if (about->encryption_method != ZIP_EM_NONE || (!stored && about->comp_method != ZIP_CM_DEFLATE))
-        return spmx_fail(SPMX_UNSUPPORTED, "%s is encrypted, or packed by another method than deflate",
+        return spmx_fail(SPMX_UNSUPPORTED,
+                         "%s is encrypted, or packed by another method than deflate; " SPMX_PYTHON_ADVICE,
                          about->name);
     if (about->comp_size > (zip_uint64_t)file_size ||
         (stored ? about->size != about->comp_size : about->size / DEFLATE_BEST_RATIO > about->comp_size))
@@ -161,15 +162,28 @@ static spmx_status check_claims(const zip_stat_t *about, int64_t file_size) {
     return SPMX_OK;
 }
 
+static spmx_status locate(zip_t *archive, const char *key, spmx_pool *pool, zip_int64_t *index) {
+    char *name = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(pool, name, (int64_t)(strlen(key) + sizeof SUFFIX)));
+    snprintf(name, strlen(key) + sizeof SUFFIX, "%s" SUFFIX, key);
+    if ((*index = zip_name_locate(archive, name, 0)) < 0)
+        *index = zip_name_locate(archive, key, 0);
+    return SPMX_OK;
+}
+
+bool spmx_zip_holds_key(spmx_source *source) {
+    zip_t *archive = zip_open(source->address.path, ZIP_RDONLY, NULL);
+    zip_int64_t index = -1;
+    bool holds =
+        archive && locate(archive, source->address.key, &source->pool, &index) == SPMX_OK && index >= 0;
+    zip_discard(archive);
+    return holds;
+}
+
 static spmx_status describe(spmx_zip_reader *reader, const char *key, spmx_zip_array *member) {
     zip_int64_t index = zip_get_num_entries(reader->archive, 0) == 1 ? 0 : -1;
-    if (key) {
-        char *name = NULL;
-        SPMX_TRY(SPMX_POOL_NEW(&reader->source->pool, name, (int64_t)(strlen(key) + sizeof SUFFIX)));
-        snprintf(name, strlen(key) + sizeof SUFFIX, "%s" SUFFIX, key);
-        if ((index = zip_name_locate(reader->archive, name, 0)) < 0)
-            index = zip_name_locate(reader->archive, key, 0);
-    }
+    if (key)
+        SPMX_TRY(locate(reader->archive, key, &reader->source->pool, &index));
     if (index < 0)
         return SPMX_OK;
     zip_stat_t about;

@@ -102,13 +102,15 @@ static spmx_status take_elements_as_entries(const char **rows, const spmx_block 
     return spmx_convert_to_entries(&dense, scratch, entries);
 }
 
-spmx_status spmx_rows_unpack(const char **rows, bool as_entries, spmx_block *block, spmx_scratch *scratch) {
+spmx_status spmx_rows_unpack(const char **rows, const spmx_row_access *access, spmx_block *block,
+                             spmx_scratch *scratch) {
     if (!block->sparse)
         SPMX_TRY(spmx_block_reserve_values(block, block->count));
-    if (as_entries || block->sparse) {
+    if (access->as_entries || block->sparse) {
         spmx_entries entries;
-        SPMX_TRY((as_entries ? take_entries : take_elements_as_entries)(rows, block, scratch, &entries));
-        SPMX_TRY(spmx_block_from_entries(block, &entries, SPMX_REPEATS_BY_DTYPE, scratch));
+        SPMX_TRY(
+            (access->as_entries ? take_entries : take_elements_as_entries)(rows, block, scratch, &entries));
+        SPMX_TRY(spmx_block_from_entries(block, &entries, access->repeats, scratch));
     } else {
         take_elements(rows, block, block->values);
     }

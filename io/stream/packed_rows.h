@@ -2,7 +2,7 @@
 #ifndef SPMX_IO_STREAM_PACKED_ROWS_H
 #define SPMX_IO_STREAM_PACKED_ROWS_H
 
-#include "core/coo.h"
+#include "io/source.h"
 
 /* Starts as all zeros. */
 typedef struct spmx_packing {
@@ -16,8 +16,9 @@ spmx_status spmx_packing_extend(spmx_packing *packing, int64_t size, char **adde
 /* Adds a row of a tensor of rank `rank`, as spmx_source_read_row gave it. */
 spmx_status spmx_row_pack(const spmx_entries *row, int rank, spmx_packing *packing);
 
-/* Fills a block from one packed row for each of its own, and moves each pointer past its row. `as_entries`
- * says whether the rows had coordinates. */
-spmx_status spmx_rows_unpack(const char **rows, bool as_entries, spmx_block *block, spmx_scratch *scratch);
+/* Fills a block from one packed row for each of its own, and moves each pointer past its row. `access` is
+ * that of their source. */
+spmx_status spmx_rows_unpack(const char **rows, const spmx_row_access *access, spmx_block *block,
+                             spmx_scratch *scratch);
 
 #endif

@@ -193,8 +193,8 @@ static spmx_status fill_tensor(spmx_stream *stream, spmx_mesh *mesh, const spmx_
         *tensor = NULL;
         SPMX_TRY(spmx_tensor_outline(mesh, &type, &by_rows, tensor));
     }
-    SPMX_TRY(spmx_rows_unpack(rows, spmx_source_row_access(input->source)->as_entries, &(*tensor)->block,
-                              &stream->scratch));
+    SPMX_TRY(
+        spmx_rows_unpack(rows, spmx_source_row_access(input->source), &(*tensor)->block, &stream->scratch));
     if (spmx_layout_equal(mesh, &type, &input->layout, &by_rows))
         return SPMX_OK;
     old = *tensor;

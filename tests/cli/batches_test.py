@@ -246,7 +246,7 @@ class BatchesTest(CommandTest):
             ("", "", "needs a source"),
             ("", "row=a{step}.npy", "cannot hold {step}"),
             ("", "row=1", "--dim b="),
-            ("", "row=empty.csv", "no rows"),
+            ("", "row=empty.csv:row", "no rows"),
             ("", "row=z.npz", "CRC error"),
             ("", "row=cut.csv.gz:#1", "cut short"),
         ]:

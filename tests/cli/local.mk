@@ -7,4 +7,4 @@ dist_check_SCRIPTS += tests/cli/random_test.py tests/cli/training_test.py
 EXTRA_PROGRAMS = tests/cli/caller
 check_SCRIPTS = tests/cli/caller$(EXEEXT)
 CLEANFILES += tests/cli/caller$(EXEEXT)
-dist_check_SCRIPTS += tests/cli/batches_test.py
+dist_check_SCRIPTS += tests/cli/batches_test.py tests/cli/files_test.py

@@ -9,8 +9,11 @@
 enum { LOCAL_NAME_SIZE = 26, LOCAL_EXTRA_SIZE = 28, LOCAL_END = 30 };
 enum { CENTRAL_METHOD = 10, CENTRAL_CRC = 16, CENTRAL_SIZE = 24, CENTRAL_START = 42, CENTRAL_END = 46 };
 
-static const reading readings[] = {
-    {"f.npz", NULL, NULL}, {"f.npz", DENSE(I32, 2), NULL}, {"f.npz:a", SPARSE(F32, 2), NULL}, {0}};
+static const reading readings[] = {{"f.npz", NULL, NULL},
+                                   {"f.npz", DENSE(I32, 2), NULL},
+                                   {"f.npz:a", SPARSE(F32, 2), NULL},
+                                   {"f.npz:a=1", NULL, NULL},
+                                   {0}};
 
 static size_t number_at(const uint8_t *at, size_t bytes) {
     size_t number = 0;

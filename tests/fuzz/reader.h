@@ -6,7 +6,7 @@
 
 /* One way to read the input. */
 typedef struct reading {
-    const char *source;        /* "f", an extension, and perhaps a key */
+    const char *source;        /* "f", an extension, and perhaps a key and options */
     const spmx_type *declared; /* may be NULL */
     const char *missing;
 } reading;
@@ -21,7 +21,8 @@ typedef struct reading {
     }
 
 /* Aborts unless each reading gives a sound tensor or a message that names the file, and frees all that it
- * took. A NULL source ends the list. Returns 0. */
+ * took. One with a declaration is streamed by rows too, and must then give the same. A NULL source ends the
+ * list. Returns 0. */
 int read_every_way(const uint8_t *data, size_t size, const reading *readings);
 
 #endif

@@ -13,6 +13,9 @@ static const sample awkward[] = {
     {"a.mtx", NULL, "%%MatrixMarket matrix array real symmetric\n2 2\n|1.5\r\n% 7\n\n22\n3e0\n", "f64[2, 2] 1.5 22 22 3"},
     {"a.tns", NULL, "|1 1 1e99\n1 1 -1e99\r\n1 1 5\n", "sparse f64[1, 1] 0,0=5"},
     {"a.csv:s,t", "str[_, _]", "s,t\n|\"a\nb,c\n\",\"\"\"\n\"\"\"\r\nd\",\"\n\"\n", "str[2, 2] <a\nb,c\n> <\"\n\"> <d\"> <\n>"},
+    {"a.csv:s,t:sep=::", "str[_, _]", "s::t\n|\"a::\n\"::b:\"\nc::\"\n\"\n", "str[2, 2] <a::\n> <b:\"> <c> <\n>"},
+    {"a.svm", NULL, "|1 2:3\n#\n2\n3 1:4\n", "sparse f64[3, 2] 0,1=3 2,0=4"},
+    {"a.edges:renumber=true", NULL, "|7 b\n7 10\n", "sparse f64[3, 3] 1,0=1 1,2=1"},
     {"a.csv:n", "f32[_]", "s,n\n|\"\n1,\n\",2\n\nx,y\nz,z\n", "a.csv:7: column 'n': 'y' is not a number"},
 };
 // clang-format on
@@ -84,6 +87,26 @@ static void damaged_compression_is_refused(void **state) {
     bytes[size - 5] ^= 1;
     put_file("a.tns.gz", bytes, size);
     assert_result(&(sample){"a.tns.gz", .result = "a.tns.gz: the compressed data is damaged"});
+    free(bytes);
+}
+
+static void every_member_of_a_compressed_file_counts(void **state) {
+    (void)state;
+    size_t size = 0;
+    put_text("a.tns.gz", "1 1 5\n", 6);
+    char *member = get_file("a.tns.gz", &size), *bytes = calloc(3, size);
+    memcpy(mempcpy(bytes, member, size), member, size);
+    put_file("a.tns.gz", bytes, 3 * size);
+    assert_result(&(sample){"a.tns.gz", .result = "sparse f64[1, 1] 0,0=10"});
+    for (size_t damaged = 0; damaged < 3; damaged++) {
+        bytes[size + damaged] ^= 0x1f;
+        put_file("a.tns.gz", bytes, 2 * size);
+        assert_result(&(sample){"a.tns.gz", .result = "a.tns.gz: the compressed data is damaged"});
+        bytes[size + damaged] ^= 0x1f;
+    }
+    put_file("a.tns.gz", bytes, size + 1);
+    assert_result(&(sample){"a.tns.gz", .result = "a.tns.gz: the compressed data is cut short"});
+    free(member);
     free(bytes);
 }
 
@@ -160,6 +183,7 @@ int test_cuts(void) {
         test_in_folder(a_line_may_span_reads_and_ranks_up_to_the_limit),
         test_in_folder(a_row_has_a_limit_of_cells),
         test_in_folder(damaged_compression_is_refused),
+        test_in_folder(every_member_of_a_compressed_file_counts),
         test_in_folder(what_any_layout_writes_reads_back_exactly),
         test_in_folder(compressed_text_of_many_pieces_reads_back),
         test_in_folder(the_callers_locale_changes_nothing),

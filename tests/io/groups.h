@@ -7,6 +7,8 @@ int test_arrays(void);
 int test_cuts(void);
 int test_entries(void);
 int test_generators(void);
+int test_nodes(void);
+int test_options(void);
 int test_tables(void);
 
 #endif

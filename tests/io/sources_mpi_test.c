@@ -3,6 +3,6 @@
 #include "tests/io/groups.h"
 
 int main(void) {
-    return test_arrays() || test_archives() || test_entries() || test_tables() || test_cuts() ||
-           test_generators();
+    return test_arrays() || test_archives() || test_entries() || test_options() || test_nodes() ||
+           test_tables() || test_cuts() || test_generators();
 }

@@ -4,6 +4,7 @@
 #include "core/number.h"
 #include "io/source.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -34,14 +35,24 @@ static spmx_type parse_type(const char *text) {
     return type;
 }
 
+static char warnings[4 * SPMX_MESSAGE_SIZE];
+
+static void note_warning(void *unused, const char *message) {
+    (void)unused;
+    snprintf(warnings + strlen(warnings), sizeof warnings - strlen(warnings), "%s\n", message);
+}
+
 static spmx_status load_sample(const sample *s, spmx_tensor **tensor) {
     spmx_type declared = s->as ? parse_type(s->as) : (spmx_type){0};
     spmx_source *source = NULL;
     SPMX_TRY(spmx_source_open(world, s->source, s->as ? &declared : NULL,
-                              &(spmx_source_options){.missing = s->missing}, &source));
+                              &(spmx_source_options){.missing = s->missing, .warn = note_warning}, &source));
     spmx_type type = spmx_source_shape_of(source)->type;
     for (int d = 0; d < declared.rank; d++)
         type.shape[d] = declared.shape[d] == unbound ? type.shape[d] : declared.shape[d];
+    for (int d = 0; d < type.rank; d++)
+        if (!s->as || declared.shape[d] == unbound)
+            spmx_source_sets_size(source, d);
     spmx_status status = spmx_source_load(source, &type, NULL, tensor);
     spmx_source_close(source);
     return status;
@@ -82,10 +93,16 @@ static spmx_label words_for(spmx_tensor *tensor) {
 
 void assert_result(const sample *s) {
     spmx_tensor *tensor = NULL;
+    *warnings = '\0';
     bool loaded = spmx_conclude(world, load_sample(s, &tensor)) == SPMX_OK;
     spmx_label words = loaded ? words_for(tensor) : (spmx_label){""};
     const char *got = loaded ? words.text : spmx_error_message();
     spmx_tensor_release(tensor);
+    if (s->warning && (*s->warning ? !strstr(warnings, s->warning) : *warnings != '\0')) {
+        print_error("%s, holding\n%.300s\nshould warn: %s\nbut warns:   %s\n", s->source, s->content,
+                    s->warning, warnings);
+        fail();
+    }
     if (strncmp(got, s->result, strlen(s->result) + loaded) == 0)
         return;
     print_error("%s, holding\n%.300s\nshould give: %s\nbut gives:   %s\n", s->source,

@@ -4,7 +4,7 @@
 
 #include "tests/support/folder.h"
 
-/* Few samples need the last field. */
+/* Few samples need the last fields. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 typedef struct sample {
@@ -14,6 +14,7 @@ typedef struct sample {
     /* The type, then the elements or each entry as COORDINATES=VALUE; or the start of the message. */
     const char *result;
     const char *missing;
+    const char *warning; /* part of one that it must give, or "" if it must give none; NULL: either */
 } sample;
 
 /* All are collective. */

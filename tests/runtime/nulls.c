@@ -18,6 +18,8 @@ static void refuse_for_tensors(void) {
     assert_refuses(spmx_tensor_from_entries(context, SPARSE(2, 2), NULL, NULL, &tensor));
     assert_refuses(spmx_tensor_summary(NULL, text, sizeof text));
     assert_refuses(spmx_tensor_save(NULL, NULL, 0));
+    assert_refuses(spmx_describe_source(NULL, "a.npy", NULL, text, sizeof text));
+    assert_refuses(spmx_convert_source(NULL, "a.npy", "b.npy", NULL, NULL));
     assert_refuses(spmx_tensor_check_targets(NULL, NULL, NULL, 0));
     assert_null(spmx_tensor_type(NULL));
     assert_null(spmx_tensor_block(NULL));
@@ -100,6 +102,8 @@ static void refuse_tensors_on_last_rank(spmx_tensor *tensor, spmx_variable *vari
     assert_refuses(spmx_tensor_load(context, "fill:1", MATRIX(2, 2), NULL, LAST_NULL(&made)));
     assert_refuses(spmx_tensor_copy(tensor, NULL, LAST_NULL(&made)));
     assert_refuses(spmx_tensor_summary(tensor, LAST_NULL(text), sizeof text));
+    assert_refuses(spmx_describe_source(context, "a.npy", NULL, LAST_NULL(text), sizeof text));
+    assert_refuses(spmx_convert_source(context, "a.npy", LAST_NULL("b.npy"), NULL, NULL));
     assert_refuses(spmx_tensor_save(context, LAST_NULL(&((spmx_target){tensor, "a.npy", NULL})), 1));
     assert_refuses(spmx_variable_create(tensor, LAST_NULL(&(spmx_variable *){NULL})));
     assert_refuses(spmx_variable_assign(variable, LAST_NULL(tensor), true));
