@@ -16,8 +16,9 @@ enum {
 static const double entry_time = 0.5, term_byte_time = 0.012, miss_time = 20, miss_byte_time = 0.04,
                     ghost_byte_time = 0.3, moved_byte_time = 0.3;
 static const double ordering_time = 120, whole_graph_time = 400, ordering_start_time = 2e6;
-/* The share of a step's cost that is too little for the estimates to tell. */
-static const double least_gain = 0.1;
+/* The share of a step's cost that is too little for the estimates to tell. Traffic is counted exactly, and
+ * networks differ, so a smaller gain will do if a clear share of the traffic goes. */
+static const double least_gain = 0.1, least_gain_in_traffic = 0.01, clear_share = 0.1;
 
 typedef struct candidate {
     const spmx_node *node;
@@ -187,12 +188,15 @@ static const char *refusal_of(const choosing *c, const candidate *m, const spmx_
     double size = (double)(m->entries + m->node->type.shape[0] + m->node->type.shape[1]);
     double price = size * ordering_time + ranks * ordering_start_time +
                    (ranks > 1 ? ranks * fmin(size, SPMX_WHOLE_GRAPH) * whole_graph_time : 0);
+    double least = (double)after->ghost_rows < (1 - clear_share) * (double)before->ghost_rows
+                       ? least_gain_in_traffic
+                       : least_gain;
     if (options->reorder == SPMX_REORDER_ALWAYS)
         return NULL;
-    if (gain <= least_gain * now)
+    if (gain <= least * now)
         return "it would gain too little";
     gain -= m->moved_bytes * moved_byte_time * (ranks > 1 ? 1.5 : 0.5);
-    if (gain <= least_gain * now)
+    if (gain <= least * now)
         return "converting inputs and results in each step would cost what it gains";
     /* Before the work, `after` is the best case. Half of that gain is taken as likely. */
     return paid || options->expected_steps >= MANY_STEPS || (double)options->expected_steps * gain / 2 > price

@@ -41,20 +41,21 @@ static const char *plural(int64_t count) {
     return count == 1 ? "" : "s";
 }
 
+static void describe_cost(const char *when, const spmx_product_cost *cost, FILE *file) {
+    fprintf(file,
+            "  %-9s a product pulls %" PRId64 " rows and misses the cache %" PRId64
+            " times; a rank has up to %" PRId64 " entries\n",
+            when, cost->ghost_rows, cost->misses, cost->most_entries);
+}
+
 static void describe_reordering(const spmx_reordering *r, int ranks, FILE *file) {
-    if (r->refusal) {
+    if (r->refusal)
         fprintf(file, "  order     as it comes: %s\n", r->refusal);
-        return;
-    }
-    fprintf(file, "  order     renumbered into %d part%s\n", ranks, plural(ranks));
-    fprintf(file,
-            "            a product pulls %" PRId64 " ghost rows, and would pull %" PRId64
-            " as the matrix comes\n",
-            r->after.ghost_rows, r->before.ghost_rows);
-    fprintf(file,
-            "            it waits for about %" PRId64
-            " rows that are in no cache, and would wait for %" PRId64 "\n",
-            r->after.misses, r->before.misses);
+    else
+        fprintf(file, "  order     renumbered into %d part%s\n", ranks, plural(ranks));
+    describe_cost("before", &r->before, file);
+    if (r->after.entries)
+        describe_cost("after", &r->after, file);
 }
 
 static void describe_declarations(const spmx_function *function, FILE *file) {

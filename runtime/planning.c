@@ -32,10 +32,14 @@ static spmx_expansion expansion_of(spmx_plan *plan, const spmx_node *node) {
         .plan = plan, .mesh = plan->mesh, .pool = &plan->pool, .node = node, .source = node};
 }
 
-/* The layout that `text` states, or else the default one, cut where the parts of `ordering` end. */
+/* The layout that `text` states, or else the default one, cut where the parts of `ordering` end. By default,
+ * a tensor that has an order is cut along it, however small it is. */
 static spmx_status layout_for(const planning *p, const char *text, const spmx_type *type,
                               const spmx_ordering *ordering, spmx_layout *layout) {
     *layout = spmx_default_layout(p->plan->mesh, type);
+    for (int d = type->rank - 1; d >= 0; d--)
+        if (ordering->of[d])
+            *layout = spmx_layout_along(p->plan->mesh, d);
     if (text)
         SPMX_TRY(spmx_layout_parse(p->plan->mesh, text, type->rank, layout));
     return spmx_layout_inner(p->plan->mesh, ordering, layout, &p->plan->pool);
@@ -76,7 +80,7 @@ static spmx_status declare(planning *p, int index, const spmx_type *type, const 
         (*value)->origin = role == SPMX_VAR ? SPMX_OF_VARIABLE : SPMX_OF_ARGUMENT;
         (*value)->sees_variable = role == SPMX_VAR;
         (*value)->port = slot->port;
-        (*value)->open = !given && !slot->layout;
+        (*value)->open = !given && !slot->layout && !spmx_is_reordered(&slot->ordering);
     }
     if (type->sparse && given) {
         int64_t entries = given->block.count * spmx_layout_is_first_replica(e.mesh, &layout);

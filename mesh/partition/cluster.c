@@ -84,6 +84,9 @@ static void join_neighbours(clustering *c, int64_t v) {
     uint64_t best_rating = rate(c, best), favourite_rating = 0;
     for (int64_t i = 0; i < c->links.count; i++) {
         uint32_t group = c->links.groups[i];
+        if ((uint64_t)c->links.weights[group] <
+            (best_rating < favourite_rating ? best_rating : favourite_rating) >> 16)
+            continue;
         uint64_t rating = rate(c, group);
         if (rating > favourite_rating) {
             favourite_rating = rating;

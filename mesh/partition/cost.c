@@ -90,7 +90,8 @@ spmx_status spmx_measure_product(const spmx_tensor *matrix, int64_t row_bytes, s
     }
     int64_t sums[] = {cost->entries, cost->ghost_rows, cost->misses};
     SPMX_TRY_DONE(spmx_reduce(matrix->mesh, sums, 3, SPMX_REDUCE_SUM));
-    *cost = (spmx_product_cost){sums[0], sums[1], sums[2]};
+    *cost = (spmx_product_cost){sums[0], block->count, sums[1], sums[2]};
+    status = spmx_reduce(matrix->mesh, &cost->most_entries, 1, SPMX_REDUCE_MAX);
 done:
     spmx_free(c);
     spmx_free(pulled);

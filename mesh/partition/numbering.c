@@ -12,9 +12,9 @@ typedef struct numbering {
     spmx_tensor *membership;  /* a sparse matrix with an entry at [p, v] for each vertex v of part p */
     spmx_vertex_halo members; /* of this rank's part */
     uint32_t *sequence;       /* places among the members, in their new order */
-    /* By place in the graph's halo: the vertex's part, and its number if the members of all parts follow one
-     * another. */
-    int64_t *parts, *places;
+    /* By place in the graph's halo: the vertex's part in the high 32 bits, and in the low ones its number if
+     * the members of all parts follow one another. */
+    int64_t *places;
     spmx_pool pool;
     spmx_scratch scratch;
 } numbering;
@@ -88,13 +88,14 @@ static spmx_status list_edges_within_parts(const void *source, spmx_edge_sink *s
     const spmx_adjacency *graph = n->graph;
     for (int64_t v = 0, own = graph->halo.own; v < graph->vertices.count; v++, own++)
         for (int64_t e = graph->start[v]; e < graph->start[v + 1]; e++)
-            if (n->parts[graph->neighbours[e]] == n->parts[own])
-                SPMX_TRY(spmx_add_edge(sink, n->places[own], n->places[graph->neighbours[e]], 1));
+            if (n->places[graph->neighbours[e]] >> 32 == n->places[own] >> 32)
+                SPMX_TRY(spmx_add_edge(sink, (uint32_t)n->places[own],
+                                       (uint32_t)n->places[graph->neighbours[e]], 1));
     return SPMX_OK;
 }
 
 /* Each rank gets the edges within its part. */
-static spmx_status list_by_locality(numbering *n, const int64_t *parts) {
+static spmx_status list_by_locality(numbering *n) {
     const spmx_adjacency *graph = n->graph;
     int64_t *member_places = NULL, *owned = NULL;
     spmx_vertices lined_up;
@@ -103,13 +104,11 @@ static spmx_status list_by_locality(numbering *n, const int64_t *parts) {
     SPMX_TRY(line_up(n, n->members.count, &lined_up));
     SPMX_TRY(SPMX_POOL_NEW(&n->pool, member_places, n->members.count));
     SPMX_TRY(SPMX_POOL_NEW(&n->pool, owned, graph->vertices.count));
-    SPMX_TRY(SPMX_POOL_NEW(&n->pool, n->parts, graph->halo.count));
     SPMX_TRY(SPMX_POOL_NEW(&n->pool, n->places, graph->halo.count));
     for (int64_t i = 0; i < n->members.count; i++)
-        member_places[i] = lined_up.first + i;
+        member_places[i] = (int64_t)lined_up.mesh->rank << 32 | (lined_up.first + i);
     SPMX_TRY(spmx_vertex_sum(&n->members, member_places, owned));
     SPMX_TRY(spmx_vertex_gather(&graph->halo, owned, n->places));
-    SPMX_TRY(spmx_vertex_gather(&graph->halo, parts, n->parts));
     spmx_adjacency part = {0};
     spmx_status status = spmx_adjacency_build(&part, &lined_up, false, list_edges_within_parts, n);
     if (status == SPMX_OK)
@@ -159,7 +158,7 @@ spmx_status spmx_number_parts(const spmx_adjacency *graph, const int64_t *parts,
     spmx_status status = SPMX_OK;
     SPMX_TRY_DONE(find_members(&n, parts));
     SPMX_TRY_DONE(is_power_law(graph, &power_law));
-    SPMX_TRY_DONE(power_law ? list_by_degree(&n) : list_by_locality(&n, parts));
+    SPMX_TRY_DONE(power_law ? list_by_degree(&n) : list_by_locality(&n));
     SPMX_TRY_DONE(make_order(&n, 0, rows, &ordering->of[0]));
     if (rows < graph->vertices.size)
         status = make_order(&n, rows, graph->vertices.size - rows, &ordering->of[1]);

@@ -17,9 +17,9 @@ spmx_status spmx_order_matrix(const spmx_tensor *matrix, bool symmetric, int64_t
 
 /* Of one product with a dense matrix, over all ranks. */
 typedef struct spmx_product_cost {
-    int64_t entries;
-    int64_t ghost_rows; /* if each rank has its share of the rows, and pulls what they name */
-    int64_t misses;     /* rows that a simulated cache has neither kept nor prefetched */
+    int64_t entries, most_entries; /* in all, and on one rank */
+    int64_t ghost_rows;            /* if each rank has its share of the rows, and pulls what they name */
+    int64_t misses;                /* rows that a simulated cache has neither kept nor prefetched */
 } spmx_product_cost;
 
 /* Collective. A row of the dense matrix has `row_bytes`. */

@@ -147,7 +147,7 @@ class ReorderTest(GatherTest):
         self.assertFalse(reordered)
         self.assertFalse(traffic("a=shuffled.npz --steps 2")[1])
         self.assertFalse(traffic("a=shuffled.npz --steps 100 --reorder never")[1])
-        self.assertFalse(traffic("a=grid.npz --steps 100")[1])
+        self.assertIn("would gain too little", self.explain(PROPAGATION, "a=grid.npz --steps 100"))
         for steps in "--steps 100", "--steps all":
             self.assertLess(traffic(f"a=shuffled.npz {steps}")[0], as_it_comes / 20)
 
