@@ -232,6 +232,7 @@ def test_files_in_and_out(folder):
         ([[1], [2, 3]], "x: "),
         (np.ones((2, 2), complex), "complex"),
         ("a\0", "NUL"),
+        (np.ma.masked_all((3, 2)), "masked"),
     ],
 )
 def test_a_bad_value_on_one_rank_raises_on_all(value, message):
