@@ -8,7 +8,8 @@ build=${SPMX_BUILD:-$root/build}
 
 build_packages=(build-essential autoconf automake libtool pkg-config libopenmpi-dev openmpi-bin libopenblas-dev
     libxxhash-dev zlib1g-dev libzip-dev libjansson-dev libfarmhash-dev libmetis-dev libcmocka-dev)
-test_packages=(cmake libopenblas0-openmp locales python3-numpy python3-pip python3-scipy libsimde-dev)
+test_packages=(cmake libopenblas0-openmp locales python3-numpy python3-pip python3-scipy libsimde-dev
+    python3-cffi python3-mpi4py python3-pytest python3-torch)
 fuzz_packages=(clang libclang-rt-dev libomp-dev)
 # Clang finds the headers for Arm through the cross compiler.
 lint_packages=(clang-format clang-tidy libomp-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross libeigen3-dev

@@ -209,6 +209,8 @@ def compile(
     missing: float | str | None = None,
     no_densify: bool = False,
     exchange: str = "auto",
+    reorder: str = "auto",
+    expected_steps: int | None = None,
     batch: Mapping[str, int] | None = None,
     shuffle: bool = False,
     schedule: str = "auto",
@@ -227,6 +229,9 @@ def compile(
     `comm` is a communicator of mpi4py, and by default all ranks. The other keywords are the options of the
     command: `dims={"h": 16}` is `--dim h=16`, `layouts={"w": "x,_"}` is `--layout w=x,_`, and
     `batch={"n": 256}` is `--batch n=256`.
+
+    `expected_steps` is what work that is done once, such as reordering a graph, is weighed against. By
+    default a program with variables counts on many calls, and any other on one.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("text", "sources")}
     return Function(Program(text, sources, Options(**keywords)))

@@ -9,6 +9,8 @@ from spmx._library import CData, Error, c_text, choice, ffi, sized
 from spmx._tensor import Tensor
 from spmx._values import Source
 
+MANY_STEPS = 2**63 - 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -21,6 +23,8 @@ class Options:
     missing: float | str | None = None
     no_densify: bool = False
     exchange: str = "auto"
+    reorder: str = "auto"
+    expected_steps: int | None = None
     batch: Mapping[str, int] | None = None
     shuffle: bool = False
     schedule: str = "auto"
@@ -58,6 +62,8 @@ class CompileOptions:
             gradient_count=len(gradients),
             missing=self._text(None if options.missing is None else str(options.missing)),
             exchange=choice("spmx_exchange_strategy", options.exchange, "exchange"),
+            reorder=choice("spmx_reorder", options.reorder, "reorder"),
+            expected_steps=operator.index(options.expected_steps or 0),
             no_densify=bool(options.no_densify),
             seed=operator.index(options.seed),
             batch=batch[0] if len(batch) else (ffi.NULL, 0),

@@ -1,12 +1,13 @@
 """A parsed program with what is bound to it. It is compiled once the sizes of its inputs are known."""
 
+import dataclasses
 from collections.abc import Container, Iterable, Mapping
 
 from spmx._context import context_of, settings
 from spmx._executable import Executable, Instance
 from spmx._graph import Graph
 from spmx._library import CData, Error, FilePath, check, ffi, lib
-from spmx._options import CompileOptions, Options
+from spmx._options import MANY_STEPS, CompileOptions, Options
 from spmx._tensor import Tensor
 from spmx._values import Arrays, Declaration, Prepared, Source, Value, form_of, load, place, prepare, settle
 
@@ -31,6 +32,8 @@ class Program:
         first = context_of(options.comm)
         with first, first.checking("compiling"):
             self.graph, self.dims = Graph(program, options.layouts or {}), dict(options.dims or {})
+            if options.expected_steps is None and self.graph.variables:
+                self.options = dataclasses.replace(options, expected_steps=MANY_STEPS)
             self._plain_options = CompileOptions(options, {}, self.dims)  # which checks them
             mesh = options.mesh or self.graph.mesh
             wanted = settings(mesh, options.threads, options.schedule, options.affinity, options.timeout)

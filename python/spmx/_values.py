@@ -155,7 +155,7 @@ def _from_array(value: Value, declared: Declaration) -> Arrays:
         return _from_entries(coo.shape, coo.indices().numpy(), coo.values().numpy(), declared)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | Tensor):
         return _from_dense(np.from_dlpack(value), declared, True)
-    if np.ma.is_masked(value):
+    if isinstance(value, np.ma.MaskedArray) and np.any(value.mask):
         raise Error("it has masked elements; filled() gives them values")
     array = np.asarray(value, dtype=object if declared.dtype == STR else None)
     return _from_dense(array, declared, not isinstance(value, int | float | list | tuple))

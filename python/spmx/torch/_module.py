@@ -13,7 +13,7 @@ from spmx._dtypes import BF16, STR, Array
 from spmx._executable import Executable, Instance
 from spmx._function import Stateful
 from spmx._library import Error, FilePath, lib
-from spmx._options import Options
+from spmx._options import MANY_STEPS, Options
 from spmx._program import Program
 from spmx._tensor import Tensor
 from spmx._values import Arrays, Declaration, LocalEntries, Prepared, Shard, Value, place, shard
@@ -188,7 +188,7 @@ class Module(Stateful, torch.nn.Module):
         self, text: str | FilePath, sources: Mapping[str, Value] | None = None, **options: Any
     ) -> None:
         torch.nn.Module.__init__(self)
-        sources = sources or {}
+        sources, options = sources or {}, {"expected_steps": MANY_STEPS, **options}
         parameters = {name: value for name, value in sources.items() if isinstance(value, torch.nn.Parameter)}
         self._program = program = Program(text, sources, Options(**options), passed_in_calls=parameters)
         self._own = [name for name in parameters if name in program.graph.inputs]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from common import IS_LAST, RANK, SIZE, WORLD, matrix, normal, refused, several_ranks
+from common import IS_LAST, RANK, SIZE, WORLD, matrix, mine, normal, refused, several_ranks
 from numpy.testing import assert_allclose, assert_array_equal
 
 import spmx
@@ -37,6 +37,19 @@ out = take(adj @ (feat @ w), ids)\noutput out"""
     for b in [*range(12), 3]:
         assert_allclose(f(ids=np.arange(b))["out"], (adj @ feat @ np.full((4, 2), 2))[:b])
     assert (spmx.rank(), spmx.size()) == (RANK, SIZE)
+
+
+def test_a_reordering_is_not_seen():
+    adj, v, x = matrix(40, 40), normal(40, 2), normal(40, 2, seed=1)
+    text = (
+        "const adj: sparse f64[n, n]\nvar v: f64[n, 2]\ninput x: f64[n, 2]\nupdate v = adj @ v + x\noutput v"
+    )
+    f = spmx.compile(text, {"adj": adj, "v": v}, reorder="always")
+    assert f.explain() != spmx.compile(text, {"adj": adj}, reorder="never").explain()
+    for value in x, spmx.shard(x[mine(40)]):
+        v = adj @ v + x
+        assert_allclose(f(x=value)["v"], v)
+        assert_allclose(f.variables["v"], v)
 
 
 def test_an_input_gives_its_size_to_generators_and_variables():

@@ -46,12 +46,13 @@ def test_gradcheck(lines):
     assert torch.autograd.gradcheck(lambda x, w: layer(x=x, w=w), (leaf(4, 2), leaf(2, 2, seed=1)))
 
 
-def test_rows_stay_on_their_ranks_and_weights_get_the_sum():
+@pytest.mark.parametrize("reorder", ["never", "always"])
+def test_rows_stay_on_their_ranks_and_weights_get_the_sum(reorder):
     x, w, target = leaf(8, 3), leaf(3, 2, seed=1), torch.tensor(normal(8, 2, seed=2))
     expected = torch.tanh(DENSE_ADJ @ x @ w)
     (expected * target).sum().backward()
     layer, own = (
-        spmx.torch.Module(LAYER, {"adj": ADJ, "w": torch.nn.Parameter(w.detach().clone())}),
+        spmx.torch.Module(LAYER, {"adj": ADJ, "w": torch.nn.Parameter(w.detach().clone())}, reorder=reorder),
         rows_of(x),
     )
     assert "x: f64[n, f]" in repr(layer) and list(layer.state_dict()) == ["w"]
