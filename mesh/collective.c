@@ -32,10 +32,23 @@ static spmx_status hear_culprit(spmx_mesh *mesh, spmx_status status) {
     return spmx_fail(report.status, "%s", report.message);
 }
 
-/* An agreement is the minimum of one number from each rank. That of a failure is less than both of these. */
+/* An agreement is the minimum of one number from each rank. That of a failure is less than both of these,
+ * and that of a rank which abandons the mesh is negative. */
 static const int64_t all_well = INT64_MAX, flag_raised = INT64_MAX - 1;
 
+void spmx_abandon(spmx_mesh *mesh) {
+    if (!mesh->abandoned)
+        reduce(mesh, &(int64_t){INT64_MIN + mesh->rank}, 1, SPMX_REDUCE_MIN);
+}
+
+static spmx_status refuse_abandoned(const spmx_mesh *mesh) {
+    return spmx_fail(SPMX_INVALID, "rank %d has ended without making this call, which every rank must make",
+                     mesh->culprit);
+}
+
 spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t order, bool *flag) {
+    if (mesh->abandoned)
+        return refuse_abandoned(mesh);
     if (mesh->verdict != SPMX_OK)
         return mesh->verdict;
     int64_t first = status != SPMX_OK ? order << 32 | mesh->rank : *flag ? flag_raised : all_well;
@@ -44,7 +57,8 @@ spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t or
     if (first >= flag_raised)
         return SPMX_OK;
     mesh->culprit = (int)(first & INT32_MAX);
-    return mesh->verdict = hear_culprit(mesh, status);
+    mesh->abandoned = first < 0;
+    return mesh->abandoned ? refuse_abandoned(mesh) : (mesh->verdict = hear_culprit(mesh, status));
 }
 
 spmx_status spmx_agree_in_order(spmx_mesh *mesh, spmx_status status, int64_t order) {
@@ -59,7 +73,7 @@ spmx_status spmx_conclude(spmx_mesh *mesh, spmx_status status) {
     status = spmx_agree(mesh, status);
     mesh->verdict = SPMX_OK;
     /* Each rank has added places to the message on its way out; only the culprit's are right. */
-    return status == SPMX_OK ? status : hear_culprit(mesh, status);
+    return status == SPMX_OK || mesh->abandoned ? status : hear_culprit(mesh, status);
 }
 
 void spmx_vote_start(spmx_vote *vote, spmx_mesh *mesh, bool failed, bool flag) {

@@ -31,6 +31,7 @@ typedef struct spmx_mesh {
     int64_t messages_sent;   /* likewise; a collective counts as spmx_collective_messages */
     spmx_status verdict;     /* the failure agreed on and not yet concluded */
     int culprit;
+    bool abandoned;               /* by the culprit, so that every later agreement fails at once */
     struct spmx_context *context; /* that the mesh serves, or NULL; only runtime/ looks at it */
     /* What this rank is doing, for the message of a timeout. Each may be NULL or 0. */
     const char *activity, *file;
@@ -61,6 +62,9 @@ spmx_status spmx_agree_in_order(spmx_mesh *mesh, spmx_status status, int64_t ord
 /* The same. After success `*flag` is set on all ranks if it was on any, at no further cost. */
 spmx_status spmx_agree_with_flag(spmx_mesh *mesh, spmx_status status, int64_t order, bool *flag);
 spmx_status spmx_conclude(spmx_mesh *mesh, spmx_status status);
+/* A rank's last call on the mesh. It meets the others' next agreement, which then fails, or this same call.
+ */
+void spmx_abandon(spmx_mesh *mesh);
 
 /* An agreement that no rank has to wait for, and that passes on no error message: it counts the ranks that
  * have failed, and those that raise a flag. */

@@ -12,6 +12,8 @@ typedef struct mpi_transport {
     MPI_Comm comm, node;
     spmx_watch *watch; /* NULL without a timeout; with one, collectives take their slower nonblocking form */
     spmx_watch own_watch;
+    bool announces_end;
+    int end_key; /* of the attribute of MPI_COMM_SELF that does so */
 } mpi_transport;
 
 _Static_assert(sizeof(MPI_Aint) == sizeof(void *), "spans serve as displacements from MPI_BOTTOM");
@@ -152,6 +154,11 @@ static void close_transport(spmx_transport *transport) {
     mpi_transport *mpi = (mpi_transport *)transport;
     if (mpi_has_ended())
         return;
+    if (mpi->announces_end) {
+        mpi->announces_end = false;
+        MPI_Comm_delete_attr(MPI_COMM_SELF, mpi->end_key);
+        MPI_Comm_free_keyval(&mpi->end_key);
+    }
     if (mpi->node != MPI_COMM_NULL)
         MPI_Comm_free(&mpi->node);
     if (mpi->watch == &mpi->own_watch)
@@ -263,6 +270,21 @@ spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout) 
     MPI_Comm_set_errhandler(mpi->own_watch.comm, MPI_ERRORS_RETURN);
     mpi->watch = &mpi->own_watch;
     return SPMX_OK;
+}
+
+static int announce_end(MPI_Comm self, int key, void *mesh, void *unused) {
+    (void)self, (void)key, (void)unused;
+    if (((mpi_transport *)((spmx_mesh *)mesh)->transport)->announces_end)
+        spmx_abandon(mesh);
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, whoever calls it. */
+void spmx_mesh_announce_end(spmx_mesh *mesh) {
+    mpi_transport *mpi = (mpi_transport *)mesh->transport;
+    mpi->announces_end = true;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, announce_end, &mpi->end_key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, mpi->end_key, mesh);
 }
 
 spmx_label spmx_mpi_library(void) {

@@ -17,6 +17,9 @@ MPI_Comm spmx_mpi_comm_of(const MPI_Fint *handle);
  * duplicates, which it must outlive, under the timeout. */
 spmx_status spmx_mesh_set_timeout(spmx_mesh *mesh, const spmx_timeout *timeout);
 
+/* Once, on every rank: a rank that ends MPI while the mesh is open first abandons the mesh. */
+void spmx_mesh_announce_end(spmx_mesh *mesh);
+
 /* The name and version of the MPI library that this process has loaded. */
 spmx_label spmx_mpi_library(void);
 

@@ -35,6 +35,8 @@ static spmx_status check_options(const spmx_context_options *options) {
         return spmx_fail(SPMX_INVALID, "%d is not an spmx_affinity", (int)options->affinity);
     if (!(options->timeout >= 0))
         return spmx_fail(SPMX_INVALID, "the timeout cannot be %g seconds", options->timeout);
+    if (options->timeout > 0 && options->announce_end)
+        return spmx_fail(SPMX_INVALID, "the options timeout and announce_end do not go together");
     return SPMX_OK;
 }
 
@@ -86,6 +88,9 @@ static spmx_status set_up(spmx_context *context) {
     warn_of_wrong_launcher(context);
     SPMX_TRY(spmx_registry_accept());
     SPMX_TRY(spmx_check_same(mesh, XXH3_64bits(&options->timeout, sizeof options->timeout), "the timeout"));
+    SPMX_TRY(spmx_check_same(mesh, options->announce_end, "the option announce_end"));
+    if (options->announce_end)
+        spmx_mesh_announce_end(mesh);
     if (options->timeout > 0)
         SPMX_TRY(spmx_mesh_set_timeout(
             mesh, &(spmx_timeout){options->timeout, options->stalled, options->listener}));

@@ -68,6 +68,9 @@ typedef struct spmx_context_options {
      * ends the process, MPI_Abort follows. */
     double timeout;
     void (*stalled)(void *listener, const char *message);
+    /* For a caller that may never destroy the context, and the same on every rank. A rank that ends MPI first
+     * tells the others, whose calls on the context then fail and do not wait for it. Not with a timeout. */
+    bool announce_end;
 } spmx_context_options;
 
 /* Collective over `comm`, of which spmx uses a duplicate. Starts MPI if the caller has not, and then ends it

@@ -62,11 +62,17 @@ class Context:
 
     def __init__(self, group: Group, comm: Communicator, mesh: str, **options: object) -> None:
         self.group = group
+        first = next(iter(group.contexts.values()), None)
         self._warnings: list[str] = []
         self._warn = ffi.callback("void(void *, const char *)", lambda _, m: self._warnings.append(text(m)))
         mesh_text, handle = c_text(mesh), ffi.NULL if comm is None else ffi.new("MPI_Fint *", comm.py2f())
-        c_options = sized("spmx_context_options", mesh=mesh_text, warn=self._warn, **options)
+        c_options = sized(
+            "spmx_context_options", mesh=mesh_text, warn=self._warn, announce_end=not first, **options
+        )
         self.handle = make("spmx_context", lib.spmx_context_create_fortran, handle, c_options)
+        # A group's calls all begin on its first context, where they learn of a rank that has ended or is in
+        # another context. Only a timeout needs the context's own.
+        self._meeting: CData = first.handle if first and not options["timeout"] else self.handle
         self.rank: int = lib.spmx_context_rank(self.handle)
         self.size: int = lib.spmx_context_size(self.handle)
 
@@ -84,7 +90,7 @@ class Context:
         if self.size == 1:
             return values
         array = ffi.new("int64_t[]", values)
-        check(lib.spmx_context_reduce(self.handle, array, len(values), how))
+        check(lib.spmx_context_reduce(self._meeting, array, len(values), how))
         return list(array)
 
     def on_all_ranks(self, flags: Iterable[bool]) -> list[int]:
@@ -96,7 +102,7 @@ class Context:
         if self.size == 1:
             return Error(message)
         encoded = ffi.new("char[]", f"{message} (on rank {self.rank})".encode(errors="replace"))
-        lib.spmx_context_agree(self.handle, lib.spmx_fail(lib.SPMX_INVALID, b"%s", encoded))
+        lib.spmx_context_agree(self._meeting, lib.spmx_fail(lib.SPMX_INVALID, b"%s", encoded))
         return Error(text(lib.spmx_error_message()))
 
     def begin(self, call: str, *details: object) -> None:

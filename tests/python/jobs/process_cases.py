@@ -32,6 +32,21 @@ def test_an_exception_on_one_rank_ends_the_job(first):
     assert job.returncode != 0 and "AssertionError: only here" in job.stderr
 
 
+@pytest.mark.parametrize("first", ["", "from mpi4py import MPI\n"])
+def test_no_rank_waits_for_one_that_has_ended(first):
+    script = """
+g = spmx.compile("y = step()", threads=2)
+for _ in range(2 * (spmx.rank() == 0)):
+    try:
+        g()
+    except spmx.Error as error:
+        print(error)
+"""
+    assert (
+        output_of(3, "-c", first + COUNTER + script).count("rank 1 has ended without making this call") == 2
+    )
+
+
 @pytest.mark.parametrize("ranks", [0, 2])
 def test_ctrl_c_ends_a_loop_of_steps(ranks):
     script = """
