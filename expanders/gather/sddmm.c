@@ -1,5 +1,6 @@
 /* SDDMM: mask * (a @ b), computed at the mask's entries only. */
 #include "expanders/gather/gather.h"
+#include "expanders/rewrites/nodes.h"
 #include "registry/gradient.h"
 
 SPMX_BUILTIN(gather_sddmm);
@@ -64,6 +65,8 @@ static void run_task(void *context, int64_t task, int thread) {
     s.first = spmx_segments_cut(&j->entries, mask->rows, task, j->tasks);
     s.last = spmx_segments_cut(&j->entries, mask->rows, task + 1, j->tasks);
     j->call->kernels->sample[mask->dtype](&s);
+    if (*(const bool *)j->call->params)
+        return;
     int64_t first = s.start[s.first];
     char *values = (char *)s.values + first * size;
     const char *factors = (const char *)mask->values + first * size;
@@ -71,6 +74,7 @@ static void run_task(void *context, int64_t task, int thread) {
         &(spmx_map){1, s.start[s.last] - first, values, 0, {factors, 0, 1}, {values, 0, 1}});
 }
 
+/* The parameter says whether the mask stores ones only. */
 static spmx_status sample(spmx_call *call) {
     const spmx_block *mask = call->in[MASK], *right = call->in[RIGHT];
     job j = {call, .entries = {.count = mask->rows, .terms = mask->count, .start = mask->row_start}};
@@ -121,7 +125,8 @@ static spmx_status expand_sampled(spmx_expansion *e, spmx_value **result) {
     SPMX_TRY(spmx_new_buffer(e, SPMX_I32, -1, &in[LEFT_ROWS]));
     SPMX_TRY(SPMX_EMIT_PLAIN(e, &finding, &in[LEFT_ROWS], in[MASK]->pattern, outline));
     SPMX_TRY(spmx_new_like(e, in[MASK], mask->dtype, result));
-    return spmx_emit(e, &sampling, NULL, 0, in, RIGHT + 1, result);
+    bool ones = spmx_stores_ones(e->node->operands[0]);
+    return spmx_emit(e, &sampling, &ones, sizeof ones, in, RIGHT + 1, result);
 }
 
 SPMX_REGISTER_OP(sampled_matmul, "sampled_matmul",
