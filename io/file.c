@@ -23,7 +23,8 @@ spmx_status spmx_file_open_local(const char *path, spmx_file *file) {
     if (S_ISDIR(about.st_mode))
         return spmx_fail(SPMX_INVALID, "this is a directory, not a file");
     if (!S_ISREG(about.st_mode))
-        return spmx_fail(SPMX_INVALID, "this is a pipe or a device; spmx reads regular files only");
+        return spmx_fail(SPMX_INVALID,
+                         "this is a pipe or a device; spmx reads regular files only, so save it in one");
     file->size = about.st_size;
     file->version = XXH3_64bits_withSeed(&about.st_ctim, sizeof about.st_ctim, about.st_dev);
     /* The device's number is left out: each node has its own for a shared disk. */

@@ -126,7 +126,7 @@ static spmx_status set_option(const item *it, spmx_file_options *options) {
     int r = 0;
     while (r < RULE_COUNT && !spmx_cell_is(it->name, rules[r].name))
         r++;
-    if (it->name.at == it->name.end)
+    if (it->name.at == it->name.end && !*options->unknown)
         return spmx_fail(SPMX_INVALID, "an option has no name; write OPTION=VALUE, parted by commas");
     if (r == RULE_COUNT) {
         if (!*options->unknown)

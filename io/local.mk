@@ -44,6 +44,7 @@ libinternal_la_SOURCES += \
   io/formats/labels.c io/formats/labels.h \
   io/formats/list.c io/formats/list.h \
   io/formats/mtx.c \
+  io/formats/node_set.c io/formats/node_set.h \
   io/formats/npy.c io/formats/npy.h \
   io/formats/npz.c io/formats/npz.h \
   io/formats/npz_write.c \

@@ -10,6 +10,7 @@ libinternal_la_SOURCES += \
   mesh/layout.c mesh/layout.h \
   mesh/manifest.c \
   mesh/mesh.c mesh/mesh.h \
+  mesh/merge_bits.c mesh/merge_bits.h \
   mesh/move.c mesh/move.h \
   mesh/number_keys.c mesh/number_keys.h \
   mesh/mpi.c mesh/mpi.h \

@@ -36,10 +36,8 @@ static const char *advice_for_word(const table_file *f, spmx_span cell) {
 static spmx_status set_value(table_file *f, spmx_span cell) {
     spmx_entries *entries = &f->list.entries;
     if (entries->dtype == SPMX_STR) {
-        spmx_string *string = (spmx_string *)entries->values + entries->count;
         SPMX_TRY(spmx_check_encoding(cell));
-        string->size = cell.end - cell.at;
-        return spmx_pool_copy(&f->list.strings, &string->bytes, cell.at, (size_t)string->size);
+        return spmx_list_set_string(&f->list, cell);
     }
     const char *missing = f->text.source->options.missing;
     cell = spmx_cell_trim(cell);

@@ -10,11 +10,16 @@ enum { MOST_CELLS = 1 << 24 };
 
 /* Takes the text up to the separator, and gives it without the blanks at its end. */
 static spmx_span take_plain(spmx_span *rest, const spmx_dialect *dialect) {
-    spmx_span cell = {rest->at, rest->at};
-    const char *at = rest->at;
-    for (; at < rest->end && !spmx_is_separator(at, dialect); at++)
-        if (!spmx_is_blank(*at))
-            cell.end = at + 1;
+    const char *at = rest->at, first = *dialect->separator;
+    for (;; at++) {
+        while (at < rest->end && *at != first)
+            at++;
+        if (at == rest->end || spmx_is_separator(at, dialect))
+            break;
+    }
+    spmx_span cell = {rest->at, at};
+    while (cell.at < cell.end && spmx_is_blank(cell.end[-1]))
+        cell.end--;
     rest->at = at;
     return cell;
 }

@@ -1,5 +1,6 @@
 #include "io/formats/edge_list.h"
 
+#include "io/convert.h"
 #include "io/formats/cell.h"
 #include "io/formats/fields.h"
 
@@ -137,22 +138,46 @@ static spmx_status parse_and_note(void *context, spmx_span records, int64_t *lin
     return SPMX_OK;
 }
 
-static spmx_status renumber(spmx_edge_list *edges) {
-    spmx_source *source = edges->source;
-    spmx_list *list = edges->list;
-    int64_t nodes = 0;
-    if (!edges->gives_labels) {
-        SPMX_TRY(spmx_labels_number(&edges->labels, source->mesh, list->entries.coords,
-                                    2 * list->entries.count, &nodes, NULL));
-        source->stored.type = (spmx_type){list->entries.dtype, true, 2, {nodes, nodes}};
+/* Makes `list` the labels of `share`, in the declared dtype. */
+static spmx_status declare_labels(spmx_list *share, const spmx_type *declared, spmx_list *list) {
+    const spmx_entries *labels = &share->entries;
+    if (!declared || declared->dtype == labels->dtype) {
+        *list = *share;
+        *share = (spmx_list){0};
         return SPMX_OK;
     }
-    spmx_list_release(list);
-    *list = (spmx_list){.entries.dtype = source->declared ? source->declared->dtype : SPMX_I64,
-                        .guessing = !source->declared};
-    SPMX_TRY(spmx_labels_number(&edges->labels, source->mesh, NULL, 0, &nodes, list));
-    source->stored.type = (spmx_type){list->entries.dtype, false, 1, {nodes}};
+    if (labels->dtype == SPMX_STR)
+        return spmx_fail(
+            SPMX_INVALID,
+            "some labels are words, which %s cannot hold, or are too long for it; declare them as str",
+            spmx_dtype_name(declared->dtype));
+    *list = (spmx_list){.entries.dtype = declared->dtype};
+    SPMX_TRY(spmx_list_reserve(list, labels->count));
+    for (spmx_entries *to = &list->entries; to->count < labels->count; to->count++) {
+        char digits[SPMX_NUMBER_SIZE];
+        int64_t label = ((const int64_t *)labels->values)[to->count];
+        SPMX_TRY(to->dtype == SPMX_STR
+                     ? spmx_list_set_string(list, (spmx_span){digits, spmx_print_integer(digits, label)})
+                     : spmx_convert_integer(to->dtype, to->values, to->count, label));
+    }
     return SPMX_OK;
+}
+
+static spmx_status renumber(spmx_edge_list *edges) {
+    spmx_source *source = edges->source;
+    spmx_list *list = edges->list, share = {0};
+    int64_t nodes = 0;
+    spmx_status status =
+        spmx_labels_number(&edges->labels, source->mesh, list->entries.coords, 2 * list->entries.count,
+                           &nodes, edges->gives_labels ? &share : NULL);
+    source->stored.type = (spmx_type){list->entries.dtype, true, 2, {nodes, nodes}};
+    if (status == SPMX_OK && edges->gives_labels) {
+        spmx_list_release(list);
+        status = declare_labels(&share, source->declared, list);
+        source->stored.type = (spmx_type){list->entries.dtype, false, 1, {nodes}};
+    }
+    spmx_list_release(&share);
+    return status;
 }
 
 /* An option shows that the user knows the file's ways; `format` only stands in for the extension. */

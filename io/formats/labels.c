@@ -1,17 +1,19 @@
 /* A slot of the table holds a number and its id, or a word's hash, with the top bit set, and where its record
- * lies. Both values are stored plus one, so that a free slot is all zeros. */
+ * lies. Both values are stored plus one, so that a free slot is all zeros. Ids count this rank's distinct
+ * labels. A word's code is the complement of where its record lies while it is pending, and then that of its
+ * id. */
 #include "io/formats/labels.h"
 
 #include "core/number.h"
-#include "io/convert.h"
 #include "io/formats/cell.h"
+#include "io/formats/node_set.h"
 #include "mesh/number_keys.h"
 
 #include <endian.h>
 #include <string.h>
 #include <xxhash.h>
 
-enum { LEAST_CAPACITY = 1 << 8, AHEAD = 16 };
+enum { LEAST_CAPACITY = 1 << 8, AHEAD = 16, CHUNK = 1 << 14, NUMBERS_PER_CODE = 16 };
 static const uint64_t top_bit = UINT64_C(1) << 63;
 
 typedef struct word {
@@ -47,10 +49,6 @@ spmx_status spmx_labels_code(spmx_labels *labels, spmx_span label, int64_t *code
     SPMX_TRY(add_word(&labels->pending, XXH3_64bits(label.at, (size_t)size) | top_bit, label.at, size, code));
     *code = ~*code;
     return SPMX_OK;
-}
-
-static inline uint64_t key_of(const spmx_labels *labels, int64_t code) {
-    return code >= 0 ? (uint64_t)code : word_at(&labels->pending, ~code)->tag;
 }
 
 /* By the top bits of a hash, so that a table that doubles keeps its order, and is copied in one sweep. */
@@ -109,24 +107,40 @@ static spmx_status id_of_word(spmx_labels *labels, const word *wanted, int64_t *
     return SPMX_OK;
 }
 
+static inline const spmx_pair *home_of_word(const spmx_labels *labels, int64_t code) {
+    return &labels->slots[home_of(word_at(&labels->pending, ~code)->tag, labels->capacity)];
+}
+
 spmx_status spmx_labels_collect(spmx_labels *labels, int64_t *codes, int64_t count) {
+    if (!labels->pending.size)
+        return SPMX_OK;
     SPMX_TRY(make_room(labels, count));
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0, id = 0; i < count; i++) {
         /* First the slot is fetched, and later the record that it leads to. */
-        if (i + AHEAD < count)
-            __builtin_prefetch(&labels->slots[home_of(key_of(labels, codes[i + AHEAD]), labels->capacity)]);
+        if (i + AHEAD < count && codes[i + AHEAD] < 0)
+            __builtin_prefetch(home_of_word(labels, codes[i + AHEAD]));
         if (i + AHEAD / 2 < count && codes[i + AHEAD / 2] < 0) {
-            uint64_t key = key_of(labels, codes[i + AHEAD / 2]);
-            const spmx_pair *slot = &labels->slots[home_of(key, labels->capacity)];
-            if (slot->key == key)
+            const spmx_pair *slot = home_of_word(labels, codes[i + AHEAD / 2]);
+            if (slot->value)
                 __builtin_prefetch(word_at(&labels->kept, slot->value - 1));
         }
         if (codes[i] >= 0)
-            codes[i] = id_of_number(labels, (uint64_t)codes[i]);
-        else
-            SPMX_TRY(id_of_word(labels, word_at(&labels->pending, ~codes[i]), &codes[i]));
+            continue;
+        SPMX_TRY(id_of_word(labels, word_at(&labels->pending, ~codes[i]), &id));
+        codes[i] = ~id;
     }
     labels->pending.size = 0;
+    return SPMX_OK;
+}
+
+static spmx_status replace_codes_with_ids(spmx_labels *labels, int64_t *codes, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (i % CHUNK == 0)
+            SPMX_TRY(make_room(labels, spmx_min(count - i, CHUNK)));
+        if (i + AHEAD < count && codes[i + AHEAD] >= 0)
+            __builtin_prefetch(&labels->slots[home_of((uint64_t)codes[i + AHEAD], labels->capacity)]);
+        codes[i] = codes[i] < 0 ? ~codes[i] : id_of_number(labels, (uint64_t)codes[i]);
+    }
     return SPMX_OK;
 }
 
@@ -203,38 +217,27 @@ static spmx_status make_keys(const spmx_labels *labels, label_order order, spmx_
     return SPMX_OK;
 }
 
-static spmx_status add_label(spmx_list *list, spmx_string key, label_order order) {
-    spmx_entries *entries = &list->entries;
-    char digits[SPMX_NUMBER_SIZE];
-    spmx_span text = {key.bytes + (order == LONG_NUMBERS ? sizeof(uint32_t) : 0), key.bytes + key.size};
-    if (order == INTEGERS) {
-        uint64_t bits = 0;
-        memcpy(&bits, key.bytes, sizeof bits);
-        int64_t number = (int64_t)(be64toh(bits) ^ top_bit);
-        if (entries->dtype != SPMX_STR)
-            return spmx_convert_integer(entries->dtype, entries->values, entries->count++, number);
-        text = (spmx_span){digits, spmx_print_integer(digits, number)};
-    }
-    spmx_string *string = (spmx_string *)entries->values + entries->count++;
-    string->size = text.end - text.at;
-    return spmx_pool_copy(&list->strings, &string->bytes, text.at, (size_t)string->size);
-}
-
 static spmx_status list_labels(const spmx_numbering *numbering, label_order order, spmx_list *list) {
-    if (list->guessing)
-        list->entries.dtype = order == INTEGERS ? SPMX_I64 : SPMX_STR;
-    if (order != INTEGERS && list->entries.dtype != SPMX_STR)
-        return spmx_fail(SPMX_INVALID, "some labels are %s, which %s cannot hold; declare them as str",
-                         order == WORDS ? "words" : "numbers of 2^63 or more",
-                         spmx_dtype_name(list->entries.dtype));
+    spmx_entries *entries = &list->entries;
+    entries->dtype = order == INTEGERS ? SPMX_I64 : SPMX_STR;
     SPMX_TRY(spmx_list_reserve(list, numbering->count));
-    for (int64_t i = 0; i < numbering->count; i++)
-        SPMX_TRY(add_label(list, numbering->keys[i], order));
+    for (const spmx_string *key = numbering->keys; key < numbering->keys + numbering->count; key++) {
+        uint64_t bits = 0;
+        if (order == INTEGERS) {
+            memcpy(&bits, key->bytes, sizeof bits);
+            ((int64_t *)entries->values)[entries->count] = (int64_t)(be64toh(bits) ^ top_bit);
+        } else {
+            SPMX_TRY(
+                spmx_list_set_string(list, (spmx_span){key->bytes + (order == WORDS ? 0 : sizeof(uint32_t)),
+                                                       key->bytes + key->size}));
+        }
+        entries->count++;
+    }
     return SPMX_OK;
 }
 
-spmx_status spmx_labels_number(spmx_labels *labels, spmx_mesh *mesh, int64_t *ids, int64_t count,
-                               int64_t *total, spmx_list *list) {
+static spmx_status number_by_sorting(spmx_labels *labels, spmx_mesh *mesh, int64_t *ids, int64_t count,
+                                     int64_t *total, spmx_list *list) {
     spmx_scratch scratch = {0};
     spmx_numbering numbering = {0};
     spmx_string *keys = NULL;
@@ -256,4 +259,20 @@ done:
     spmx_numbering_release(&numbering);
     spmx_scratch_release(&scratch);
     return status;
+}
+
+spmx_status spmx_labels_number(spmx_labels *labels, spmx_mesh *mesh, int64_t *codes, int64_t count,
+                               int64_t *total, spmx_list *share) {
+    int64_t highest = labels->count ? INT64_MAX : 0, all_codes = count;
+    for (int64_t i = 0; i < count; i++)
+        highest = spmx_max(highest, codes[i]);
+    SPMX_TRY(spmx_reduce(mesh, &highest, 1, SPMX_REDUCE_MAX));
+    SPMX_TRY(spmx_reduce(mesh, &all_codes, 1, SPMX_REDUCE_SUM));
+    if (share)
+        *share = (spmx_list){.entries.dtype = SPMX_I64};
+    /* The bits and their counts then take at most half the memory of a rank's codes. */
+    if (highest / NUMBERS_PER_CODE < all_codes / mesh->size)
+        return spmx_node_set_number(mesh, codes, count, highest, total, share);
+    SPMX_TRY(replace_codes_with_ids(labels, codes, count));
+    return number_by_sorting(labels, mesh, codes, count, total, share);
 }

@@ -1,5 +1,6 @@
 /* The labels of an edge list's nodes, and the numbers that they get in their place. Each rank collects the
- * distinct labels of its own edges in a hash table, and only those are sorted across the ranks. */
+ * distinct labels of its own edges in a hash table, and only those are sorted across the ranks. Numbers that
+ * lie close together take a shorter way: see node_set.h. */
 #ifndef SPMX_IO_FORMATS_LABELS_H
 #define SPMX_IO_FORMATS_LABELS_H
 
@@ -19,17 +20,16 @@ typedef struct spmx_labels {
     spmx_words pending, kept;
 } spmx_labels;
 
-/* Gives a label a code, which lasts until the next spmx_labels_collect. Digits with no leading zero that
- * stand for a number below 2^63 have that number as their code, so a caller may take it without this call. */
+/* Gives a label a code. Digits with no leading zero that stand for a number below 2^63 have that number as
+ * their code, so a caller may take it without this call. */
 spmx_status spmx_labels_code(spmx_labels *labels, spmx_span label, int64_t *code);
-/* Replaces codes with ids, which count this rank's distinct labels. */
+/* Takes all codes that have been given since the last call, and makes those of equal words equal. */
 spmx_status spmx_labels_collect(spmx_labels *labels, int64_t *codes, int64_t count);
-/* Collective, and releases `labels`. Replaces ids with the labels' places in rising order, of which there are
- * `*total`. Labels are ordered as numbers if all are whole numbers, and else by their bytes. If `list` is not
- * NULL, it gets this rank's share of the labels, in that order: as its dtype or, if it is `guessing`, as i64
- * or str. */
-spmx_status spmx_labels_number(spmx_labels *labels, spmx_mesh *mesh, int64_t *ids, int64_t count,
-                               int64_t *total, spmx_list *list);
+/* Collective. Replaces collected codes with the labels' places in rising order, of which there are `*total`.
+ * Labels are ordered as numbers if all are whole numbers, and else by their bytes. If `share` is not NULL, it
+ * is an empty list, and gets this rank's share of the labels in that order, as i64 or else as str. */
+spmx_status spmx_labels_number(spmx_labels *labels, spmx_mesh *mesh, int64_t *codes, int64_t count,
+                               int64_t *total, spmx_list *share);
 void spmx_labels_release(spmx_labels *labels);
 
 #endif

@@ -47,6 +47,12 @@ spmx_status spmx_list_set_number(spmx_list *list, spmx_span cell) {
     return SPMX_OK;
 }
 
+spmx_status spmx_list_set_string(spmx_list *list, spmx_span text) {
+    spmx_string *string = (spmx_string *)list->entries.values + list->entries.count;
+    string->size = text.end - text.at;
+    return spmx_pool_copy(&list->strings, &string->bytes, text.at, (size_t)string->size);
+}
+
 void spmx_list_release(spmx_list *list) {
     spmx_free(list->entries.coords);
     spmx_free(list->entries.values);

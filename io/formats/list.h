@@ -21,6 +21,8 @@ typedef struct spmx_list {
 spmx_status spmx_list_reserve(spmx_list *list, int64_t more);
 /* Sets the value after the last one, for which there must be room. */
 spmx_status spmx_list_set_number(spmx_list *list, spmx_span cell);
+/* The same for a list of strings, which keeps a copy. */
+spmx_status spmx_list_set_string(spmx_list *list, spmx_span text);
 /* Whether a value that was read as `real` needs the check that spmx_list_set_number makes. */
 static inline bool spmx_list_may_round(const spmx_list *list, double real) {
     return list->keeps_integers && __builtin_fabs(real) >= 0x1p53;

@@ -72,8 +72,10 @@ static spmx_status find_banner(matrix_file *m, spmx_type *type) {
     for (spmx_span line;;) {
         SPMX_TRY(spmx_text_header_line(&m->text, &line));
         if (line.at == line.end)
-            return spmx_fail(SPMX_INVALID, m->text.body_lines ? "there is no %%%%MatrixMarket banner"
-                                                              : "the file is empty");
+            return spmx_fail(SPMX_INVALID,
+                             m->text.body_lines
+                                 ? "there is no %%%%MatrixMarket banner; format= names another format"
+                                 : "the file is empty");
         spmx_fields words;
         const char *start = spmx_cell_trim(line).at, *marked = start + strspn(start, "%");
         spmx_fields_split(marked, ' ', &words);

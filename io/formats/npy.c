@@ -133,7 +133,8 @@ spmx_status spmx_npy_read_header(spmx_status (*next)(void *stream, void *bytes, 
         SPMX_TRY(next(stream, preamble, PREAMBLE_BYTES));
     if (memcmp(preamble, MAGIC, MAGIC_BYTES) != 0)
         return spmx_fail(SPMX_INVALID,
-                         size ? "this does not start as a .npy file does" : "the file is empty");
+                         size ? "this does not start as a .npy file does; format= names another format"
+                              : "the file is empty");
     int version = preamble[MAGIC_BYTES];
     if (version < 1 || version > 3)
         return spmx_fail(SPMX_UNSUPPORTED, "this is version %d of .npy; spmx reads 1 to 3", version);

@@ -45,7 +45,7 @@ static spmx_status read_header(const spmx_file *file, spmx_safetensors_index *in
     if (length > (uint64_t)(file->size - LENGTH_BYTES))
         return spmx_fail(SPMX_INVALID,
                          "the file is cut short, or not safetensors: its header claims %" PRIu64
-                         " bytes of %" PRId64,
+                         " bytes of %" PRId64 "; format= names another format",
                          length, file->size);
     if (length > LONGEST_HEADER)
         return spmx_fail(SPMX_UNSUPPORTED, "the header is longer than the limit of %d bytes", LONGEST_HEADER);

@@ -73,7 +73,8 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t length, zip_sou
 static spmx_status refuse(zip_error_t *error) {
     if (zip_error_code_zip(error) == ZIP_ER_MEMORY)
         return spmx_fail(SPMX_NO_MEMORY, "not enough memory to read the archive");
-    return spmx_fail(SPMX_INVALID, "the archive is damaged, cut short or of another kind: %s",
+    return spmx_fail(SPMX_INVALID,
+                     "the archive is damaged, cut short or of another kind: %s; format= names another format",
                      zip_error_strerror(error));
 }
 

@@ -36,7 +36,9 @@ class FilesTest(CommandTest):
         random = np.random.default_rng(0)
         numbers = random.integers(-(2**62), 2**62, 300) >> random.integers(0, 62, 300)
         words = np.array([f"{'https://example.org/' * (n % 2)}{n:x}" for n in numbers])
-        for labels, file, ranks in [(numbers, "a.txt", 1), (numbers, "a.txt.gz", 4), (words, "a.edges", 3)]:
+        close = random.integers(0, 3000, 900)
+        cases = [(numbers, "a.txt", 1), (numbers, "a.txt.gz", 4), (words, "a.edges", 3), (close, "a.txt", 5)]
+        for labels, file, ranks in cases:
             edges, weights = random.choice(labels, (20000, 2)), random.integers(1, 9, 20000)
             write_rows(file, zip(*edges.T, weights, strict=True))
             self.succeeds(f"convert {file}:renumber=true a.mtx --labels labels.npy", ranks)

@@ -30,6 +30,7 @@ static const sample addresses[] = {
     {"a.csv:a,skip=1", MATRIX, "a\n1\n", "a.csv:1: no column is named 'skip=1'; this row has 'a'; options come last"},
     {"a.csv:a:header=false", MATRIX, "a\n1\n", "a.csv:a: with header=false, columns have no names"},
     {"a.csv:heder=true", MATRIX, "1\n", "a.csv: unknown option 'heder'; the options of a dense .csv file are: format, header, skip, sep, quotes"},
+    {"a.csv:delimiter=,", MATRIX, "1\n", "a.csv: unknown option 'delimiter'"},
     {"a.csv:base=1", MATRIX, "1\n", "a.csv: the option base does not apply to a dense .csv file, whose options are: format, header"},
     {"a.npy:skip=1", NULL, "", "a.npy: the option skip does not apply to a .npy file, whose options are: format"},
     {"a.csv:header=yes", NULL, "1\n", "a.csv:header=yes: the option header takes true or false, not 'yes'"},
