@@ -1,5 +1,5 @@
-"""The rows that a step of `update h = relu(a @ h)` moves on public graphs, against serial METIS with a minimum
-vertex cover. Draws docs/reordering.svg."""
+"""The rows that a step of `update h = relu(a @ h)` moves on public graphs, against serial METIS with a
+minimum vertex cover. Draws docs/reordering.svg."""
 
 import itertools
 import re

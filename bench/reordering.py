@@ -54,7 +54,7 @@ def step_ratio(folder: Path) -> float:
 
 
 def cost(folder: Path, side: int) -> tuple[float, float, float]:
-    """The seconds that reordering adds, those over serial METIS's, and the peak that it adds over the matrix."""
+    """The seconds of reordering, those over serial METIS's, and its added memory over the matrix's."""
     matrix = stencil(side, True)
     scipy.sparse.save_npz(folder / "a.npz", matrix, compressed=False)
     seconds, memory = [], []
@@ -67,7 +67,8 @@ def cost(folder: Path, side: int) -> tuple[float, float, float]:
     peer = statistics.median(metis.partition(matrix, RANKS)[1] for _ in range(RUNS))
     own, added, held = statistics.median(seconds), statistics.median(memory), 12 * matrix.nnz + 16 * side**3
     print(
-        f"{matrix.nnz} entries in {held / 1e6:.0f} MB: {own:.2f} s and {added / 1e6:.0f} MB more; METIS takes {peer:.2f} s"
+        f"{matrix.nnz} entries in {held / 1e6:.0f} MB: {own:.2f} s and {added / 1e6:.0f} MB more; "
+        f"METIS takes {peer:.2f} s"
     )
     return own, own / peer, added / held
 

@@ -2,6 +2,7 @@ libinternal_la_SOURCES += \
   kernels/blas.c kernels/blas.h \
   kernels/dispatch.c kernels/kernels.h kernels/matmul.c kernels/variants.h \
   kernels/fingerprint.cpp kernels/fingerprint.h kernels/hash_bucket.h \
+  kernels/hot_rows.c kernels/hot_rows.h \
   kernels/segments.c kernels/segments.h \
   kernels/tiling.c kernels/tiling.h \
   kernels/generic/cast.h \

@@ -37,6 +37,7 @@ typedef struct tiler {
     const void *weights;
     size_t weight_size;
     spmx_summed_rows rows;
+    const bool *begun;
     spmx_scratch *scratch;
     cached_row *cache; /* by row; NULL if panels would not pay */
     uint32_t misses;
@@ -87,13 +88,16 @@ static spmx_status append_pass(const tiler *a, const piece *pieces, int64_t coun
     return SPMX_OK;
 }
 
-static spmx_status append_whole(const tiler *a) {
-    const int64_t *start = a->given->start, count = a->last - a->first;
+/* Appends those of the window's segments that add to a row, or those that set one. */
+static spmx_status append_whole(const tiler *a, bool adding) {
+    const int64_t *start = a->given->start;
+    int64_t count = 0;
     piece *pieces = NULL;
-    SPMX_TRY(SPMX_TAKE(a->scratch, pieces, count));
+    SPMX_TRY(SPMX_TAKE(a->scratch, pieces, a->last - a->first));
     for (int64_t s = a->first; s < a->last; s++)
-        pieces[s - a->first] = (piece){start[s], start[s + 1] - start[s], target_of(a->given, s)};
-    return append_pass(a, pieces, count, NULL, a->rows.bytes <= NARROW_BYTES);
+        if ((a->begun && a->begun[s]) == adding && (!adding || start[s + 1] > start[s]))
+            pieces[count++] = (piece){start[s], start[s + 1] - start[s], target_of(a->given, s)};
+    return append_pass(a, pieces, count, NULL, a->begun || a->rows.bytes <= NARROW_BYTES);
 }
 
 /* Lists the distinct rows that the window reads, and counts its misses in a simulated first-in, first-out
@@ -196,8 +200,14 @@ static spmx_status append_window(tiler *a, spmx_segments *passes) {
     SPMX_TRY(plan_passes(a, passes));
     if (is_full(a, &made->bands[made->band_count - 1]))
         SPMX_TRY(open_band(made, target_of(a->given, a->first)));
-    made->bands[made->band_count - 1].further += a->last - a->first;
-    return passes->count ? append_passes(a, passes) : append_whole(a);
+    spmx_band *band = &made->bands[made->band_count - 1];
+    if (passes->count) {
+        band->further += a->last - a->first;
+        return append_passes(a, passes);
+    }
+    SPMX_TRY(append_whole(a, false));
+    band->further = made->segments.count;
+    return a->begun ? append_whole(a, true) : SPMX_OK;
 }
 
 static bool all_ones(const void *weights, spmx_dtype dtype, int64_t count) {
@@ -208,7 +218,8 @@ static bool all_ones(const void *weights, spmx_dtype dtype, int64_t count) {
 
 static spmx_status start_cache(tiler *a) {
     uint32_t highest = 0;
-    if (a->rows.bytes < WIDE_BYTES || a->rows.bytes > PANEL_BYTES / 8 || a->given->terms > INT32_MAX)
+    if (a->begun || a->rows.bytes < WIDE_BYTES || a->rows.bytes > PANEL_BYTES / 8 ||
+        a->given->terms > INT32_MAX)
         return SPMX_OK;
     for (int64_t t = 0; t < a->given->terms; t++)
         highest = a->given->source[t] > highest ? a->given->source[t] : highest;
@@ -220,8 +231,8 @@ static spmx_status start_cache(tiler *a) {
 }
 
 spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const void *weights,
-                      spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch) {
-    tiler a = {tiling, segments, .weight_size = spmx_dtype_size(dtype), rows, scratch};
+                      spmx_dtype dtype, spmx_summed_rows rows, const bool *begun, spmx_scratch *scratch) {
+    tiler a = {tiling, segments, .weight_size = spmx_dtype_size(dtype), rows, begun, scratch};
     spmx_segments passes = {0};
     spmx_status status = SPMX_OK;
     if (weights && !all_ones(weights, dtype, segments->terms)) {

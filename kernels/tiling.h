@@ -32,9 +32,10 @@ typedef struct spmx_summed_rows {
     int64_t bytes; /* of each */
 } spmx_summed_rows;
 
-/* `segments` must have a `start`. `weights` is NULL, or has one of `dtype` for each term. */
+/* `segments` must have a `start`. `weights` is NULL, or has one of `dtype` for each term. `begun` is NULL,
+ * or says by segment whether an earlier pass has set its row of the result. */
 spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const void *weights,
-                      spmx_dtype dtype, spmx_summed_rows rows, spmx_scratch *scratch);
+                      spmx_dtype dtype, spmx_summed_rows rows, const bool *begun, spmx_scratch *scratch);
 void spmx_tiling_release(spmx_tiling *tiling);
 
 #endif

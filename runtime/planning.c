@@ -238,11 +238,11 @@ static spmx_status emit_result(planning *p, const spmx_node *root, const spmx_va
 }
 
 static spmx_status expand_nodes(planning *p) {
+    p->plan->nodes = p->nodes;
     SPMX_TRY(look_ahead(p));
     for (int n = 0; n < p->nodes.count; n++)
         SPMX_TRY(
             spmx_fail_at_node(expand_node(p, p->nodes.order[n], &p->values[n]), p->plan, p->nodes.order[n]));
-    p->plan->nodes = p->nodes;
     p->plan->node_values = p->values;
     return SPMX_OK;
 }

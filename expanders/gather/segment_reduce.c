@@ -2,7 +2,7 @@
 
 #include "expanders/dense/fused_map.h"
 #include "expanders/gather/combiners.h"
-#include "kernels/tiling.h"
+#include "kernels/hot_rows.h"
 
 #include <string.h>
 
@@ -24,6 +24,7 @@ typedef struct job {
     const void *divisors;
     spmx_reduction reduction;
     bool has_epilogue;
+    bool in_passes; /* the further segments of a band read rows that are in the first-level cache */
 } job;
 
 /* For dtypes that have no arithmetic. A row of the result has one term in all, or none. */
@@ -87,12 +88,12 @@ static void run_band(void *context, int64_t task, int thread) {
     (void)thread;
     g.first = band->first;
     g.last = band->further;
-    g.to_rows = band->further < band[1].first ? 0 : g.to_rows;
+    g.to_rows = j->in_passes && band->further < band[1].first ? 0 : g.to_rows;
     sum(&g);
     g.first = band->further;
     g.last = band[1].first;
     g.accumulate = true;
-    g.from_rows = 0; /* A panel is cached. */
+    g.from_rows = j->in_passes ? 0 : g.from_rows;
     sum(&g);
     finish_rows(j, band->first_row, spmx_min(band[1].first_row, j->rows));
 }
@@ -175,6 +176,25 @@ void spmx_reduce_segments(spmx_call *call, const spmx_segments *segments, const 
     run_job(call, &j);
 }
 
+/* Runs the passes over the panels of hot rows, which come before the job. */
+static spmx_status add_hot_rows(spmx_call *call, const job *rest, const spmx_hot_tiling *hot) {
+    const spmx_gather *given = &rest->gather;
+    int64_t bytes = given->from_stride * (int64_t)spmx_dtype_size(rest->from_dtype);
+    char *copy = NULL;
+    SPMX_TRY(SPMX_TAKE(call->scratch, copy, hot->panels->row_count * bytes));
+    for (const spmx_hot_panel *panel = hot->panels; panel < hot->panels + hot->count; panel++) {
+        job j = {call, &panel->tiling.segments, &panel->tiling, *given, .from_dtype = rest->from_dtype};
+        call->kernels->copy_rows(copy, NULL, given->from, panel->rows, panel->row_count, (size_t)bytes);
+        j.gather.start = j.segments->start;
+        j.gather.source = j.segments->source;
+        j.gather.target = j.segments->target;
+        j.gather.from = copy;
+        j.gather.scales = given->scales ? copy + given->width : NULL;
+        run_job(call, &j);
+    }
+    return SPMX_OK;
+}
+
 static spmx_status run_segments(spmx_call *call) {
     const reduce_params *p = call->params;
     const spmx_segments *segments = (const void *)((const char *)call->in[p->lists]->values + p->offset);
@@ -184,9 +204,13 @@ static spmx_status run_segments(spmx_call *call) {
         return SPMX_OK;
     job j = job_of(call, segments, call->in[p->from], p->weights < 0 ? NULL : call->in[p->weights], p->width,
                    p->reduction);
-    j.tiling = p->tiled ? call->in[p->lists]->values : NULL;
+    const spmx_hot_tiling *tiled = p->tiled ? call->in[p->lists]->values : NULL;
+    j.tiling = tiled ? &tiled->rest : NULL;
+    j.in_passes = tiled && !tiled->count;
     j.gather.accumulate = p->adds;
     j.gather.adds_weights = p->adds_weights;
+    if (tiled && tiled->count)
+        SPMX_TRY(add_hot_rows(call, &j, tiled));
     j.divisors = p->divisors < 0 ? NULL : call->in[p->divisors]->values;
     j.has_epilogue = p->epilogue.fused.chain.length > 0;
     run_job(call, &j);
@@ -195,11 +219,14 @@ static spmx_status run_segments(spmx_call *call) {
 
 typedef struct tiling_params {
     spmx_summed_rows rows;
-    int64_t offset;
+    int64_t offset, finds_hot_rows;
 } tiling_params;
 
+/* Finding the hot rows takes as long as a few steps gain by them. */
+enum { STEPS_FOR_HOT_ROWS = 8 };
+
 static void release_tiling(void *tiling) {
-    spmx_tiling_release(tiling);
+    spmx_hot_tiling_release(tiling);
 }
 
 /* Inputs: the lists, and any weights. */
@@ -207,10 +234,14 @@ static spmx_status tile(spmx_call *call) {
     const tiling_params *how = call->params;
     const spmx_segments *segments = (const void *)((const char *)call->in[0]->values + how->offset);
     const spmx_block *weights = call->input_count > 1 ? call->in[1] : NULL;
-    spmx_tiling *made = NULL;
+    spmx_hot_tiling *made = NULL;
+    spmx_dtype dtype = weights ? weights->dtype : SPMX_F32;
     SPMX_TRY(spmx_block_reserve_object(call->out, &made, sizeof *made, release_tiling));
-    return spmx_tile(made, segments, weights_of(segments, weights), weights ? weights->dtype : SPMX_F32,
-                     how->rows, call->scratch);
+    if (how->finds_hot_rows)
+        return spmx_tile_with_hot_rows(made, segments, weights_of(segments, weights), dtype, how->rows,
+                                       call->scratch);
+    return spmx_tile(&made->rest, segments, weights_of(segments, weights), dtype, how->rows, NULL,
+                     call->scratch);
 }
 
 static bool is_worth_tiling(const spmx_segment_reduce *how, const spmx_value *result) {
@@ -223,9 +254,10 @@ static spmx_status emit_tiling(spmx_expansion *e, spmx_segment_reduce *how) {
     static const spmx_step_kind kind = {"tile segments", tile, SPMX_SHARED};
     tiling_params params = {
         {how->tiling_width, how->tiling_width * (int64_t)spmx_dtype_size(how->from->type.dtype)},
-        (int64_t)how->offset};
+        (int64_t)how->offset,
+        e->plan->nodes.more_steps >= STEPS_FOR_HOT_ROWS};
     spmx_value *inputs[] = {how->lists, how->weights};
-    how->offset = offsetof(spmx_tiling, segments);
+    how->offset = offsetof(spmx_hot_tiling, rest.segments);
     how->weights = NULL;
     SPMX_TRY(spmx_new_object(e, &how->lists));
     return spmx_emit(e, &kind, &params, sizeof params, inputs, inputs[1] ? 2 : 1, &how->lists);

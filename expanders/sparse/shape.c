@@ -21,9 +21,18 @@ static inline __attribute__((always_inline)) void deal_entries(const spmx_block 
     int64_t *new_columns = out->columns;
     const void *values = in->values;
     void *new_values = out->values;
+    /* The places of a large result are in no cache, so they are prefetched. */
+    enum { AHEAD = 16, CACHED_ENTRIES = 1 << 16 };
+    const int64_t prefetch_end = in->count > CACHED_ENTRIES ? in->count - 2 * (int64_t)AHEAD : 0;
     for (int64_t row = 0; row < in->rows; row++) {
         int64_t coord = in->row_coords[row];
         for (int64_t i = in->row_start[row], end = in->row_start[row + 1]; i < end; i++) {
+            if (i < prefetch_end) {
+                int64_t coming = next[columns[i + AHEAD] - offset];
+                __builtin_prefetch(&next[columns[i + 2 * AHEAD] - offset], 1);
+                __builtin_prefetch(new_columns + coming, 1);
+                __builtin_prefetch((char *)new_values + (size_t)coming * size, 1);
+            }
             int64_t place = next[columns[i] - offset]++;
             new_columns[place] = coord;
             spmx_copy_element(new_values, place, values, i, size);

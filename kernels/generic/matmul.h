@@ -15,7 +15,9 @@ enum {
     BLOCK_DEPTH = 256,
     /* A packed block of `b` has rows of this many bytes, and so stays in the second cache. */
     BLOCK_ROW_BYTES = 1024,
-    /* A transposed `a` is copied this many rows at a time, behind the block of `b` in the workspace. */
+    /* A transposed `a` is read where it lies if its rows are at most this many bytes apart. Any other is
+     * copied BLOCK_ROWS at a time, behind the block of `b` in the workspace. */
+    NEAR_ROW_BYTES = 1024,
     BLOCK_ROWS = 8 * TILE_ROWS
 };
 
@@ -29,7 +31,12 @@ typedef struct tile {
     bool accumulate;
     const void *unpacked; /* where `b` lies, if the tile is to pack it as it goes */
     int64_t unpacked_stride;
+    const char
+        *ahead; /* a tile that reads `a` transposed prefetches a line from here on for each step of k */
+    int64_t ahead_step;
 } tile;
+
+typedef enum tile_kind { PLAIN_TILE, PACKING_TILE, TRANSPOSED_TILE } tile_kind;
 
 typedef void tile_kernel(const tile *);
 
@@ -50,6 +57,22 @@ INLINE void prefetch_upcoming(upcoming *next) {
             next->rows--;
         }
     }
+}
+
+/* Tiles of fewer than 4 rows leave the multipliers idle, so the last of the `left` rows are shared out
+ * evenly. */
+INLINE int64_t tile_height(int64_t left) {
+    static const uint8_t heights[16] = {0, 1, 1, 1, 4, 5, 6, 6, 4, 5, 6, 6, 6, 5, 6, 6};
+    return left < 16 ? heights[left] : TILE_ROWS;
+}
+
+/* Has a tile prefetch the next part of `block`. If its rows follow one another, that is a run of `share`
+ * bytes for each step of k, and else one line of each row. */
+INLINE void aim_at_upcoming(tile *t, upcoming *block, int64_t share) {
+    const bool whole_rows = block->row_bytes == block->stride;
+    t->ahead = block->row + block->at * (whole_rows ? t->depth : 1);
+    t->ahead_step = whole_rows ? share : block->stride;
+    block->at += whole_rows ? share : CACHE_LINE;
 }
 
 /* The depth of the block that starts at `row` of `b`. Each run of SPMX_MATMUL_RUN rows is cut on its own, so

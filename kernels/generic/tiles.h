@@ -6,8 +6,9 @@ INLINE int64_t F(whole_vectors)(int64_t width) {
     return (width + LANES - 1) / LANES * LANES;
 }
 
-INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, bool packs) {
+INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, tile_kind kind) {
     const tile t = *work;
+    const bool packs = kind == PACKING_TILE, transposed = kind == TRANSPOSED_TILE;
     const T *a = t.a, *unpacked = t.unpacked;
     T *b = t.b;
     V sums[TILE_ROWS][TILE_VECTORS];
@@ -29,9 +30,11 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, bool packs
         if (packs) /* the next panel, whose first line may be this one's last */
             prefetch_bytes((const char *)(unpacked + i * t.unpacked_stride) + TILE_BYTES + CACHE_LINE - 1,
                            TILE_BYTES);
+        if (transposed)
+            __builtin_prefetch(t.ahead + i * t.ahead_step, 0, 2);
         UNROLL
         for (int r = 0; r < rows; r++) {
-            V x = F(splat)(a[r * t.a_stride + i]);
+            V x = F(splat)(a[transposed ? i * t.a_stride + r : r * t.a_stride + i]);
             UNROLL
             for (int v = 0; v < vectors; v++)
                 sums[r][v] = F(fma)(x, row[v], sums[r][v]);
@@ -49,24 +52,31 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, bool packs
 }
 
 /* clang-format off */
-#define TILES(name, vectors, packs)                                                                          \
-    static void F(name##_1)(const tile *t) { F(multiply_tile)(t, 1, vectors, packs); }                       \
-    static void F(name##_4)(const tile *t) { F(multiply_tile)(t, 4, vectors, packs); }                       \
-    static void F(name##_5)(const tile *t) { F(multiply_tile)(t, 5, vectors, packs); }                       \
-    static void F(name##_6)(const tile *t) { F(multiply_tile)(t, 6, vectors, packs); }                       \
+#define TILES(name, vectors, kind)                                                                           \
+    static void F(name##_1)(const tile *t) { F(multiply_tile)(t, 1, vectors, kind); }                        \
+    static void F(name##_4)(const tile *t) { F(multiply_tile)(t, 4, vectors, kind); }                        \
+    static void F(name##_5)(const tile *t) { F(multiply_tile)(t, 5, vectors, kind); }                        \
+    static void F(name##_6)(const tile *t) { F(multiply_tile)(t, 6, vectors, kind); }                        \
     static tile_kernel *const F(name)[] = {[1] = F(name##_1), [4] = F(name##_4), F(name##_5), F(name##_6)}
 /* clang-format on */
 
 /* Each has a kernel for each height. */
-TILES(packing_tiles, TILE_VECTORS, true);
-TILES(tiles_of_1, 1, false);
-TILES(tiles_of_2, 2, false);
+TILES(packing_tiles, TILE_VECTORS, PACKING_TILE);
+TILES(tiles_of_1, 1, PLAIN_TILE);
+TILES(tiles_of_2, 2, PLAIN_TILE);
+TILES(transposed_of_1, 1, TRANSPOSED_TILE);
+TILES(transposed_of_2, 2, TRANSPOSED_TILE);
 #if VECTOR_REGISTERS == 32
-TILES(tiles_of_3, 3, false);
-TILES(tiles_of_4, 4, false);
+TILES(tiles_of_3, 3, PLAIN_TILE);
+TILES(tiles_of_4, 4, PLAIN_TILE);
+TILES(transposed_of_3, 3, TRANSPOSED_TILE);
+TILES(transposed_of_4, 4, TRANSPOSED_TILE);
 static tile_kernel *const *const F(tiles)[] = {F(tiles_of_1), F(tiles_of_2), F(tiles_of_3), F(tiles_of_4)};
+static tile_kernel *const *const F(transposed_tiles)[] = {F(transposed_of_1), F(transposed_of_2),
+                                                          F(transposed_of_3), F(transposed_of_4)};
 #else
 static tile_kernel *const *const F(tiles)[] = {F(tiles_of_1), F(tiles_of_2)};
+static tile_kernel *const *const F(transposed_tiles)[] = {F(transposed_of_1), F(transposed_of_2)};
 #endif
 
 /* Packs `depth` rows and `width` columns of `b` as panels of TILE_WIDTH columns. The last is only as wide as
@@ -108,13 +118,11 @@ static void F(pack_b)(const spmx_matmul *p, void *packed) {
     }
 }
 
-/* `block` is a tile of any size. Tiles of fewer than 4 rows leave the multipliers idle, so the last rows are
- * shared out evenly. */
+/* `block` is a tile of any size. */
 OUTLINE void F(multiply_block)(const tile *block, int64_t rows, upcoming next) {
-    static const uint8_t next_rows[16] = {0, 1, 1, 1, 4, 5, 6, 6, 4, 5, 6, 6, 6, 5, 6, 6};
     tile t = *block;
     for (int64_t r = 0, height; r < rows; r += height) {
-        height = rows - r < 16 ? next_rows[rows - r] : TILE_ROWS;
+        height = tile_height(rows - r);
         t.a = (const T *)block->a + r * t.a_stride;
         for (int64_t j = 0; j < block->width; j += TILE_WIDTH) {
             t.b = (T *)block->b + j * t.depth;
@@ -168,13 +176,56 @@ INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int6
     }
 }
 
+/* The same for a transposed `a` that is read where it lies. With a long k, as in the gradient of a weight,
+ * both operands come from memory, so the tiles prefetch the next block of each. */
+OUTLINE void F(multiply_transposed)(const spmx_matmul *p, tile t, int64_t row, int64_t column) {
+    const int64_t size = sizeof(T), width = t.width, next = row + t.depth;
+    const T *a = (const T *)p->a + row * p->a_stride;
+    T *b = t.b;
+    upcoming blocks[2] = {{0}, {0}};
+    if (next + t.depth <= p->k)
+        blocks[0] = (upcoming){(const char *)(a + t.depth * p->a_stride + p->first),
+                               .stride = p->a_stride * size, .row_bytes = (p->last - p->first) * size};
+    if (next + t.depth <= p->k && !p->packed_b && !p->transpose_b)
+        blocks[1] = (upcoming){(const char *)((const T *)p->b + next * p->b_stride + column),
+                               .stride = p->b_stride * size, .row_bytes = width * size};
+    const int64_t tiles = spmx_divide_up(p->last - p->first, TILE_ROWS) * spmx_divide_up(width, TILE_WIDTH);
+    const int64_t share = spmx_min((blocks[0].row_bytes + blocks[1].row_bytes) / tiles + 2, CACHE_LINE);
+    t.a_stride = p->a_stride;
+    for (int64_t r = p->first, height; r < p->last; r += height) {
+        height = tile_height(p->last - r);
+        t.a = a + r;
+        for (int64_t j = 0; j < width; j += TILE_WIDTH) {
+            upcoming *coming = &blocks[blocks[0].at >= blocks[0].row_bytes];
+            t.b = b + j * t.depth;
+            t.c = (T *)p->c + r * t.c_stride + column + j;
+            t.width = spmx_min(TILE_WIDTH, width - j);
+            t.ahead = t.b;
+            t.ahead_step = 0;
+            if (coming->at < coming->row_bytes)
+                aim_at_upcoming(&t, coming, share);
+            F(transposed_tiles)[(t.width - 1) / LANES][height](&t);
+        }
+    }
+}
+
+INLINE bool F(reads_transposed)(const spmx_matmul *p) {
+    return p->transpose_a && p->a_stride * (int64_t)sizeof(T) <= NEAR_ROW_BYTES;
+}
+
 /* Whole panels are left for the first row of tiles to pack, whose multiplications hide the time. */
 INLINE void F(prepare_block)(const spmx_matmul *p, tile *block, int64_t row, int64_t column) {
     if (p->packed_b) {
         block->b = (T *)p->packed_b + row * F(whole_vectors)(p->n) + column * block->depth;
         return;
     }
-    const int64_t left = p->transpose_b ? 0 : block->width / TILE_WIDTH * TILE_WIDTH;
+    if (F(reads_transposed)(p) && !p->transpose_b && p->b_stride == p->n && p->n <= TILE_WIDTH &&
+        p->n % LANES == 0) {
+        block->b = (T *)p->b + row * p->b_stride; /* It is laid out as a packed panel. */
+        return;
+    }
+    const int64_t left =
+        p->transpose_b || F(reads_transposed)(p) ? 0 : block->width / TILE_WIDTH * TILE_WIDTH;
     block->b = p->workspace;
     block->unpacked = left ? (const T *)p->b + row * p->b_stride + column : NULL;
     block->unpacked_stride = p->b_stride;
@@ -195,7 +246,10 @@ INLINE void F(multiply_by_tiles)(const spmx_matmul *p, bool cold) {
                           .width = spmx_min(width, p->n - column),
                           .accumulate = p->accumulate || row > 0};
             F(prepare_block)(p, &block, row, column);
-            F(multiply_rows)(p, block, row, column, cold);
+            if (F(reads_transposed)(p))
+                F(multiply_transposed)(p, block, row, column);
+            else
+                F(multiply_rows)(p, block, row, column, cold);
         }
 }
 

@@ -17,7 +17,13 @@
 #define UNROLL_TWICE
 #else
 #define INLINE static inline __attribute__((always_inline, unused))
+#ifdef __clang__
+/* Given a count, Clang would unroll a loop before inlining has told its length. */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed"
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #endif
 #define OUTLINE static __attribute__((noinline))

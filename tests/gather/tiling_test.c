@@ -1,5 +1,5 @@
 /* Tiled sums against the given ones, in whole numbers, so that the order of adding does not show. */
-#include "kernels/tiling.h"
+#include "kernels/hot_rows.h"
 #include "tests/support/test.h"
 
 typedef struct shape {
@@ -38,6 +38,21 @@ static int32_t *draw_sums(spmx_segments *segments, const shape *s, uint64_t seed
     return weights;
 }
 
+/* `rows` is NULL, or has the row of each source. */
+static void run_tiling(const spmx_tiling *tiling, const uint32_t *rows, int64_t *result, int64_t *starts) {
+    const spmx_segments *segments = &tiling->segments;
+    for (const spmx_band *band = tiling->bands; band < tiling->bands + tiling->band_count; band++)
+        for (int64_t sum = band->first; sum < band[1].first; sum++) {
+            uint32_t row = segments->target[sum];
+            assert_in_range(row, band->first_row, band[1].first_row - 1);
+            assert_int_equal(starts[row], sum >= band->further);
+            starts[row] = 1;
+            for (int64_t t = segments->start[sum]; t < segments->start[sum + 1]; t++)
+                result[row] += value_of(rows ? rows[segments->source[t]] : segments->source[t]) *
+                               (tiling->weights ? ((const int32_t *)tiling->weights)[t] : 1);
+        }
+}
+
 /* Returns the number of sums that add to others. */
 static int64_t check(shape s, uint64_t seed) {
     spmx_segments segments = {0};
@@ -48,18 +63,11 @@ static int64_t check(shape s, uint64_t seed) {
     assert_ok(SPMX_NEW(result, 2 * s.segments));
     assert_ok(SPMX_NEW(starts, 2 * s.segments));
     spmx_summed_rows rows = {s.row_bytes / 4, s.row_bytes};
-    assert_ok(spmx_tile(&made, &segments, weights, SPMX_I32, rows, &scratch));
+    assert_ok(spmx_tile(&made, &segments, weights, SPMX_I32, rows, NULL, &scratch));
     assert_true(!s.ones || !made.weights);
     assert_int_equal(made.bands[0].first_row, 0);
     assert_int_equal(made.segments.terms, segments.terms);
-    for (const spmx_band *band = made.bands; band < made.bands + made.band_count; band++)
-        for (int64_t sum = band->first; sum < band[1].first; sum++) {
-            uint32_t row = made.segments.target[sum];
-            assert_in_range(row, band->first_row, band[1].first_row - 1);
-            assert_int_equal(starts[row], sum >= band->further);
-            starts[row] = 1;
-            result[row] += sum_of(&made.segments, made.weights, sum);
-        }
+    run_tiling(&made, NULL, result, starts);
     for (int64_t sum = 0; sum < segments.count; sum++) {
         int64_t row = segments.target ? segments.target[sum] : sum;
         assert_int_equal(starts[row]--, 1);
@@ -104,10 +112,55 @@ static void only_wide_rows_that_are_used_often_get_panels(void **state) {
     assert_int_equal(check(s, 0), 0);
 }
 
+/* Returns the number of panels. With `skewed`, a few rows are in most terms. */
+static int check_hot_rows(shape s, bool skewed) {
+    spmx_segments segments = {0};
+    spmx_hot_tiling made = {0};
+    spmx_scratch scratch = {0};
+    uint64_t seed = 1;
+    int32_t *weights = draw_sums(&segments, &s, seed);
+    int64_t *result = NULL;
+    for (int64_t t = 0; t < segments.terms; t++)
+        segments.source[t] =
+            (uint32_t)(skewed ? random_below(&seed, 1 + (s.from_rows >> random_below(&seed, 8)))
+                              : t * s.from_rows / segments.terms);
+    assert_ok(SPMX_NEW(result, 4 * s.segments));
+    int64_t *starts = result + 2 * s.segments;
+    assert_ok(spmx_tile_with_hot_rows(&made, &segments, weights, SPMX_I32,
+                                      (spmx_summed_rows){s.row_bytes / 4, s.row_bytes}, &scratch));
+    for (const spmx_hot_panel *panel = made.panels; panel < made.panels + made.count; panel++)
+        run_tiling(&panel->tiling, panel->rows, result, starts);
+    run_tiling(&made.rest, NULL, result, starts);
+    for (int64_t sum = 0; sum < segments.count; sum++) {
+        int64_t row = segments.target ? segments.target[sum] : sum;
+        assert_int_equal(starts[row], 1);
+        assert_int_equal(result[row], sum_of(&segments, weights, sum));
+    }
+    int count = made.count;
+    spmx_free(weights);
+    spmx_free(result);
+    spmx_segments_release(&segments);
+    spmx_hot_tiling_release(&made);
+    spmx_scratch_release(&scratch);
+    return count;
+}
+
+static void hot_rows_get_panels_where_the_cache_would_lose_them(void **state) {
+    (void)state;
+    shape s = {.segments = 2000, .from_rows = 9000, .longest = 200, .row_bytes = 2048};
+    assert_true(check_hot_rows(s, true) > 1);
+    assert_int_equal(check_hot_rows(s, false), 0);
+    s.with_target = s.ones = true;
+    assert_true(check_hot_rows(s, true) > 1);
+    s.row_bytes = 64;
+    assert_int_equal(check_hot_rows(s, true), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_is_begun_once_within_its_band_and_gets_its_sum),
         cmocka_unit_test(only_wide_rows_that_are_used_often_get_panels),
+        cmocka_unit_test(hot_rows_get_panels_where_the_cache_would_lose_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,3 +17,4 @@ dist_check_SCRIPTS += tests/programs/masks_test.py
 dist_check_SCRIPTS += tests/programs/queries_test.py
 dist_check_SCRIPTS += tests/programs/graph_examples_test.py tests/programs/aggregate_examples_test.py
 dist_check_SCRIPTS += tests/programs/product_order_test.py tests/programs/reorder_test.py
+dist_check_SCRIPTS += tests/programs/hot_rows_test.py
