@@ -50,17 +50,6 @@ static spmx_status open_target(spmx_mesh *mesh, const spmx_type *type, const cha
     return spmx_sink_open(mesh, address->path, address->compressed, sink);
 }
 
-spmx_status spmx_save_check(spmx_mesh *mesh, const spmx_type *type, const char *target) {
-    spmx_pool pool = {0};
-    spmx_address address;
-    spmx_sink *sink = NULL;
-    SPMX_TRY(spmx_agree(mesh, SPMX_OK));
-    spmx_status status = open_target(mesh, type, target, &pool, &address, &sink);
-    spmx_sink_close(sink);
-    spmx_pool_release(&pool);
-    return spmx_fail_at(status, "%s", target);
-}
-
 spmx_status spmx_save_is_sparse_only(const char *target, bool *is_sparse_only) {
     spmx_pool pool = {0};
     spmx_address address;

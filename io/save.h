@@ -10,9 +10,8 @@ typedef struct spmx_output {
     const char *name;    /* the key, if the target gives none */
 } spmx_output;
 
-/* Collective, and cheap: refuses a target that saving a tensor of `type` would refuse, or cannot create. */
-spmx_status spmx_save_check(spmx_mesh *mesh, const spmx_type *type, const char *target);
-/* The same for outputs that are to be saved together. Their tensors may be outlines, or NULL for any type. */
+/* Collective, and cheap: refuses the targets that saving these outputs together would refuse, or cannot
+ * create. Their tensors may be outlines, or NULL for any type. */
 spmx_status spmx_save_rehearse(spmx_mesh *mesh, const spmx_output *outputs, int count);
 /* Collective. No file takes its name until all are written, so a failure leaves every older one as it was. */
 spmx_status spmx_save(spmx_mesh *mesh, const spmx_output *outputs, int count);

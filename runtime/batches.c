@@ -1,11 +1,21 @@
 #include "runtime/batches.h"
 
-static spmx_status check_use(const spmx_function *function, int s) {
+/* `changing` says by dimension whether it is the size of a batch, or is worked out from that. */
+static bool changes(const spmx_expr *formula, const bool *changing) {
+    bool found = formula && formula->kind == SPMX_EXPR_NAME &&
+                 changing[formula->graph->symbols[formula->index].dimension];
+    for (int i = 0; formula && i < formula->count && !found; i++)
+        found = changes(formula->items[i], changing);
+    return found;
+}
+
+static spmx_status check_use(const spmx_function *function, int s, const bool *changing) {
     const spmx_statement *statement = &function->graph->statements[s];
     const char *name = function->graph->dimensions[function->batch_dimension];
     for (int d = 0; d < statement->rank; d++)
-        if (statement->shape[d].index == function->batch_dimension &&
-            (d > 0 || statement->role != SPMX_INPUT))
+        if (((statement->shape[d].index >= 0 && changing[statement->shape[d].index]) ||
+             changes(statement->shape[d].formula, changing)) &&
+            (d > 0 || statement->role != SPMX_INPUT || !function->slots[s].is_batched))
             return spmx_fail(SPMX_INVALID,
                              "%s is the size of a batch, so it can only be the first dimension of an input",
                              name);
@@ -33,12 +43,17 @@ spmx_status spmx_batches_find_inputs(spmx_function *function) {
                          name);
     if (options->batch.size < 1)
         return spmx_fail(SPMX_INVALID, "a batch cannot have %" PRId64 " rows", options->batch.size);
+    bool *changing = NULL;
+    SPMX_TRY(SPMX_POOL_NEW(&function->pool, changing, graph->dimension_count));
+    changing[function->batch_dimension] = true;
     for (int s = 0; s < graph->statement_count; s++) {
         const spmx_statement *statement = &graph->statements[s];
+        if (statement->kind == SPMX_DIMENSION)
+            changing[graph->symbols[statement->symbol].dimension] |= changes(statement->value, changing);
         if (statement->value || !statement->rank)
             continue;
         function->slots[s].is_batched = statement->shape[0].index == function->batch_dimension;
-        SPMX_TRY(spmx_fail_at_statement(check_use(function, s), function, s));
+        SPMX_TRY(spmx_fail_at_statement(check_use(function, s, changing), function, s));
         if (!function->slots[s].is_batched)
             continue;
         SPMX_TRY(SPMX_POOL_EXTEND(&function->pool, function->batched, function->batched_count));

@@ -107,6 +107,17 @@ static spmx_status add_loss(spmx_nodes *nodes, spmx_node *loss, int line) {
     return spmx_nodes_add_root(nodes, loss);
 }
 
+/* A program may train by `update` and `grad`. Its loss is watched if it is an output, and so is computed
+ * anyway. */
+static spmx_status add_losses_of_updates(spmx_nodes *nodes, int output_count) {
+    SPMX_TRY(spmx_nodes_settle(nodes));
+    for (int n = 0; n < nodes->count; n++)
+        for (int o = 0; o < output_count && spmx_node_is(nodes->order[n], "grad"); o++)
+            if (nodes->roots[o] == nodes->order[n]->operands[0])
+                SPMX_TRY(add_loss(nodes, nodes->roots[o], nodes->roots[o]->line));
+    return SPMX_OK;
+}
+
 spmx_status spmx_add_training(const spmx_evaluation *evaluation, spmx_nodes *nodes) {
     const spmx_graph *graph = evaluation->function->graph;
     for (int s = 0; s < graph->statement_count; s++)
@@ -115,5 +126,5 @@ spmx_status spmx_add_training(const spmx_evaluation *evaluation, spmx_nodes *nod
     for (const spmx_statement *s = graph->statements; s < graph->statements + graph->statement_count; s++)
         if (s->kind == SPMX_MINIMIZE)
             SPMX_TRY(add_loss(nodes, evaluation->values[s->value->serial].node, s->line));
-    return SPMX_OK;
+    return nodes->update_count ? add_losses_of_updates(nodes, graph->output_count) : SPMX_OK;
 }

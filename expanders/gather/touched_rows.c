@@ -95,7 +95,8 @@ SPMX_REGISTER_REWRITE(
     .summary = "Plain sgd, the Adagrads and lazy_adam change only the rows of a table that a step names.");
 
 static bool updates(const spmx_nodes *nodes, const spmx_node *node, const spmx_node *var) {
-    spmx_node *const *roots = nodes->roots + nodes->first_root - nodes->loss_count - nodes->update_count;
+    spmx_node *const *roots =
+        nodes->roots + nodes->first_root - nodes->gradient_count - nodes->loss_count - nodes->update_count;
     for (int u = 0; u < nodes->update_count && var->kind == SPMX_NODE_DECLARED; u++)
         if (roots[u] == node && nodes->updated[u] == var->statement)
             return node->uses == 1;

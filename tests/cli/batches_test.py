@@ -243,6 +243,12 @@ class BatchesTest(CommandTest):
             ("input o: i64[b]", "row=a.npy o=b.npy", "dimension 0 of b.npy is 6, but b is 5, as in row"),
             ("const o: i64[b]", "row=a.npy o=a.npy", "can only be the first dimension of an input"),
             ("input o: i64[b, b]", "row=a.npy o=0", "can only be the first dimension of an input"),
+            ("var o: f64[2 * b]", "row=a.npy", "can only be the first dimension of an input"),
+            (
+                "dim m = b + 1\ninput o: f64[m]",
+                "row=a.npy o=0",
+                "can only be the first dimension of an input",
+            ),
             ("", "", "needs a source"),
             ("", "row=a{step}.npy", "cannot hold {step}"),
             ("", "row=1", "--dim b="),

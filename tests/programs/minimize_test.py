@@ -184,6 +184,8 @@ class MinimizeTest(JobTest):
         warnings = self.spmx(2, program, "--steps 6")
         self.assertEqual(warnings.count("NaN"), 1)
         self.assertIn("p.spmx:2: the loss is NaN in step 2", warnings)
+        program = "var w: f64[] = 2\nloss = sqrt(w)\nupdate w -= 4 * grad(loss, w)\noutput loss"
+        self.assertEqual(self.spmx(2, program, "--steps 6").count("p.spmx:2: the loss is NaN in step 2"), 1)
 
     def test_mistakes_get_one_message(self):
         head = "var w: f32[3]\nvar i: i64[3]\nloss = reduce_sum(w)\n"

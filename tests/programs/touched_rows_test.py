@@ -123,6 +123,12 @@ class TouchedRowsTest(GatherTest):
         for name, expected in {"d": [4, 2, 0], "t": [-6, -2, 2], "old": [2, 2, 2]}.items():
             np.testing.assert_equal(self.array(f"{name}.npy").ravel(), expected)
 
+    def test_adagrad_without_epsilon_spares_the_other_rows_of_a_small_table(self):
+        program = "var t: f64[9] = 1\ninput i: i64[3] on [x]\n"
+        program += "minimize reduce_sum(take(t, i)) with adagrad(0.5, epsilon=0)\n"
+        self.spmx(3, program + "output t", "i=2 -o t=t.npy")
+        np.testing.assert_array_equal(self.array("t.npy"), [1, 1, 0.5] + [1] * 6)
+
 
 if __name__ == "__main__":
     unittest.main()
