@@ -10,7 +10,7 @@ from processes import free_port, output_of
 EXAMPLES = Path(__file__).parents[3] / "examples/python"
 
 
-@pytest.mark.parametrize("ranks", map(int, os.environ.get("SPMX_TEST_JOBS", "3").split()))
+@pytest.mark.parametrize("ranks", [int(n) for n in os.environ.get("SPMX_TEST_JOBS", "3").split()])
 @pytest.mark.parametrize(
     "name, needs, least, most",
     [
