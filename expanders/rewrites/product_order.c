@@ -1,6 +1,7 @@
 /* Chooses between (a @ b) @ c and a @ (b @ c) by what each costs a step. That moves a sparse product to the
  * narrower side, where it also has the least traffic, and makes constant factors meet, so that their product
  * is computed once. A longer chain is regrouped three factors at a time, from the inside out. */
+#include "expanders/dense/optimize.h"
 #include "expanders/rewrites/nodes.h"
 
 #include <math.h>
@@ -8,7 +9,7 @@
 SPMX_BUILTIN(rewrites_product_order);
 
 /* Costs count the multiplications of a dense product. A sparse matrix is taken to have so many entries in a
- * row, each of whose terms costs so many. */
+ * row or in a column, each of whose terms costs so many. */
 enum { ENTRIES_IN_A_ROW = 16, SPARSE_TERM_COST = 8, LEAST_COST = 1 << 20 };
 static const double least_gain = 0.1;
 
@@ -20,7 +21,8 @@ typedef struct factor {
 
 typedef struct regrouping {
     spmx_nodes *nodes;
-    bool *trained; /* by node */
+    bool *trained; /* by node, as is the next */
+    bool *lazy;    /* a var whose optimizer leaves alone the rows that no sparse product names */
 } regrouping;
 
 static bool is_plain_product(const spmx_node *node) {
@@ -38,13 +40,21 @@ static factor product_of(factor a, factor b) {
     return (factor){a.rows, b.columns, false, a.constant && b.constant, a.trained || b.trained};
 }
 
-static double cost_of(const regrouping *r, factor a, factor b) {
+static double cost_of(const regrouping *r, double entries, factor a, factor b) {
     double terms = a.rows * a.columns;
     if (a.sparse)
-        terms = SPARSE_TERM_COST * fmin(terms, ENTRIES_IN_A_ROW * fmax(a.rows, a.columns));
+        terms = SPARSE_TERM_COST * fmin(terms, entries);
     double once = terms * b.columns;
     return a.constant && b.constant ? once / ((double)r->nodes->more_steps + 1)
                                     : once * (1 + a.trained + b.trained);
+}
+
+/* Whether a chain that is grouped on `side` costs clearly less the other way, if a sparse `a` has that many
+ * entries. */
+static bool gains(const regrouping *r, factor a, factor b, factor c, int side, double entries) {
+    double costs[] = {cost_of(r, entries, a, b) + cost_of(r, entries, product_of(a, b), c),
+                      cost_of(r, entries, b, c) + cost_of(r, entries, a, product_of(b, c))};
+    return costs[side] >= LEAST_COST && costs[!side] <= (1 - least_gain) * costs[side];
 }
 
 /* `side` is the operand of `node` that is a product itself. */
@@ -56,11 +66,11 @@ static spmx_status regroup(const regrouping *r, spmx_node *node, int side) {
                           side ? inner->operands[1] : other};
     factor a = factor_of(r, chain[0]), b = factor_of(r, chain[1]), c = factor_of(r, chain[2]);
     factor middles[] = {product_of(a, b), product_of(b, c)};
-    double costs[] = {cost_of(r, a, b) + cost_of(r, middles[0], c),
-                      cost_of(r, b, c) + cost_of(r, a, middles[1])};
     double largest = fmax(b.rows * b.columns, middles[side].rows * middles[side].columns);
-    if (costs[side] < LEAST_COST || costs[!side] > (1 - least_gain) * costs[side] ||
-        middles[!side].rows * middles[!side].columns > largest)
+    /* A wide matrix may be a batch that names few rows of a table, or the transpose of a tall one. */
+    if (!gains(r, a, b, c, side, ENTRIES_IN_A_ROW * a.rows) ||
+        !gains(r, a, b, c, side, ENTRIES_IN_A_ROW * a.columns) ||
+        middles[!side].rows * middles[!side].columns > largest || (a.sparse && r->lazy[chain[1]->index]))
         return SPMX_OK;
     SPMX_TRY(SPMX_REWRITE(r->nodes->pool, inner, chain[!side], chain[1 + !side], &made, "x @ y"));
     /* Both nodes change in place, so that they keep their numbers. */
@@ -84,11 +94,24 @@ static void mark_trained(const regrouping *r) {
             r->trained[n] |= r->trained[nodes->order[n]->operands[i]->index];
 }
 
+/* Which rows of those a step touches depends on the grouping. */
+static void mark_lazy(const regrouping *r) {
+    const spmx_nodes *nodes = r->nodes;
+    for (int n = 0; n < nodes->count; n++)
+        if (spmx_node_is(nodes->order[n], ".optimize") && spmx_optimizer_of(nodes->order[n]).lazy)
+            r->lazy[nodes->order[n]->operands[SPMX_TRAINED]->index] = true;
+    for (int n = 0; n < nodes->count; n++)
+        if (nodes->order[n]->kind == SPMX_NODE_LAYOUT)
+            r->lazy[n] = r->lazy[nodes->order[n]->operands[0]->index];
+}
+
 static spmx_status order_products(spmx_nodes *nodes, spmx_node *none) {
-    regrouping r = {nodes, NULL};
+    regrouping r = {.nodes = nodes};
     (void)none;
     SPMX_TRY(SPMX_POOL_NEW(nodes->pool, r.trained, nodes->count));
+    SPMX_TRY(SPMX_POOL_NEW(nodes->pool, r.lazy, nodes->count));
     mark_trained(&r);
+    mark_lazy(&r);
     for (int n = 0; n < nodes->count; n++) {
         spmx_node *node = nodes->order[n];
         spmx_status status = SPMX_OK;

@@ -40,6 +40,32 @@ class ProductOrderTest(GatherTest):
         self.assertEqual(self.widths(lines, steps=100), [])
         self.assertEqual(self.widths(lines, steps=1), [8, 8])
 
+    def test_a_batch_costs_the_rows_that_it_names(self):
+        program = """
+input x: sparse f32[256, 2000000]
+var t: f32[2000000, 32]
+var w: f32[32, 1]
+minimize reduce_sum(x @ t @ w) with sgd(0.1)
+"""
+        report = self.explain(program, "x=random:density=0.00001 --steps 10")
+        self.assertIn("changes the touched rows in place", report)
+        self.assertNotIn("f32[2000000, 1]", report)
+
+    def test_lazy_adam_leaves_alone_the_rows_that_a_step_does_not_name(self):
+        program = """
+input a: sparse f64[300, 300]
+var t: f64[300, 64]
+const w: f64[64, 1]
+minimize reduce_sum(a @ t @ w) with lazy_adam(0.1)
+output t
+"""
+        for step in range(2):
+            a = np.zeros((N, N))
+            a[:, step] = 1
+            self.declare("x=1", f"a{step}", a, True)
+        self.spmx(1, program, "a=a{step}.npz w=fill:1 --steps 2 -o t=t.npy")
+        np.testing.assert_allclose(self.array("t.npy")[0], -0.1, 1e-6)
+
     def test_values_and_gradients(self):
         values = self.matrices(a=(N, N)) | self.reals(x=(N, 90), w=(90, 4), u=(4, N), v=(N, 2))
         a, x, w, u, v = values.values()
