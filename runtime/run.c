@@ -22,19 +22,27 @@ static spmx_status collect_arguments(spmx_instance *instance) {
     return SPMX_OK;
 }
 
-/* A variable that a caller or another function has used goes back to this function's ordering, unless it has
- * changed its shape. That does not count as the step's traffic. */
+static bool has_compiled_shapes(const spmx_function *function) {
+    for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++)
+        if (!spmx_same_shape(&spmx_variable_tensor(function->variables[v])->type,
+                             &function->ports[SPMX_VARIABLE][v].type))
+            return false;
+    return true;
+}
+
+/* A variable that a caller or another function has used goes back to this function's ordering. That does not
+ * count as the step's traffic. If one has changed its shape, all take the caller's numbering, because an
+ * optimizer changes a var and its slots in place and so needs them in one order. */
 static spmx_status collect_variables(spmx_instance *instance) {
     static const spmx_ordering outer = {0};
     const spmx_function *function = instance->function;
     int64_t bytes_sent = instance->mesh->bytes_sent, messages_sent = instance->mesh->messages_sent;
+    bool same = has_compiled_shapes(function);
     for (int v = 0; v < function->port_counts[SPMX_VARIABLE]; v++) {
         int s = function->port_statements[SPMX_VARIABLE][v];
-        const spmx_value *compiled = function->plan.declared[s];
-        bool same = spmx_same_shape(&spmx_variable_tensor(function->variables[v])->type, &compiled->type);
         SPMX_TRY(spmx_variable_reorder(instance->mesh, function->variables[v],
                                        same ? &function->slots[s].ordering : &outer,
-                                       same ? &compiled->layout : NULL));
+                                       same ? &function->plan.declared[s]->layout : NULL));
         instance->given[s] = spmx_variable_tensor(function->variables[v]);
     }
     instance->mesh->bytes_sent = bytes_sent;

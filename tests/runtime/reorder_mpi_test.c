@@ -12,12 +12,12 @@ static const char stepping[] = "const a: sparse f64[n, n]\n"
                                "update h = floormod(y, 7)\n"
                                "output y, h\n";
 
-static program open_stepping(spmx_reorder reorder, bool lazy) {
+static program open_stepping(const char *text, spmx_reorder reorder, bool lazy) {
     spmx_tensor *a = known_matrix(SPARSE(N, N), 1, "x, _"), *h = known_matrix(MATRIX(N, 3), 2, "x, _");
     spmx_binding bindings[] = {{"a", .tensor = a}, {"h", .tensor = h}};
     spmx_graph *graph = NULL;
     program p = {0};
-    assert_ok(spmx_graph_parse(stepping, strlen(stepping), "stepping", &graph));
+    assert_ok(spmx_graph_parse(text, strlen(text), "stepping", &graph));
     assert_ok(spmx_compile(context, graph,
                            OPTIONS(compile, bindings, 2, .reorder = reorder, .lazy_results = lazy),
                            &p.function));
@@ -50,8 +50,8 @@ static void run_and_compare(const program *twins) {
 }
 
 static void check_calls(bool lazy) {
-    program twins[TWINS] = {open_stepping(SPMX_REORDER_NEVER, false),
-                            open_stepping(SPMX_REORDER_ALWAYS, lazy)},
+    program twins[TWINS] = {open_stepping(stepping, SPMX_REORDER_NEVER, false),
+                            open_stepping(stepping, SPMX_REORDER_ALWAYS, lazy)},
             readers[TWINS];
     spmx_variable *h[TWINS];
     spmx_tensor *read[TWINS], *amount = known_matrix(MATRIX(N, 3), 5, "_, x"),
@@ -97,8 +97,32 @@ static void results_when_asked(void **state) {
     check_calls(true);
 }
 
+/* The slot has one number for each row, so it keeps its shape when the var gets wider. */
+static void a_wider_var_keeps_its_slot(void **state) {
+    (void)state;
+    static const char training[] = "const a: sparse f64[n, n]\n"
+                                   "var h: f64[n, w]\n"
+                                   "minimize reduce_sum(a @ h) with rowwise_adagrad(rate=1)\n"
+                                   "output h\n";
+    program twins[TWINS] = {open_stepping(training, SPMX_REORDER_NEVER, false),
+                            open_stepping(training, SPMX_REORDER_ALWAYS, true)};
+    spmx_tensor *wider = known_matrix(MATRIX(N, 5), 6, "x, _");
+    run_and_compare(twins);
+    for (int t = 0; t < TWINS; t++) {
+        spmx_variable *h = NULL;
+        assert_ok(spmx_function_variable(twins[t].function, 0, &h));
+        assert_ok(spmx_variable_assign(h, wider, false));
+    }
+    for (int step = 0; step < 2; step++)
+        run_and_compare(twins);
+    for (int t = 0; t < TWINS; t++)
+        close_program(twins[t]);
+    spmx_tensor_release(wider);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {test_with_context(results_in_every_run),
-                                       test_with_context(results_when_asked)};
+                                       test_with_context(results_when_asked),
+                                       test_with_context(a_wider_var_keeps_its_slot)};
     return run_on_ranks(tests);
 }
