@@ -61,7 +61,8 @@ static const spmx_step_kind load_step = {"load", load_late, SPMX_VIEWS};
 
 static spmx_status declare(planning *p, int index, const spmx_type *type, const spmx_tensor *given) {
     const spmx_slot *slot = &p->function->slots[index];
-    spmx_role role = p->function->graph->statements[index].role;
+    const spmx_graph *graph = p->function->graph;
+    spmx_role role = graph->statements[index].role;
     spmx_expansion e = expansion_of(p->plan, NULL);
     spmx_value **value = &p->declared[index];
     spmx_layout layout;
@@ -80,7 +81,9 @@ static spmx_status declare(planning *p, int index, const spmx_type *type, const 
         (*value)->origin = role == SPMX_VAR ? SPMX_OF_VARIABLE : SPMX_OF_ARGUMENT;
         (*value)->sees_variable = role == SPMX_VAR;
         (*value)->port = slot->port;
-        (*value)->open = !given && !slot->layout && !spmx_is_reordered(&slot->ordering);
+        /* An optimizer's slot takes its var's layout, whatever the order. */
+        bool follows = index >= graph->statement_count - graph->slot_count;
+        (*value)->open = !given && !slot->layout && (follows || !spmx_is_reordered(&slot->ordering));
     }
     if (type->sparse && given) {
         int64_t entries = given->block.count * spmx_layout_is_first_replica(e.mesh, &layout);

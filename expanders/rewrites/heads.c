@@ -30,6 +30,9 @@ static bool treats_heads_alike(const spmx_node *node, const spmx_type *stack) {
         return spmx_reduced_axes(node, &axes) == SPMX_OK && !(axes & 1);
     if (!has_heads(&node->type, stack))
         return false;
+    /* A head draws by the caller's number for it, which an inner order hides. */
+    if (spmx_node_varies(node) && node->ordering.of[0])
+        return false;
     if (spmx_node_is(node, "transpose"))
         return spmx_permutation(node, perm) == SPMX_OK && perm[0] == 0;
     if (spmx_node_is(node, ".table_gradient"))

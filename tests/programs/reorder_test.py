@@ -83,6 +83,13 @@ class ReorderTest(GatherTest):
         for name, label in labels.items():
             np.testing.assert_allclose(got[name], want[name], 1e-9, 1e-11, err_msg=label)
 
+    def assert_unseen(self, ranks, program, arguments, *names):
+        got, want = (
+            self.outputs(ranks, program, f"{arguments} --reorder {reorder}", names)
+            for reorder in ("always", "never")
+        )
+        self.assert_same(got, want, {name: name for name in names})
+
     def test_every_rule_and_its_gradient(self):
         texts = [f"to_dense({text})" for text in EXPRESSIONS] + PLACES
         texts += [
@@ -124,6 +131,30 @@ class ReorderTest(GatherTest):
         self.assertRegex(report, r"var t\.accumulator: .* in the inner order")
         self.assertIn("changes the touched rows in place", report)
         self.assertNotIn("back to the caller's order", report)
+
+    def test_slots_follow_the_stated_layout_of_their_var(self):
+        self.declare("x=1", "r", self.values["r"], True)
+        program = """
+mesh x=2, y=2
+const r: sparse f64[n, m]
+var users: f64[n, 4] on [y, x] = normal([n, 4], dtype="f64")
+var items: f64[m, 4] on [_, _] = normal([m, 4], dtype="f64")
+loss = reduce_sum((users - r @ items) ** 2) + reduce_sum(transpose(r) @ users)
+minimize loss over users with adam(rate=0.1)
+minimize loss with rowwise_adagrad(rate=0.1)
+output users, items
+"""
+        self.assert_unseen(4, program, "r=r.npz --steps 3", "users", "items")
+
+    def test_heads_that_are_renumbered_draw_alike(self):
+        self.declare("x=1", "a", self.matrices(a=(9, 9))["a"], True)
+        program = """
+const a: sparse f64[n, n]
+input v: f64[n]
+y = to_dense(dropout(broadcast_to(a, [n, n, n]) * reshape(a @ v, [n, 1, 1]), 0.5))
+output y
+"""
+        self.assert_unseen(2, program, "a=a.npz v=random", "y")
 
     def test_a_bad_id_is_named_as_it_was_given(self):
         self.declare("x=1", "a", self.values["a"], True)
