@@ -88,12 +88,12 @@ class ExplainTest(CommandTest):
 
     def test_random_programs_are_predicted_from_their_first_inputs(self):
         sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "property"))
+        from generate import random_program
         from property_test import EXCHANGES, MESHES, write_job
-        from rules import random_program
 
         for seed in range(int(os.environ.get("SPMX_TEST_PROGRAMS", 2))):
             mesh = MESHES[seed % len(MESHES)]
-            program, _ = random_program(seed, list(mesh), False)
+            program, _ = random_program(seed, list(mesh), False, False)
             first = program.evaluate()[0]
             program.narrow(program.outputs)
             sources = [

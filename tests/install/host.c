@@ -5,6 +5,9 @@
 
 enum { STEPS = 3 };
 
+/* The options below are given by position, and end where those of the first release did. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 static spmx_status run(spmx_context *context, int argc, char **argv) {
     for (int i = 4; i < argc; i++)
         SPMX_TRY(spmx_plugin_load(context, argv[i]));

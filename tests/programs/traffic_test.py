@@ -11,9 +11,9 @@ WRAPPED = ["env", f"LD_PRELOAD={BUILD}/tests/programs/.libs/pmpi.so"]
 
 class TrafficTest(JobTest):
     def step(self, ranks, program, arguments):
-        """Each rank's counts for one step: how much more a job of two steps sends than a job of one."""
+        """Each rank's counts for one step: how much more a job of three steps sends than a job of two."""
         totals = []
-        for steps in (1, 2):
+        for steps in (2, 3):
             self.spmx(ranks, program, f"{arguments} --steps {steps}", wrapper=WRAPPED)
             totals.append([self.json(f"traffic-{rank}.json") for rank in range(ranks)])
         return [{key: two[key] - one[key] for key in one} for one, two in zip(*totals, strict=True)]
