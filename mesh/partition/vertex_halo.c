@@ -31,6 +31,7 @@ spmx_status spmx_vertex_halo_plan(spmx_vertex_halo *halo, const spmx_vertices *v
     SPMX_TRY_DONE(spmx_sparse_all_to_all(mesh, &leaves.requests, &requests));
     SPMX_TRY_DONE(spmx_roots_plan(&halo->roots, &leaves, &requests, NULL, mesh->rank));
     SPMX_TRY_DONE(spmx_halo_schedule(&halo->schedule, &leaves, &halo->roots, SPMX_HALO_PULLED, mesh->rank));
+    SPMX_TRY_DONE(spmx_halo_schedule(&halo->reverse, &leaves, &halo->roots, SPMX_HALO_REVERSE, mesh->rank));
     halo->ghosts = leaves.ghosts;
 done:
     spmx_owners_release(&owners);
@@ -62,19 +63,21 @@ spmx_status spmx_vertex_gather(const spmx_vertex_halo *halo, const int64_t *owne
     return status;
 }
 
+/* Peers that name all of a rank's vertices share one list of them, but each sends numbers of its own. */
 spmx_status spmx_vertex_sum(const spmx_vertex_halo *halo, const int64_t *named, int64_t *owned) {
-    const spmx_segments *pulled = &halo->roots.pulled;
+    const spmx_halo_links *links = &halo->roots.links;
     int64_t *arrived = NULL;
-    SPMX_TRY(SPMX_NEW(arrived, pulled->count + halo->ghosts));
-    int64_t *ghosts = arrived + pulled->count;
+    SPMX_TRY(SPMX_NEW(arrived, halo->reverse.receives.end + halo->ghosts));
+    int64_t *ghosts = arrived + halo->reverse.receives.end;
     for (int64_t g = 0; g < halo->ghosts; g++)
         ghosts[g] = named ? named[place_of_ghost(halo, g)] : 1;
-    spmx_transfer transfer = {&halo->schedule.receives, &halo->schedule.sends, ghosts, arrived,
+    spmx_transfer transfer = {&halo->reverse.sends, &halo->reverse.receives, ghosts, arrived,
                               .unit = sizeof *arrived};
     spmx_status status = spmx_exchange(halo->vertices.mesh, &transfer, 1);
     memset(owned, 0, (size_t)halo->vertices.count * sizeof *owned);
-    for (int64_t i = 0; i < pulled->count; i++)
-        owned[pulled->source[i]] += arrived[i];
+    for (int64_t l = 0, next = 0; l < links->count; l++)
+        for (int64_t i = 0; i < links->items[l].pulled; i++)
+            owned[halo->roots.pulled.source[links->items[l].first_pulled + i]] += arrived[next++];
     for (int64_t i = halo->own; i < halo->own + halo->count - halo->ghosts; i++)
         owned[halo->ids[i] - halo->vertices.first] += named ? named[i] : 1;
     spmx_free(arrived);
@@ -84,4 +87,5 @@ spmx_status spmx_vertex_sum(const spmx_vertex_halo *halo, const int64_t *named, 
 void spmx_vertex_halo_release(spmx_vertex_halo *halo) {
     spmx_roots_release(&halo->roots);
     spmx_schedule_release(&halo->schedule);
+    spmx_schedule_release(&halo->reverse);
 }

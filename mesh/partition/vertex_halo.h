@@ -23,7 +23,7 @@ typedef struct spmx_vertex_halo {
     const int64_t *ids;  /* the vertices that this rank names */
     int64_t own, ghosts; /* its own start at place `own` among them, and the ghosts are the rest */
     spmx_roots roots;
-    spmx_schedule schedule;
+    spmx_schedule schedule, reverse;
 } spmx_vertex_halo;
 
 /* All are collective. The ids ascend, and must last as long as the halo. */

@@ -1,6 +1,7 @@
 /* Orders are permutations that do not change from run to run, balance the ranks and cut few edges, whether
  * the graph is partitioned whole or contracted first. */
 #include "mesh/assemble.h"
+#include "mesh/partition/vertex_halo.h"
 #include "runtime/reordering.h"
 #include "tests/support/program.h"
 
@@ -78,7 +79,28 @@ static void contracted_graphs(void **state) {
     check_grid(false, ROWS / 2);
 }
 
+static void every_rank_adds_to_every_vertex(void **state) {
+    (void)state;
+    spmx_context *context = context_on_mesh("x=*");
+    const spmx_vertices like = {.mesh = context->mesh, .kernels = context->kernels};
+    const spmx_vertices vertices = spmx_other_vertices(&like, SIDE, NULL);
+    const int64_t ranks = context->mesh->size;
+    int64_t ids[SIDE], named[SIDE], owned[SIDE];
+    spmx_vertex_halo halo = {0};
+    for (int64_t v = 0; v < SIDE; v++) {
+        ids[v] = v;
+        named[v] = v * (context->mesh->rank + 1);
+    }
+    assert_ok(spmx_vertex_halo_plan(&halo, &vertices, ids, SIDE));
+    assert_ok(spmx_vertex_sum(&halo, named, owned));
+    for (int64_t v = 0; v < vertices.count; v++)
+        assert_int_equal(owned[v], (vertices.first + v) * ranks * (ranks + 1) / 2);
+    spmx_vertex_halo_release(&halo);
+    spmx_context_destroy(context);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(whole_graphs), cmocka_unit_test(contracted_graphs)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(whole_graphs), cmocka_unit_test(contracted_graphs),
+                                       cmocka_unit_test(every_rank_adds_to_every_vertex)};
     return run_on_ranks(tests);
 }
