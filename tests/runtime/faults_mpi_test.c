@@ -233,6 +233,38 @@ static void each_allocation_for_training_fails_in_turn(void **state) {
         fail_each_call(&no_memory, 1, try_to_compile_trainer, NULL);
 }
 
+/* The var goes back to the caller's order as a result and for a reader, and then into the inner one again. */
+static spmx_status use_an_inner_order(void) {
+    static const char text[] = "const a: sparse f64[27, 27]\nvar h: f64[27, 2]\nupdate h = a @ h\noutput h\n";
+    spmx_binding a = SOURCE("a", "stencil:points=7");
+    spmx_graph *graph = NULL;
+    program p = {0};
+    spmx_variable *h = NULL;
+    spmx_tensor *read = NULL;
+    const spmx_tensor *result = NULL;
+    spmx_status status = SPMX_OK;
+    SPMX_TRY_DONE(spmx_context_agree(context, spmx_graph_parse(text, strlen(text), "order.spmx", &graph)));
+    SPMX_TRY_DONE(spmx_compile(context, graph,
+                               OPTIONS(compile, &a, 1, .reorder = SPMX_REORDER_ALWAYS, .lazy_results = true),
+                               &p.function));
+    SPMX_TRY_DONE(spmx_instance_create(p.function, NULL, &p.instance));
+    SPMX_TRY_DONE(spmx_instance_result(p.instance, 0, &result));
+    SPMX_TRY_DONE(spmx_function_variable(p.function, 0, &h));
+    SPMX_TRY_DONE(spmx_variable_read(h, &read));
+    status = spmx_instance_run(p.instance);
+done:
+    spmx_tensor_release(read);
+    close_program(p);
+    spmx_graph_destroy(graph);
+    return status;
+}
+
+static void each_allocation_for_reordering_fails_in_turn(void **state) {
+    (void)state;
+    if (world->size == 3)
+        fail_each_call(&no_memory, 1, use_an_inner_order, NULL);
+}
+
 static void steady_training_steps_allocate_nothing(void **state) {
     (void)state;
     assert_ok(compile_trainer(&model.function));
@@ -312,6 +344,7 @@ int main(void) {
                                        test_with_context(each_allocation_fails_in_turn),
                                        test_with_context(steady_training_steps_allocate_nothing),
                                        test_with_context(each_allocation_for_training_fails_in_turn),
+                                       test_with_context(each_allocation_for_reordering_fails_in_turn),
                                        test_with_context(steady_batches_allocate_nothing),
                                        test_with_context(each_allocation_for_batches_fails_in_turn),
                                        test_with_context(failed_saves_leave_older_files)};

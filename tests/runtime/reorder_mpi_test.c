@@ -120,9 +120,47 @@ static void a_wider_var_keeps_its_slot(void **state) {
     spmx_tensor_release(wider);
 }
 
+static void lasting_results_and_their_gradients(void **state) {
+    (void)state;
+    static const char text[] = "const a: sparse f64[n, n]\ninput x: f64[n, 3]\nvar h: f64[n, 3] = 1\n"
+                               "y = a @ (x * h)\ns = a * (x @ transpose(h))\n"
+                               "update h = floormod(y, 7)\noutput y, s\n";
+    spmx_tensor *a = known_matrix(SPARSE(N, N), 1, "x, _"), *x = known_matrix(MATRIX(N, 3), 2, "x, _");
+    spmx_tensor *kept[TWINS][3];
+    spmx_binding bindings[] = {{"a", .tensor = a}, {"x", .tensor = x}};
+    spmx_graph *graph = NULL;
+    assert_ok(spmx_graph_parse(text, strlen(text), "layer", &graph));
+    for (int t = 0; t < TWINS; t++) {
+        program p = {0};
+        assert_ok(spmx_compile(
+            context, graph,
+            OPTIONS(compile, bindings, 2, .gradients = (const char *[]){"x"}, .gradient_count = 1,
+                    .reorder = t ? SPMX_REORDER_ALWAYS : SPMX_REORDER_NEVER, .lazy_results = t),
+            &p.function));
+        assert_int_equal(p.function->order_count, t);
+        assert_ok(spmx_instance_create(p.function, OPTIONS(instance, .lasting_results = true), &p.instance));
+        for (int step = 0; step < 2; step++)
+            assert_ok(spmx_instance_run(p.instance));
+        for (int r = 0; r < 2; r++)
+            assert_ok(spmx_tensor_keep(result_of(p, r), &kept[t][r]));
+        assert_ok(spmx_instance_backward(p.instance, (const spmx_tensor *[]){x, a}, &kept[t][2]));
+        assert_ok(spmx_instance_run(p.instance));
+        close_program(p);
+    }
+    for (int r = 0; r < 3; r++) {
+        assert_same(kept[1][r], kept[0][r]);
+        for (int t = 0; t < TWINS; t++)
+            spmx_tensor_release(kept[t][r]);
+    }
+    spmx_graph_destroy(graph);
+    spmx_tensor_release(a);
+    spmx_tensor_release(x);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {test_with_context(results_in_every_run),
                                        test_with_context(results_when_asked),
-                                       test_with_context(a_wider_var_keeps_its_slot)};
+                                       test_with_context(a_wider_var_keeps_its_slot),
+                                       test_with_context(lasting_results_and_their_gradients)};
     return run_on_ranks(tests);
 }
