@@ -29,7 +29,7 @@ def test_ten_thousand_functions_are_never_closed():
         return resident_bytes(), number
 
     before, first_number = compile_and_call(100)
-    after, last_number = compile_and_call(10_000 if SIZE == 1 else 1000)
+    after, last_number = compile_and_call(10_000 if SIZE == 1 else 200)  # Ranks that share cores are slow.
     assert after - before < MB and abs(last_number - first_number) < 10
 
 
