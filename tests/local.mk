@@ -3,7 +3,7 @@
 check_PROGRAMS =
 check_LTLIBRARIES = tests/libsupport.la
 dist_check_SCRIPTS =
-TESTS = $(check_PROGRAMS) $(dist_check_SCRIPTS)
+TESTS = $(dist_check_SCRIPTS) $(check_PROGRAMS)
 LOG_COMPILER = $(srcdir)/tests/launch
 AM_TESTS_ENVIRONMENT = export SPMX_BUILD='$(abs_builddir)' SPMX_SOURCE='$(abs_srcdir)' \
   SPMX_FARMHASH=$(FARMHASH) PATH='$(abs_builddir)/mpi-bin':"$$PATH";
@@ -20,6 +20,9 @@ tests_libsupport_la_SOURCES = tests/support/ranks.c tests/support/ranks.h tests/
 # Without -rpath, libtool would not make a shared object of a library that is never installed.
 AS_PLUGIN = -module -shared -avoid-version -rpath /nowhere
 LDADD = tests/libsupport.la libinternal.la $(CMOCKA_LIBS) -lstdc++ -lm
+# The two longest tests come first, so that a parallel run does not end with one of them alone.
+include tests/property/local.mk
+include tests/python/local.mk
 include tests/core/local.mk
 include tests/graph/local.mk
 include tests/kernels/local.mk
@@ -33,7 +36,6 @@ include tests/plan/local.mk
 include tests/registry/local.mk
 include tests/cluster/local.mk
 include tests/programs/local.mk
-include tests/property/local.mk
 include tests/install/local.mk
 include tests/docs/local.mk
 include tests/runtime/local.mk
@@ -41,4 +43,3 @@ include tests/cli/local.mk
 include tests/plugin/local.mk
 include tests/embedding/local.mk
 include tests/released/local.mk
-include tests/python/local.mk
