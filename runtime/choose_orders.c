@@ -68,12 +68,14 @@ static void count_product(const choosing *c, candidate *m, const spmx_node *node
         matrix++;
     for (int i = 0; i < node->operand_count && matrix < node->operand_count; i++) {
         const spmx_type *type = &node->operands[i]->type;
-        for (int d = 0; d < 2 * type->rank && i != matrix; d++)
-            if (spmx_group_of(&c->groups, node->operands[i], d / 2) ==
-                spmx_group_of(&c->groups, m->node, d % 2))
+        for (int d = 0; d < type->rank && i != matrix; d++) {
+            int group = spmx_group_of(&c->groups, node->operands[i], d);
+            if (group == spmx_group_of(&c->groups, m->node, 0) ||
+                group == spmx_group_of(&c->groups, m->node, 1))
                 row_bytes =
                     fmax(row_bytes, type->sparse ? SPARSE_ROW_BYTES
-                                                 : spmx_type_dense_bytes(type) / (double)type->shape[d / 2]);
+                                                 : spmx_type_dense_bytes(type) / (double)type->shape[d]);
+        }
     }
     m->multiplied |= row_bytes > 0;
     m->products += row_bytes > 0 && !node->constant;

@@ -96,15 +96,20 @@ class ElementwiseTest(JobTest):
             where(i, a, row) * 2; where(j, i, -7) + 1; where(j, 0.25, 2); where(a > b, tanh(b) + 1, -column)
             where(0.5, i, 3); where(b * 2 > row, i, i * i); reduce_min(a, axis=0); reduce_min(i, axis=1)
             reduce_min(b); b + 2 ** -2 + 3 ** 4 + (2 < 3) + where(0, 1, 5) + minimum(2, -3) + log1p(1)
-            broadcast_to(row, [2, 5, 3]) * b; -broadcast_to(row, [5, 3]); add_n(broadcast_to(row, [5, 3]), b, a)
+            broadcast_to(row, [2, 5, 3]) * b; -broadcast_to(row, [5, 3]);
+            add_n(broadcast_to(row, [5, 3]), b, a)
             cross_entropy(b * 500, labels); cross_entropy(b, labels * 0 - 1); cross_entropy(row, 1)
-            binary_cross_entropy(b * 500, sigmoid(b + row)); binary_cross_entropy(b, 1)""".replace("\n", ";").split(";")
+            binary_cross_entropy(b * 500, sigmoid(b + row)); binary_cross_entropy(b, 1)""".replace(
+            "\n", ";"
+        ).split(";")
         cases = [(text, evaluate(text.strip(), values)) for text in texts]
         self.check(values, [*cases, ("cross_entropy(none, no_labels)", 0)])
 
     def test_gradients(self):
         values = self.reals(a=(5, 3), b=(5, 3), w=(5, 3), row=3) | {"labels": np.array([2, -1, 0, 1, 2])}
-        texts = [f"{op}(a * row)" for op in "- abs floor tanh elu softplus leaky_relu relu sigmoid exp".split()]
+        texts = [
+            f"{op}(a * row)" for op in "- abs floor tanh elu softplus leaky_relu relu sigmoid exp".split()
+        ]
         texts += [f"{op}(a * a + row * row)" for op in "sqrt rsqrt log log1p".split()]
         texts += [f"reduce_{op}(a * row, axis=0)" for op in "sum mean max min".split()]
         texts += """a - row; a / row; (a * row) % 0.7; abs(a) ** row; (a + row) ** 3; maximum(a, row)
@@ -125,7 +130,9 @@ class ElementwiseTest(JobTest):
         cases = []
         for loss in losses:
             ahead, behind = (
-                differences(lambda x, t=loss: evaluate(t, values | {"a": x}), values["a"] + move * values["w"], 1e-4)
+                differences(
+                    lambda x, t=loss: evaluate(t, values | {"a": x}), values["a"] + move * values["w"], 1e-4
+                )
                 for move in (1e-4, -1e-4)
             )
             cases.append((f"grad(reduce_sum(w * grad({loss}, a)), a)", (ahead - behind) / 2e-4))
@@ -160,13 +167,18 @@ class ElementwiseTest(JobTest):
         cases = []
         for text, reference in references.items():
             known = values | {"stored": stored}
-            slopes = differences(lambda x, t=reference, k=known: np.sum(k["w"] * evaluate(t, k | {"s": x * stored})), values["s"])
+            slopes = differences(
+                lambda x, t=reference, k=known: np.sum(k["w"] * evaluate(t, k | {"s": x * stored})),
+                values["s"],
+            )
             cases.append((f"to_dense({text})", evaluate(reference, known)))
             cases.append((f"to_dense(grad(reduce_sum(w * ({text})), s))", slopes))
         self.check(values, cases, sparse=["s"])
 
     def test_absent_entries_share_a_maximum_of_zero(self):
-        scipy.sparse.save_npz(self.folder / "s.npz", scipy.sparse.csr_matrix(([0.0, -1, 3], [0, 1, 2], [0, 2, 3]), (2, 4)))
+        scipy.sparse.save_npz(
+            self.folder / "s.npz", scipy.sparse.csr_matrix(([0.0, -1, 3], [0, 1, 2], [0, 2, 3]), (2, 4))
+        )
         (self.folder / "p.spmx").write_text(
             "input s: sparse f64[2, 4]\nd = to_dense(grad(reduce_sum(reduce_max(s, axis=1)), s))\noutput d"
         )
@@ -209,7 +221,9 @@ class ElementwiseTest(JobTest):
         (self.folder / "p.spmx").write_text(
             "input x: f32[99, 9]\nd = grad(reduce_mean(relu(x) - tanh(x)) + reduce_sum(x), x)\noutput d"
         )
-        plan = subprocess.check_output([BUILD / "spmx", "explain", "p.spmx", "x=random:"], cwd=self.folder, text=True)
+        plan = subprocess.check_output(
+            [BUILD / "spmx", "explain", "p.spmx", "x=random:"], cwd=self.folder, text=True
+        )
         self.assertIn("element-wise ops in one pass", plan)
         self.assertNotIn("broadcast_to", plan)
 

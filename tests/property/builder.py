@@ -16,7 +16,7 @@ WORDS = [b"", b"a", b"bc", b"a,", b"\xc3\xa9t\xc3\xa9", b"a word of more than th
 
 class Builder:
     def __init__(self, seed: int, axes: list[str], large: bool, smooth: bool) -> None:
-        """A smooth program is for finite differences: its floats are f64, and no two numbers in its data tie."""
+        """A smooth program is for finite differences: its floats are f64, and its data has no ties."""
         self.smooth = smooth
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
