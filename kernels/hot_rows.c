@@ -7,6 +7,8 @@
 
 enum {
     PANEL_BYTES = 640 << 10,
+    LEAST_PANELS =
+        12, /* that the operand would fill; the last-level cache serves a smaller one fast enough */
     NARROWEST_BYTES = 32,
     WIDEST_BYTES = 4096,
     /* A segment's terms in one panel are a piece. Each costs about two cache misses, for its row of the
@@ -154,7 +156,7 @@ static spmx_status find_panels(splitter *s, spmx_hot_tiling *made) {
     uint32_t *loaded = NULL;
     for (int64_t t = 0; t < s->given->terms; t++)
         s->row_count = spmx_max(s->row_count, (int64_t)s->given->source[t] + 1);
-    if (s->row_count < 3 * s->height || s->row_count > s->given->terms)
+    if (s->row_count < LEAST_PANELS * s->height || s->row_count > s->given->terms)
         return SPMX_OK;
     SPMX_TRY(SPMX_TAKE(s->scratch, s->ranks, 2 * s->row_count));
     loaded = (uint32_t *)memset(s->ranks, 0, 2 * (size_t)s->row_count * sizeof *loaded) + s->row_count;

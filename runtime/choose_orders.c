@@ -13,7 +13,7 @@ enum {
 };
 
 /* For each entry or row, or for each of their bytes. */
-static const double entry_time = 0.5, term_byte_time = 0.012, miss_time = 20, miss_byte_time = 0.04,
+static const double entry_time = 0.5, term_byte_time = 0.012, miss_time = 4, miss_byte_time = 0.02,
                     ghost_byte_time = 0.3, moved_byte_time = 0.3;
 static const double ordering_time = 120, whole_graph_time = 400, ordering_start_time = 2e6;
 /* The share of a step's cost that is too little for the estimates to tell. Traffic is counted exactly, and

@@ -96,7 +96,7 @@ class ElementwiseTest(JobTest):
             where(i, a, row) * 2; where(j, i, -7) + 1; where(j, 0.25, 2); where(a > b, tanh(b) + 1, -column)
             where(0.5, i, 3); where(b * 2 > row, i, i * i); reduce_min(a, axis=0); reduce_min(i, axis=1)
             reduce_min(b); b + 2 ** -2 + 3 ** 4 + (2 < 3) + where(0, 1, 5) + minimum(2, -3) + log1p(1)
-            broadcast_to(row, [2, 5, 3]) * b; -broadcast_to(row, [5, 3]);
+            broadcast_to(row, [2, 5, 3]) * b; -broadcast_to(row, [5, 3])
             add_n(broadcast_to(row, [5, 3]), b, a)
             cross_entropy(b * 500, labels); cross_entropy(b, labels * 0 - 1); cross_entropy(row, 1)
             binary_cross_entropy(b * 500, sigmoid(b + row)); binary_cross_entropy(b, 1)""".replace(

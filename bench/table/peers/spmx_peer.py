@@ -2,7 +2,6 @@
 
 import ctypes as c
 import itertools
-import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -71,7 +70,6 @@ def compile_case(context: c.c_void_p, graph: c.c_void_p, case: Case) -> c.c_void
         # A build from before these two options refuses them.
         options.expected_steps, options.lazy_results = 0, False
         check(SPMX.spmx_compile(context, graph, c.byref(options), c.byref(function)))
-        warnings.warn("this build has no expected_steps and lazy_results", stacklevel=1)
     return function
 
 
