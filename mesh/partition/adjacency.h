@@ -36,6 +36,13 @@ static inline int64_t spmx_edge_weight(const spmx_adjacency *graph, int64_t edge
     return graph->weights ? graph->weights[edge] : 1;
 }
 
+/* For a walk that takes the owned vertices in no order. */
+static inline void spmx_prefetch_neighbours(const spmx_adjacency *graph, int64_t v) {
+    __builtin_prefetch(graph->neighbours + graph->start[v]);
+    __builtin_prefetch(graph->neighbours + (graph->start[v] + graph->start[v + 1]) / 2);
+    __builtin_prefetch(graph->neighbours + graph->start[v + 1]);
+}
+
 /* The total weight of the edges from some vertices to each of a number of groups. */
 typedef struct spmx_links {
     int64_t count;    /* of the groups that have any */

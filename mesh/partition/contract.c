@@ -2,6 +2,8 @@
 #include "core/random.h"
 #include "mesh/partition/phases.h"
 
+enum { AHEAD = 6 };
+
 typedef struct contracting {
     const spmx_adjacency *fine;
     spmx_numbering seen;   /* the clusters of all vertices in the halo */
@@ -18,8 +20,10 @@ static bool is_sampled(uint64_t a, uint64_t b, double share) {
 static spmx_status list_coarse_edges(const void *source, spmx_edge_sink *sink) {
     const contracting *c = source;
     for (int64_t cluster = 0; cluster < c->seen.count; cluster++) {
-        for (int64_t m = c->members.start[cluster]; m < c->members.start[cluster + 1]; m++)
+        for (int64_t m = c->members.start[cluster]; m < c->members.start[cluster + 1]; m++) {
+            spmx_prefetch_neighbours(c->fine, c->members.source[spmx_min(m + AHEAD, c->members.terms - 1)]);
             spmx_links_add(c->links, c->fine, c->members.source[m], c->seen.numbers);
+        }
         for (int64_t i = 0; i < c->links->count; i++) {
             int64_t from = c->seen.ids[cluster], to = c->seen.ids[c->links->groups[i]];
             if (is_sampled((uint64_t)from, (uint64_t)to, c->share))

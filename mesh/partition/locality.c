@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { TILE = 2048 };
+enum { TILE = 2048, AHEAD = 6 };
 
 typedef struct search {
     const spmx_adjacency *graph;
@@ -16,17 +16,22 @@ typedef struct search {
 
 /* Appends at most `most` vertices that have not been visited, breadth first from `origin`. */
 static void visit_from(search *s, uint32_t origin, int64_t most) {
+    const int64_t *start = s->graph->start;
     int64_t next = s->count, end = s->count + most;
     s->visited[s->sequence[s->count++] = origin] = true;
-    for (; next < s->count; next++)
-        for (int64_t e = s->graph->start[s->sequence[next]]; e < s->graph->start[s->sequence[next] + 1];
-             e++) {
+    for (; next < s->count; next++) {
+        if (next + 2 * (int64_t)AHEAD < s->count)
+            __builtin_prefetch(&start[s->sequence[next + 2 * (int64_t)AHEAD]]);
+        if (next + AHEAD < s->count)
+            spmx_prefetch_neighbours(s->graph, s->sequence[next + AHEAD]);
+        for (int64_t e = start[s->sequence[next]], last = start[s->sequence[next] + 1]; e < last; e++) {
             uint32_t v = s->graph->neighbours[e];
             if (s->count == end)
                 return;
             if (!s->visited[v])
                 s->visited[s->sequence[s->count++] = v] = true;
         }
+    }
 }
 
 /* Each component is searched twice: the first search ends at its rim, where the second starts. */

@@ -5,6 +5,7 @@
 
 /* A graph counts as a power law if a neighbour has, on average, this many times the edges of a vertex. */
 enum { POWER_LAW_SKEW = 8 };
+enum { AHEAD = 32 };
 
 /* Rank p works on part p. */
 typedef struct numbering {
@@ -86,11 +87,16 @@ static spmx_status list_by_degree(numbering *n) {
 static spmx_status list_edges_within_parts(const void *source, spmx_edge_sink *sink) {
     const numbering *n = source;
     const spmx_adjacency *graph = n->graph;
-    for (int64_t v = 0, own = graph->halo.own; v < graph->vertices.count; v++, own++)
-        for (int64_t e = graph->start[v]; e < graph->start[v + 1]; e++)
-            if (n->places[graph->neighbours[e]] >> 32 == n->places[own] >> 32)
-                SPMX_TRY(spmx_add_edge(sink, (uint32_t)n->places[own],
-                                       (uint32_t)n->places[graph->neighbours[e]], 1));
+    const int64_t last = graph->start[graph->vertices.count] - 1;
+    for (int64_t v = 0; v < graph->vertices.count; v++) {
+        const int64_t own = n->places[graph->halo.own + v];
+        for (int64_t e = graph->start[v]; e < graph->start[v + 1]; e++) {
+            const int64_t other = n->places[graph->neighbours[e]];
+            __builtin_prefetch(&n->places[graph->neighbours[spmx_min(e + AHEAD, last)]]);
+            if (other >> 32 == own >> 32)
+                SPMX_TRY(spmx_add_edge(sink, (uint32_t)own, (uint32_t)other, 1));
+        }
+    }
     return SPMX_OK;
 }
 

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-enum { ROUNDS = 6 };
+/* Only every FULL_ROUND-th round looks at the vertices whose neighbours were all in their own part. */
+enum { ROUNDS = 6, FULL_ROUND = 4 };
 
 typedef struct refining {
     const spmx_adjacency *graph;
@@ -12,6 +13,7 @@ typedef struct refining {
     int64_t (*room)[SPMX_LOADS]; /* by part: what this rank may still add to it */
     int64_t totals[SPMX_LOADS];
     spmx_links links;
+    bool *interior; /* by owned vertex */
 } refining;
 
 /* Collective. */
@@ -51,6 +53,7 @@ static void move(refining *r, int64_t v, bool upward) {
             has_room(r, part, v))
             best = part;
     }
+    r->interior[v] = r->links.count == (r->links.weights[*own] > 0);
     spmx_links_clear(&r->links);
     for (int k = 0; k < SPMX_LOADS && best != *own; k++)
         r->room[best][k] -= r->graph->loads[k][v];
@@ -64,12 +67,14 @@ spmx_status spmx_refine(const spmx_adjacency *graph, int64_t *parts) {
     SPMX_TRY_DONE(SPMX_POOL_NEW(&pool, r.halo_parts, graph->halo.count));
     SPMX_TRY_DONE(SPMX_POOL_NEW(&pool, r.groups, graph->halo.count));
     SPMX_TRY_DONE(SPMX_POOL_NEW(&pool, r.room, graph->vertices.mesh->size));
+    SPMX_TRY_DONE(SPMX_POOL_NEW(&pool, r.interior, graph->vertices.count));
     SPMX_TRY_DONE(spmx_links_init(&r.links, graph->vertices.mesh->size, &pool));
     SPMX_TRY_DONE(spmx_total_loads(graph, r.totals));
     for (int round = 0; round < ROUNDS; round++) {
         SPMX_TRY_DONE(survey(&r));
         for (int64_t v = 0; v < graph->vertices.count; v++)
-            move(&r, v, round % 2);
+            if (round % FULL_ROUND == 0 || !r.interior[v])
+                move(&r, v, round % 2);
     }
 done:
     spmx_pool_release(&pool);
