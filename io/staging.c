@@ -89,6 +89,7 @@ void spmx_save_abandon(void) {
     for (const spmx_staging *staging = staged; staging; staging = staging->next) {
         unlink(staging->names.draft);
         unlink(staging->names.backup);
+        unlink(staging->spool);
     }
     errno = saved;
 }
@@ -105,13 +106,12 @@ spmx_status spmx_staging_create(const spmx_staging *staging, int *descriptor) {
     return SPMX_OK;
 }
 
-spmx_status spmx_staging_spool(const spmx_staging *staging, int *descriptor) {
-    char path[PATH_MAX];
-    SPMX_TRY(spmx_path_print(path, "%s-XXXXXX", staging->names.draft));
-    *descriptor = mkostemp(path, O_CLOEXEC);
+spmx_status spmx_staging_spool(spmx_staging *staging, int *descriptor) {
+    SPMX_TRY(spmx_path_print(staging->spool, "%s-XXXXXX", staging->names.draft));
+    *descriptor = mkostemp(staging->spool, O_CLOEXEC);
     if (*descriptor < 0)
         return spmx_disk_fail("create a file in its folder");
-    unlink(path);
+    unlink(staging->spool);
     return SPMX_OK;
 }
 

@@ -181,6 +181,15 @@ bool spmx_zip_holds_key(spmx_source *source) {
     return holds;
 }
 
+static spmx_status refuse_tail(void) {
+    return spmx_fail(SPMX_INVALID, "the archive is damaged: a member goes on after its array");
+}
+
+/* Where the elements end: in the file if the member is stored, else in the unpacked member. */
+static int64_t end_of(const spmx_array *array) {
+    return array->offset + spmx_box_count(&array->box) * array->element.size;
+}
+
 static spmx_status describe(spmx_zip_reader *reader, const char *key, spmx_zip_array *member) {
     zip_int64_t index = zip_get_num_entries(reader->archive, 0) == 1 ? 0 : -1;
     if (key)
@@ -229,8 +238,7 @@ static spmx_status read_to_end(spmx_zip_reader *reader) {
     zip_int64_t got = zip_fread(reader->member, tail, sizeof tail);
     if (got < 0)
         return refuse(zip_file_get_error(reader->member));
-    return got ? spmx_fail(SPMX_INVALID, "the archive is damaged: a member goes on after its array")
-               : SPMX_OK;
+    return got ? refuse_tail() : SPMX_OK;
 }
 
 static spmx_status add_bytes(const spmx_zip_reader *reader, int64_t at, int64_t end, spmx_crc *crc) {
@@ -245,6 +253,8 @@ static spmx_status add_bytes(const spmx_zip_reader *reader, int64_t at, int64_t 
 
 static spmx_status check_crc(const spmx_zip_reader *reader, const spmx_zip_array *member, spmx_crc *crc) {
     SPMX_TRY(spmx_crc_combine(reader->source->mesh, crc));
+    if (end_of(&member->array) != crc->end)
+        return refuse_tail();
     return crc->value == member->crc ? SPMX_OK : spmx_fail(SPMX_INVALID, "the archive is damaged: CRC error");
 }
 
@@ -323,7 +333,7 @@ spmx_status spmx_zip_cursor(spmx_zip_reader *reader, const spmx_zip_array *membe
     cursor->fetch = fetch_unpacked;
     SPMX_TRY(read_directory(&u->directory));
     if (mesh->rank == 0) {
-        SPMX_TRY(unpack_at(u, member->size, &(char){0}, 0));
+        SPMX_TRY(unpack_at(u, end_of(&member->array), &(char){0}, 0));
         SPMX_TRY(read_to_end(&u->reader));
     }
     return spmx_agree(mesh, SPMX_OK);

@@ -4,6 +4,7 @@
 import gzip
 import json
 import unittest
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -231,6 +232,22 @@ class BatchesTest(CommandTest):
         Path("t.csv").write_text(good)
         self.assertIn("= 1225", self.succeeds(run, 2))
         self.ends_with(self.start(on_ranks(1, run)), "has taken 5 steps already", 0)
+
+    def test_loading_and_streaming_agree_on_where_a_member_ends(self):
+        np.save("a.npy", np.arange(5))
+        array = Path("a.npy").read_bytes()
+        Path("p.spmx").write_text(ROW)
+        runs = ["run p.spmx row=z.npz", "run p.spmx row=z.npz --batch b=2"]
+        for method in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED:
+            with zipfile.ZipFile("z.npz", "w", method) as archive:
+                archive.writestr("a.npy", array + b"tail")
+            for run in runs:
+                self.fails(on_ranks(2, run), "goes on after its array")
+        with zipfile.ZipFile("z.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("a.npy", array)
+            archive.getinfo("a.npy").file_size += 16  # overstated in the directory only
+        for run in runs:
+            self.assertIn("= 10", self.succeeds(run, 2))
 
     def test_refusals(self):
         np.save("a.npy", np.arange(5))

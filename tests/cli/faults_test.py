@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """A fault on one rank ends the job with one message, and older files stay as they were."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from command import HYDRA, CommandTest, last_rank_apart, on_ranks
+from command import HYDRA, QUICK, CommandTest, last_rank_apart, on_ranks
 
 RUN = "run p.spmx a=a.npy -o b=b.npy --stats s.json"
 
@@ -76,10 +77,12 @@ class Faults(CommandTest):
         Path("q.spmx").write_text("input a: f64[3000, 3000] on [x, _]\noutput a\n")
         Path("a.csv.gz").write_text("older")
         before = self.files()
-        job = self.start(on_ranks(3, "run q.spmx a=random: -o a=a.csv.gz"))
+        grace = dict(QUICK, OMPI_MCA_odls_base_sigkill_timeout="1")  # the default; other tests have none
+        job = self.start(on_ranks(3, "run q.spmx a=random: -o a=a.csv.gz"), env=grace)
         self.wait_for(is_saving)
         for rank in self.ranks_of(job):
-            os.kill(rank, signal.SIGTERM)
+            with contextlib.suppress(ProcessLookupError):  # mpirun ends the others once one has gone
+                os.kill(rank, signal.SIGTERM)
         self.finish(job, signal.SIGTERM if HYDRA else 128 + signal.SIGTERM)
         self.assertEqual(self.files(), before)
 

@@ -3,7 +3,8 @@
  *   no-locks     Locks are refused, as on Lustre without `flock`.
  *   local-locks  Each process is a node whose locks no other sees, as on Lustre with `localflock`.
  *   stop-at=N    The process stops itself before it opens a shard for the Nth time.
- *   stop-unlink  The process stops itself before it first removes a checkpoint's lock file. */
+ *   stop-unlink  The process stops itself before it first removes a checkpoint's lock file.
+ *   term-spool   SIGTERM arrives after a rank has made its spool, and before it has removed the spool's name. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -63,9 +64,11 @@ EXPORT int close(int descriptor) {
 }
 
 EXPORT int unlink(const char *path) {
-    static int locks_removed;
+    static int locks_removed, spools_removed;
     if (setting("stop-unlink") && strstr(path, "spmx.lock") && ++locks_removed == 1)
         raise(SIGSTOP);
+    if (setting("term-spool") && strstr(path, ".new-") && ++spools_removed == 1)
+        raise(SIGTERM);
     return (int)syscall(SYS_unlinkat, AT_FDCWD, path, 0);
 }
 

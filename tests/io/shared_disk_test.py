@@ -64,6 +64,13 @@ class SharedDiskTest(CommandTest):
         first.send_signal(signal.SIGCONT)
         self.assertIn("min 2, max 2", self.finish(first, 0)[0])
 
+    def test_a_signal_leaves_no_spool_behind(self):
+        before = self.files()
+        job = self.start(on_ranks(2, "run count.spmx -o w=w.csv"), env=disk("term-spool"))
+        job.communicate()
+        self.assertNotEqual(job.returncode, 0)
+        self.assertEqual(self.files(), before)
+
     def test_a_lease_on_a_file_is_waited_for(self):
         """On a file server, a file that a client has open is under a lease."""
         self.addCleanup(signal.signal, signal.SIGIO, signal.getsignal(signal.SIGIO))
