@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
   io/catalog.c io/catalog.h \
   io/convert.c io/convert.h \
+  io/deal_rows.c io/deal_rows.h \
   io/disk.c io/disk.h \
   io/file.c io/file.h \
   io/file_options.c io/file_options.h \

@@ -68,8 +68,7 @@ spmx_status spmx_batches_open_source(const spmx_function *function, int statemen
                                      spmx_source **sources) {
     const spmx_statement *declared = &function->graph->statements[statement];
     spmx_type type = spmx_declared_type(declared, sizes);
-    spmx_source_options options = spmx_context_source_options(function->context, function->options.missing);
-    options.warned = &function->slots[statement].warned;
+    spmx_source_options options = spmx_bound_source_options(function, statement);
     options.by_rows = true;
     options.siblings = sources;
     options.sibling_count = statement;

@@ -4,6 +4,7 @@
 #include "runtime/batches.h"
 #include "runtime/fill_in.h"
 #include "runtime/first_values.h"
+#include "runtime/loading.h"
 #include "runtime/minimize.h"
 #include "runtime/reordering.h"
 #include "runtime/sizes.h"
@@ -220,25 +221,28 @@ static spmx_status check_types(const spmx_function *function) {
 
 static spmx_status load(compiling *c, int s, const spmx_layout *layout) {
     const spmx_statement *statement = &c->function->graph->statements[s];
-    spmx_type type = spmx_declared_type(statement, c->function->sizes);
-    spmx_status status = spmx_source_load(c->sources[s], &type, layout, &c->given[s]);
-    spmx_source_close(c->sources[s]);
-    c->sources[s] = NULL;
-    if (status == SPMX_OK && statement->role != SPMX_VAR)
+    SPMX_TRY(spmx_load_declared(c->function, s, &c->sources[s], layout, &c->given[s]));
+    if (statement->role != SPMX_VAR)
         c->function->slots[s].tensor = spmx_tensor_retain(c->given[s]);
-    return spmx_fail_at(status, "%s", statement->name);
+    return SPMX_OK;
 }
 
-/* Constants are needed for planning, and a sparse tensor's layout follows its entries. */
-static spmx_status load_before_planning(compiling *c, int s) {
+/* The layout that is stated, or else the default. */
+static spmx_status first_layout(const compiling *c, int s, spmx_layout *layout) {
+    const char *stated = c->function->slots[s].layout;
+    spmx_type type = spmx_declared_type(&c->function->graph->statements[s], c->function->sizes);
+    *layout = spmx_default_layout(c->mesh, &type);
+    return stated ? spmx_layout_parse(c->mesh, stated, type.rank, layout) : SPMX_OK;
+}
+
+/* The orders come from the sparse constants, and a sparse tensor's layout follows its entries. */
+static spmx_status load_before_ordering(compiling *c, int s) {
     const spmx_statement *statement = &c->function->graph->statements[s];
     const char *stated = c->function->slots[s].layout;
-    spmx_type type = spmx_declared_type(statement, c->function->sizes);
-    spmx_layout layout = spmx_default_layout(c->mesh, &type);
-    if (stated)
-        SPMX_TRY(spmx_layout_parse(c->mesh, stated, type.rank, &layout));
-    if (c->sources[s] && ((statement->role == SPMX_CONST && !c->function->sketch) || type.sparse))
-        return load(c, s, type.sparse && !stated ? NULL : &layout);
+    spmx_layout layout;
+    SPMX_TRY(first_layout(c, s, &layout));
+    if (c->sources[s] && statement->sparse)
+        return load(c, s, stated ? &layout : NULL);
     if (statement->role != SPMX_VAR || !c->function->slots[s].tensor)
         return SPMX_OK;
     spmx_slot *slot = &c->function->slots[s];
@@ -267,6 +271,17 @@ static spmx_status reorder(compiling *c) {
     return SPMX_OK;
 }
 
+/* Planning computes with the constants. */
+static spmx_status load_before_planning(compiling *c, int s) {
+    spmx_function *function = c->function;
+    spmx_layout layout;
+    if (!c->sources[s] || function->graph->statements[s].role != SPMX_CONST || function->sketch)
+        return SPMX_OK;
+    SPMX_TRY(first_layout(c, s, &layout));
+    SPMX_TRY(spmx_layout_inner(c->mesh, &function->slots[s].ordering, &layout, &function->pool));
+    return load(c, s, &layout);
+}
+
 static spmx_status load_after_planning(compiling *c, int s) {
     spmx_function *function = c->function;
     const spmx_value *value = function->plan.declared[s];
@@ -275,18 +290,14 @@ static spmx_status load_after_planning(compiling *c, int s) {
             function->slots[s].tensor = spmx_tensor_retain(c->given[s]);
         return SPMX_OK;
     }
-    const spmx_ordering *ordering = &function->slots[s].ordering;
-    spmx_layout outer = spmx_layout_outer(ordering, &value->layout);
-    if (c->sources[s]) {
-        SPMX_TRY(load(c, s, &outer));
-        SPMX_TRY(spmx_reorder_in_place(c->mesh, &c->given[s], ordering, &value->layout));
-    }
+    if (c->sources[s])
+        SPMX_TRY(load(c, s, &value->layout));
     if (value->origin != SPMX_OF_VARIABLE || function->slots[s].variable)
         return SPMX_OK;
     if (!c->given[s])
         SPMX_TRY(spmx_fail_at_statement(
             spmx_tensor_zeros(c->mesh, &value->type, &value->layout, &c->given[s]), function, s));
-    spmx_tensor_set_ordering(c->given[s], ordering);
+    spmx_tensor_set_ordering(c->given[s], &function->slots[s].ordering);
     return spmx_variable_new(function->context, c->given[s], &function->slots[s].variable);
 }
 
@@ -361,8 +372,9 @@ static spmx_status compile(compiling *c, const spmx_graph *graph, const spmx_com
     SPMX_TRY(add_slots(c));
     SPMX_TRY(spmx_function_number_ports(function));
     SPMX_TRY(check_types(function));
-    SPMX_TRY(for_each_declaration(c, load_before_planning));
+    SPMX_TRY(for_each_declaration(c, load_before_ordering));
     SPMX_TRY(reorder(c));
+    SPMX_TRY(for_each_declaration(c, load_before_planning));
     SPMX_TRY(spmx_plan_function(function, c->mesh, function->sizes, (const spmx_tensor *const *)c->given,
                                 &function->plan));
     SPMX_TRY(make_first_values(c));

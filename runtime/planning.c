@@ -6,7 +6,7 @@
 #include "plan/workspace.h"
 #include "registry/registry.h"
 #include "runtime/first_values.h"
-#include "runtime/late_load.h"
+#include "runtime/loading.h"
 #include "runtime/reordering.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "runtime/rehearsal.h"
 
 #include "plan/step.h"
-#include "runtime/late_load.h"
+#include "runtime/loading.h"
 
 #include <math.h>
 

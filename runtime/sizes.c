@@ -198,6 +198,12 @@ spmx_status spmx_source_names_file(const char *source, bool *is_file) {
     return status;
 }
 
+spmx_source_options spmx_bound_source_options(const spmx_function *function, int statement) {
+    spmx_source_options options = spmx_context_source_options(function->context, function->options.missing);
+    options.warned = &function->slots[statement].warned;
+    return options;
+}
+
 spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,
                                    const int64_t *sizes, int64_t step, bool *found, spmx_source **source) {
     const spmx_statement *declared = &function->graph->statements[statement];
@@ -216,7 +222,6 @@ spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mes
     if (found && !*found)
         return SPMX_OK;
     spmx_type type = spmx_declared_type(declared, sizes);
-    spmx_source_options options = spmx_context_source_options(function->context, function->options.missing);
-    options.warned = &function->slots[statement].warned;
+    spmx_source_options options = spmx_bound_source_options(function, statement);
     return spmx_fail_at(spmx_source_open(mesh, text, &type, &options, source), "%s", declared->name);
 }

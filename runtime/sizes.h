@@ -25,6 +25,7 @@ spmx_status spmx_sizing_complete(spmx_sizing *sizing);
  * exactly is as the caller stated it, or else the least that holds all. */
 spmx_status spmx_sizing_finish(spmx_sizing *sizing, spmx_source *const *sources);
 
+spmx_source_options spmx_bound_source_options(const spmx_function *function, int statement);
 /* Collective: opens the source of a statement, with `{step}` filled in. With `found`, a missing file is no
  * error. `sizes` are the dimensions as far as they are known, which a long text is not read beyond. */
 spmx_status spmx_open_bound_source(const spmx_function *function, spmx_mesh *mesh, int statement,

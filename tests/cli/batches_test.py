@@ -247,7 +247,7 @@ class BatchesTest(CommandTest):
             archive.writestr("a.npy", array)
             archive.getinfo("a.npy").file_size += 16  # overstated in the directory only
         for run in runs:
-            self.assertIn("= 10", self.succeeds(run, 2))
+            self.assertIn(" 4\n", self.succeeds(run, 2))
 
     def test_refusals(self):
         np.save("a.npy", np.arange(5))

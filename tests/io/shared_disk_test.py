@@ -65,8 +65,9 @@ class SharedDiskTest(CommandTest):
         self.assertIn("min 2, max 2", self.finish(first, 0)[0])
 
     def test_a_signal_leaves_no_spool_behind(self):
+        Path("large.spmx").write_text("input w: f64[500000] on [x]\noutput w\n")
         before = self.files()
-        job = self.start(on_ranks(2, "run count.spmx -o w=w.csv"), env=disk("term-spool"))
+        job = self.start(on_ranks(2, "run large.spmx w=random: -o w=w.csv"), env=disk("term-spool"))
         job.communicate()
         self.assertNotEqual(job.returncode, 0)
         self.assertEqual(self.files(), before)

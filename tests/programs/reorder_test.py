@@ -156,6 +156,35 @@ output y
 """
         self.assert_unseen(2, program, "a=a.npz v=random", "y")
 
+    def test_sources_of_every_kind_load_into_the_inner_order(self):
+        a, x = self.values["a"], self.values["x"]
+        np.savetxt(self.folder / "x.csv", x, delimiter=",")
+        np.savetxt(self.folder / "x.csv.gz", x, delimiter=",")
+        np.save(self.folder / "columns.npy", np.asfortranarray(x))
+        np.savez_compressed(self.folder / "packed.npz", np.asfortranarray(x))
+        np.savez(self.folder / "x.npz", x)
+        for name, matrix in ("a", a), ("entries", x):
+            scipy.sparse.save_npz(self.folder / f"{name}.npz", scipy.sparse.csr_matrix(matrix))
+        files = "x.npz x.csv x.csv.gz columns.npy packed.npz entries.npz".split()
+        names = [f"x{i}" for i in range(len(files))]
+        sources = " ".join(f"{name}={file}" for name, file in zip(names, files, strict=True))
+        for role, layout in ("const", ""), ("var", "on [x, y]"), ("const", "on [y, _]"), ("var", "on [_, x]"):
+            lines = [f"{role} {x}: f64[n, 7] {layout}\ny{x} = a @ {x}\noutput y{x}" for x in names]
+            program = "\n".join(["mesh x=2, y=2", "const a: sparse f64[n, n]", *lines])
+            got = self.outputs(4, program, f"a=a.npz {sources} --reorder always", [f"y{x}" for x in names])
+            for name, y in got.items():
+                np.testing.assert_allclose(y, a @ x, 1e-9, 1e-11, err_msg=f"{role} {name} {layout}")
+
+    def test_a_large_source_is_never_held_twice(self):
+        program = "const a: sparse f32[n, n]\ninput v: f32[2000]\nconst x: f32[n, 2000]\ny = a @ (x @ v)\noutput y"
+        sources = "--dim n=15001 a=rmat:degree=4 x=random: v=random: --stats stats.json"
+        results, peaks = [], []
+        for reorder in "never", "always":
+            results.append(self.outputs(2, program, f"{sources} --reorder {reorder}", ["y"])["y"])
+            peaks.append(sum(self.json("stats.json")["peak_rss_bytes"]))
+        np.testing.assert_allclose(*results, atol=1e-5 * abs(results[0]).max())
+        self.assertLess(peaks[1] - peaks[0], 15001 * 2000 * 4 / 2)
+
     def test_a_bad_id_is_named_as_it_was_given(self):
         self.declare("x=1", "a", self.values["a"], True)
         program = "const a: sparse f64[n, n]\ninput v: f64[n]\ninput i: i64[2]\ny = take(a @ v, i)\noutput y"
