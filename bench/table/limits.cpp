@@ -1,5 +1,8 @@
-// The most that one core can do: read memory, and multiply and add.
+// The most that one core can do: move memory, and multiply and add.
 #include <cstdint>
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
 #if defined(__AVX512F__)
 constexpr int vector_bytes = 64;
@@ -36,7 +39,34 @@ template <int streams> std::uint32_t read_streams(int times, const words *from, 
     return total;
 }
 
+// Writes past the caches, where the processor can.
+void stream(words *to, words x) {
+#if defined(__AVX512F__)
+    _mm512_stream_si512(reinterpret_cast<__m512i *>(to), reinterpret_cast<__m512i>(x));
+#elif defined(__AVX__)
+    _mm256_stream_si256(reinterpret_cast<__m256i *>(to), reinterpret_cast<__m256i>(x));
+#elif defined(__SSE2__)
+    _mm_stream_si128(reinterpret_cast<__m128i *>(to), reinterpret_cast<__m128i>(x));
+#else
+    *to = x;
+#endif
+}
+
 } // namespace
+
+// Reads the first half of `lines` cache lines while it writes the second. A core does both at once faster
+// than it reads all.
+extern "C" void copy_lines(int times, words *data, int lines, int streaming) {
+    const std::int64_t half = std::int64_t{lines} / 2 * (64 / vector_bytes);
+    for (int t = 0; t < times; t++) {
+        for (std::int64_t i = 0; i < half; i++)
+            if (streaming)
+                stream(data + half + i, data[i] | 1);
+            else
+                data[half + i] = data[i] | 1;
+        asm volatile("" ::: "memory");
+    }
+}
 
 // One or eight streams with prefetching, or four without. Which is fastest depends on the processor and on
 // the cache that holds the lines.

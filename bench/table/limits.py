@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse
@@ -17,7 +17,7 @@ MOST_BYTES, LEAST_BYTES_TIMED = 2**28, 2**22
 
 @functools.cache
 def native() -> tuple[Any, Any]:
-    """The probes, and the memory that they read."""
+    """The probes, and the memory that they use."""
     return library("limits.cpp"), address(aligned(np.ones(MOST_BYTES + 4096, np.uint8)))
 
 
@@ -28,14 +28,16 @@ def peak_flops() -> float:
 
 
 def bandwidth(size: int) -> float:
-    """The most that one core reaches when it reads `size` bytes again and again."""
+    """The most that one core reaches when it reads, or reads and writes, `size` bytes again and again."""
     (probes, data), lines = native(), max(min(size, MOST_BYTES) // 512, 1) * 8
     times = max(LEAST_BYTES_TIMED // (lines * 64), 1)
 
-    def seconds(streams: int) -> float:
-        return seconds_of(lambda times: probes.read_lines(times, data, lines, streams), times)
+    def seconds(probe: Any, way: int) -> float:
+        return seconds_of(lambda times: probe(times, data, lines, way), times)
 
-    return times * lines * 64 / min(map(seconds, (1, 4, 8) * 2))
+    ways = [(probes.read_lines, streams) for streams in (1, 4, 8)]
+    ways += [(probes.copy_lines, streaming) for streaming in (0, 1)]
+    return times * lines * 64 / min(seconds(*way) for way in ways for _ in range(2))
 
 
 def size_of(x: Array) -> int:
@@ -43,8 +45,12 @@ def size_of(x: Array) -> int:
 
 
 def least_bytes(case: Case, operands: list[Array], result: Array) -> int:
-    """Every operand and the result once; of a table, only the rows that are named."""
+    """Every operand and the result once; of a table, only the rows that are named. Of a constant matrix only
+    the values count, unless all are 1, since its pattern can be compressed."""
     sizes = [size_of(x) for x in operands]
+    for i, (declared, x) in enumerate(zip(case.operands.values(), operands, strict=True)):
+        if declared.role == "const" and scipy.sparse.issparse(x):
+            sizes[i] = int(x.data.nbytes * (x.data != 1).any())
     if case.work.endswith("bags"):
         sizes[0] = len(np.unique(operands[1])) * operands[0][0].nbytes
     return sum(sizes) + size_of(result)
@@ -63,7 +69,13 @@ def flops(case: Case, operands: list[Array], result: Array) -> int:
 
 
 class Limits:
-    """A limit is a bound, so the best rate that any probe has reached counts, and not a typical one."""
+    """A limit is a bound, so the best rate that any probe has reached counts, and not a typical one.
+
+    Another program may slow the core down for all of a case's turns. So the probes of earlier cases count
+    too: all of the peak, and those of the bandwidth that had at least as many bytes."""
+
+    peaks: ClassVar[list[float]] = []
+    bandwidths: ClassVar[list[tuple[int, float]]] = []
 
     def __init__(self, case: Case, our_result: Path) -> None:
         self.amounts: dict[str, float] = {}  # for each core
@@ -79,8 +91,11 @@ class Limits:
         """Bandwidth is probed on half the bytes. Near a cache's size it falls steeply, by how much depends on
         where the pages lie, and a step may find in the cache what a probe of all its bytes does not."""
         if self.amounts:
-            rates = {"bandwidth": bandwidth(int(self.amounts["bandwidth"] / 2)), "FMA peak": peak_flops()}
-            self.rates = {name: max(rate, self.rates[name]) for name, rate in rates.items()}
+            size = int(self.amounts["bandwidth"] / 2)
+            self.bandwidths.append((size, bandwidth(size)))
+            self.peaks.append(peak_flops())
+            self.rates["bandwidth"] = max(rate for probed, rate in self.bandwidths if probed >= size)
+            self.rates["FMA peak"] = max(self.peaks)
 
     def nearest(self, seconds: float) -> dict[str, Any] | None:
         """The limit that binds, its rate for one core, and the share of it that `seconds` reaches."""
