@@ -221,7 +221,7 @@ spmx_status spmx_emit_commit(spmx_expansion *e, const spmx_step_kind *kind, cons
     SPMX_TRY(SPMX_POOL_EXTEND(e->pool, plan->commits, plan->commit_count));
     SPMX_TRY(new_step(e, kind, params, params_size, inputs, input_count, variable, &step));
     variable->open = false;
-    plan->commits[plan->commit_count++] = (spmx_commit){variable->port, step};
+    plan->commits[plan->commit_count++] = (spmx_commit){variable->port, .step = step};
     return SPMX_OK;
 }
 

@@ -12,6 +12,7 @@ struct spmx_expansion {
     const spmx_node *source;   /* `node`, or under spmx_emit_op the node of the program that it serves */
     spmx_value **operands;     /* [node->operand_count], none partial; the expander may change the array */
     const spmx_layout *wanted; /* what the result will be turned into, or NULL */
+    bool has_follower;         /* an element-wise op or an optimizer alone reads the result */
     const void *config;        /* of the registration */
     spmx_label reason;         /* for the expander to say what it chose and why */
     /* If not NULL, the result will only replace this var, so the expander may change the var with

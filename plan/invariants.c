@@ -140,7 +140,8 @@ static void assert_arena(const spmx_plan *plan, const span *spans, int *live) {
         const spmx_value *value = step->output->home ? step->output->home : step->output;
         if (value->arena_offset < 0 || (!spmx_step_exchanges(step) && spans[value->id].start != at))
             continue;
-        SPMX_ASSERT(value->arena_offset % SPMX_ALIGNMENT == 0 && arena_end(value) <= plan->arena_bytes);
+        SPMX_ASSERT(value->arena_offset % SPMX_ALIGNMENT == 0 &&
+                    arena_end(value) <= plan->arena_bytes + plan->swapped_bytes);
         for (int i = count - 1; i >= 0; i--) {
             const spmx_value *other = plan->values[live[i]];
             if (spans[other->id].end < spans[value->id].start)

@@ -13,5 +13,6 @@ libinternal_la_SOURCES += \
   plan/relayout.c \
   plan/step.c plan/step.h \
   plan/storage.c \
+  plan/swaps.c \
   plan/values_only.c plan/values_only.h \
   plan/workspace.c plan/workspace.h

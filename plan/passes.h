@@ -14,6 +14,8 @@ spmx_status spmx_plan_make_constants(spmx_plan *plan);
  */
 spmx_status spmx_plan_lay_out_arena(spmx_plan *plan, const spmx_lifetimes *lifetimes);
 spmx_status spmx_plan_share_storage(spmx_plan *plan, const spmx_lifetimes *lifetimes);
+/* Takes the new values of large variables out of the arena, where that costs no memory. */
+void spmx_plan_set_swaps_apart(spmx_plan *plan, const spmx_lifetimes *lifetimes);
 /* Collective: asserts what the passes promise. It does nothing unless the build checks assertions. */
 spmx_status spmx_plan_assert_invariants(spmx_plan *plan);
 

@@ -9,6 +9,7 @@ spmx_status spmx_plan_finish(spmx_plan *plan) {
     spmx_lifetimes lifetimes;
     SPMX_TRY(spmx_find_lifetimes(plan, &lifetimes));
     SPMX_TRY(spmx_plan_lay_out_arena(plan, &lifetimes));
+    spmx_plan_set_swaps_apart(plan, &lifetimes);
     SPMX_TRY(spmx_plan_share_storage(plan, &lifetimes));
     return spmx_plan_assert_invariants(plan);
 }

@@ -135,6 +135,8 @@ struct spmx_call {
 typedef struct spmx_commit {
     int port;
     spmx_step *step;
+    bool swaps; /* it assigns a value that has memory of its own, which can change places with the variable's
+                 */
 } spmx_commit;
 
 /* A plugin's kernel that may write a variable: see plan/workspace.h. */
@@ -206,6 +208,7 @@ typedef struct spmx_plan {
     spmx_stage *stages;
     int forward_steps, forward_stages; /* those that come before the backward pass; all if there is none */
     int64_t arena_bytes;
+    int64_t swapped_bytes; /* for the commits that swap; offsets from `arena_bytes` on lie in those */
 } spmx_plan;
 
 /* Collective: checks that all ranks have built the same plan, makes the constants that the results and

@@ -16,6 +16,15 @@ static spmx_status run_view(spmx_call *call) {
 
 const spmx_step_kind spmx_view_step = {"view", run_view, SPMX_VIEWS};
 
+static spmx_status assign(spmx_call *call) {
+    if (call->out->count)
+        memcpy(call->out->values, call->in[0]->values,
+               (size_t)call->out->count * spmx_dtype_size(call->out->dtype));
+    return SPMX_OK;
+}
+
+const spmx_step_kind spmx_assign_step = {"assign", assign, 0};
+
 bool spmx_step_borrows(const spmx_step *step, int i) {
     const spmx_step_kind *kind = step->kind;
     return i >= step->input_count || kind->flags & (SPMX_BORROWS | SPMX_VIEWS) ||

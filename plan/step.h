@@ -10,6 +10,8 @@ extern const spmx_step_kind spmx_exchange_step, spmx_all_to_all_step;
 
 /* Points its output at all of input 0. */
 extern const spmx_step_kind spmx_view_step;
+/* Copies input 0, which is dense. */
+extern const spmx_step_kind spmx_assign_step;
 
 static inline bool spmx_step_exchanges(const spmx_step *step) {
     return !step->kind->run;

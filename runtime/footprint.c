@@ -24,7 +24,9 @@ static void count_unmade_constant(const spmx_value *value, spmx_footprint *mine)
 void spmx_footprint_begin(const spmx_function *function, const spmx_memory_counter *counter,
                           spmx_footprint *mine) {
     const spmx_plan *plan = &function->plan;
-    *mine = (spmx_footprint){.constants = counter->held, .buffers = plan->arena_bytes, .peak = counter->peak};
+    *mine = (spmx_footprint){.constants = counter->held,
+                             .buffers = plan->arena_bytes + plan->swapped_bytes,
+                             .peak = counter->peak};
     for (int s = 0; s < function->graph->statement_count; s++) {
         const spmx_tensor *tensor = function->slots[s].tensor;
         if (tensor) {

@@ -33,6 +33,20 @@ static spmx_status prepare_round(spmx_frame *frame, const spmx_stage *stage, spm
     return spmx_round_plan(round, frame->mesh, frame->transfers + stage->first, stage->end - stage->first);
 }
 
+static spmx_status prepare_commits(spmx_frame *frame) {
+    const spmx_plan *plan = frame->plan;
+    SPMX_TRY(SPMX_POOL_NEW(&frame->pool, frame->spares, plan->commit_count));
+    for (int c = 0; c < plan->commit_count; c++) {
+        const spmx_step *step = plan->commits[c].step;
+        SPMX_TRY(list_inputs(frame, step, &frame->inputs[plan->order_count + c]));
+        if (!plan->commits[c].swaps)
+            continue;
+        frame->spares[c] = step->inputs[0]->block;
+        SPMX_TRY(spmx_block_reserve_values(&frame->spares[c], frame->spares[c].count));
+    }
+    return SPMX_OK;
+}
+
 static double guess_cost(const spmx_step *step) {
     double elements = (double)step->output->block.count;
     for (int i = 0; i < step->input_count; i++)
@@ -74,15 +88,29 @@ spmx_status spmx_frame_init(spmx_frame *frame, const spmx_plan *plan, spmx_mesh 
             frame->counters[at] = (spmx_counter){
                 .op = spmx_node_name(step->source), .step = step->kind->name, .line = step->source->line};
     }
-    for (int c = 0; c < plan->commit_count; c++)
-        SPMX_TRY(list_inputs(frame, plan->commits[c].step, &frame->inputs[plan->order_count + c]));
+    SPMX_TRY(prepare_commits(frame));
     for (int s = 0; s < plan->stage_count; s++)
         SPMX_TRY(prepare_round(frame, &plan->stages[s], &frame->rounds[s]));
     return SPMX_OK;
 }
 
+/* How far into the spare of commit `c` the value lies, or -1. */
+static int64_t offset_in_spare(const spmx_frame *frame, int c, const spmx_value *value) {
+    const spmx_commit *commit = &frame->plan->commits[c];
+    const spmx_block *spare = &frame->spares[c];
+    int64_t offset = commit->swaps ? value->arena_offset - commit->step->inputs[0]->arena_offset : -1;
+    return offset >= 0 && offset < spare->count * (int64_t)spmx_dtype_size(spare->dtype) ? offset : -1;
+}
+
+static char *own_memory(const spmx_frame *frame, const spmx_value *value) {
+    for (int c = 0; value->arena_offset >= frame->plan->arena_bytes && c < frame->plan->commit_count; c++)
+        if (offset_in_spare(frame, c, value) >= 0)
+            return (char *)frame->spares[c].values + offset_in_spare(frame, c, value);
+    return frame->arena + value->arena_offset;
+}
+
 void spmx_frame_point(spmx_frame *frame, const spmx_value *value, char *memory) {
-    frame->addresses[value->id] = memory ? memory : frame->arena + value->arena_offset;
+    frame->addresses[value->id] = memory ? memory : own_memory(frame, value);
     frame->blocks[value->id].values = frame->addresses[value->id];
 }
 
@@ -107,6 +135,8 @@ void spmx_frame_shrink(spmx_frame *frame) {
 void spmx_frame_release(spmx_frame *frame) {
     for (int v = frame->blocks ? frame->plan->value_count : 0; v > 0; v--)
         spmx_block_release(&frame->blocks[v - 1]);
+    for (int c = 0; frame->spares && c < frame->plan->commit_count; c++)
+        spmx_block_release(&frame->spares[c]);
     for (int s = 0; frame->rounds && s < frame->plan->stage_count; s++)
         spmx_round_release(&frame->rounds[s]);
     spmx_discovery_release(&frame->discovery);
@@ -286,4 +316,15 @@ void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable) {
     spmx_step_run(&call);
     stretch.flops = (int64_t)call.flops;
     spmx_profile_record(frame->profile, stretch);
+}
+
+void spmx_frame_swap(spmx_frame *frame, int commit, spmx_block *variable) {
+    spmx_block *spare = &frame->spares[commit], old = *variable;
+    variable->storage = spare->storage;
+    variable->values = spare->values;
+    spare->storage = old.storage;
+    spare->values = old.values;
+    for (int v = 0; v < frame->plan->value_count; v++)
+        if (offset_in_spare(frame, commit, frame->plan->values[v]) >= 0)
+            spmx_frame_point(frame, frame->plan->values[v], NULL);
 }

@@ -14,6 +14,7 @@ typedef struct spmx_frame {
     spmx_scratch *scratch;
     spmx_workspace workspace; /* for the caller to clear after the commits */
     char *arena;
+    spmx_block *spares; /* by commit that swaps: the memory in which its value is made */
     char **addresses;   /* by value: of those in the arena, unless spmx_frame_point has put one elsewhere */
     spmx_block *blocks; /* by value; the caller points those of arguments and variables at their data */
     const spmx_block ***inputs; /* by position in the order, and after that by commit */
@@ -50,5 +51,8 @@ spmx_status spmx_frame_run(spmx_frame *frame);
 spmx_status spmx_frame_run_backward(spmx_frame *frame);
 /* Local: applies a commit to `variable`, a block with the variable's value. */
 void spmx_frame_commit(spmx_frame *frame, int commit, spmx_block *variable);
+/* The same for a commit that swaps, after all others. The block must own its values, and share them with no
+ * other. */
+void spmx_frame_swap(spmx_frame *frame, int commit, spmx_block *variable);
 
 #endif

@@ -36,7 +36,8 @@ static spmx_status build(spmx_instance *instance, const spmx_instance_options *o
                                    instance->options.trace));
     }
     SPMX_TRY(spmx_mesh_duplicate(function->context->mesh, &instance->mesh));
-    SPMX_TRY(spmx_fail_at(spmx_check_memory(function->context->mesh, (double)function->plan.arena_bytes),
+    SPMX_TRY(spmx_fail_at(spmx_check_memory(function->context->mesh, (double)(function->plan.arena_bytes +
+                                                                              function->plan.swapped_bytes)),
                           "%s", function->graph->file));
     SPMX_TRY(spmx_buffer_reserve(&instance->arena, NULL, function->plan.arena_bytes, 1));
     instance->frame = &instance->variants[0].frame;
@@ -344,22 +345,23 @@ static spmx_status gather_stats(spmx_instance *instance) {
         SPMX_TRY(spmx_platform_survey(instance->mesh, &instance->pool, &instance->platform));
     double phases[SPMX_ENCLOSING];
     SPMX_TRY(spmx_profile_last_run(instance->profile, instance->mesh, phases));
-    instance->stats = (spmx_stats){.isa = function->context->kernels->name,
-                                   .load_seconds = (double)nanoseconds[0] / 1e9,
-                                   .compile_seconds = (double)nanoseconds[1] / 1e9,
-                                   .step_seconds = (double)nanoseconds[2] / 1e9,
-                                   .bytes_exchanged = bytes,
-                                   .most_messages = messages,
-                                   .arena_bytes = (int64_t)instance->arena.capacity,
-                                   .peak_rss_bytes = instance->peak_rss,
-                                   .densified_count = function->densified_count,
-                                   .densified = function->densified,
-                                   .compute_seconds = phases[SPMX_COMPUTING],
-                                   .exchange_seconds = phases[SPMX_EXCHANGING],
-                                   .wait_seconds = phases[SPMX_WAITING],
-                                   .mpi = instance->platform.mpi.text,
-                                   .processors = instance->platform.processors,
-                                   .nodes = instance->platform.nodes};
+    instance->stats =
+        (spmx_stats){.isa = function->context->kernels->name,
+                     .load_seconds = (double)nanoseconds[0] / 1e9,
+                     .compile_seconds = (double)nanoseconds[1] / 1e9,
+                     .step_seconds = (double)nanoseconds[2] / 1e9,
+                     .bytes_exchanged = bytes,
+                     .most_messages = messages,
+                     .arena_bytes = (int64_t)instance->arena.capacity + function->plan.swapped_bytes,
+                     .peak_rss_bytes = instance->peak_rss,
+                     .densified_count = function->densified_count,
+                     .densified = function->densified,
+                     .compute_seconds = phases[SPMX_COMPUTING],
+                     .exchange_seconds = phases[SPMX_EXCHANGING],
+                     .wait_seconds = phases[SPMX_WAITING],
+                     .mpi = instance->platform.mpi.text,
+                     .processors = instance->platform.processors,
+                     .nodes = instance->platform.nodes};
     return SPMX_OK;
 }
 

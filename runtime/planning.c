@@ -156,6 +156,7 @@ static spmx_status expand_node(planning *p, const spmx_node *node, spmx_value **
         e.wanted = &layout;
     }
     e.replaces = p->replaces[node->index];
+    e.has_follower = p->followers[node->index];
     if (spmx_node_is(node, "add_n"))
         SPMX_TRY(spmx_merge_pending_sums(&e));
     SPMX_TRY(spmx_expand(&e, value));
@@ -191,15 +192,6 @@ static spmx_status look_ahead(planning *p) {
     return SPMX_OK;
 }
 
-static spmx_status assign(spmx_call *call) {
-    if (call->out->count)
-        memcpy(call->out->values, call->in[0]->values,
-               (size_t)call->out->count * spmx_dtype_size(call->out->dtype));
-    return SPMX_OK;
-}
-
-static const spmx_step_kind assign_step = {"assign", assign, 0};
-
 static spmx_status emit_assignment(spmx_expansion *e, spmx_value *value, spmx_value *variable) {
     if (value == variable)
         return SPMX_OK;
@@ -207,7 +199,7 @@ static spmx_status emit_assignment(spmx_expansion *e, spmx_value *value, spmx_va
     variable->open = false;
     SPMX_TRY(spmx_relayout(e, &value, &layout));
     SPMX_TRY(spmx_detach(e, &value));
-    return spmx_emit_commit(e, &assign_step, NULL, 0, &value, 1, variable);
+    return spmx_emit_commit(e, &spmx_assign_step, NULL, 0, &value, 1, variable);
 }
 
 static spmx_status emit_update(planning *p, const spmx_node *root, spmx_value *variable) {

@@ -22,8 +22,8 @@ typedef struct spmx_groups {
 spmx_status spmx_find_groups(const spmx_nodes *nodes, int first_update, spmx_groups *groups);
 int spmx_group_of(const spmx_groups *groups, const spmx_node *node, int dimension);
 
-/* Collective, once the sparse constants are loaded. Sets the function's orders and the orderings of its slots,
- * and converts the constants that it holds. */
+/* Collective, once the sparse constants are loaded. Sets the function's orders and the orderings of its
+ * slots, and converts the constants that it holds. */
 spmx_status spmx_choose_orders(spmx_function *function);
 
 /* Gives each node its `ordering`, starting from those of the declared nodes, and inserts conversions where

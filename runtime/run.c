@@ -194,13 +194,14 @@ static spmx_status prepare_commits(spmx_instance *instance) {
 static void commit(spmx_instance *instance, bool succeeded) {
     spmx_variable *const *variables = instance->function->variables;
     const spmx_plan *plan = instance->frame->plan;
-    for (int c = 0; succeeded && c < plan->commit_count; c++) {
-        int port = plan->commits[c].port;
-        spmx_tensor *next =
-            instance->rewritten[port] ? instance->rewritten[port] : spmx_variable_tensor(variables[port]);
-        if (next->type.dtype != SPMX_STR)
-            spmx_frame_commit(instance->frame, c, &next->block);
-    }
+    for (int swapping = 0; succeeded && swapping < 2; swapping++)
+        for (int c = 0; c < plan->commit_count; c++) {
+            int port = plan->commits[c].port;
+            spmx_tensor *next =
+                instance->rewritten[port] ? instance->rewritten[port] : spmx_variable_tensor(variables[port]);
+            if (next->type.dtype != SPMX_STR && plan->commits[c].swaps == swapping)
+                (swapping ? spmx_frame_swap : spmx_frame_commit)(instance->frame, c, &next->block);
+        }
     for (int v = 0; v < instance->function->port_counts[SPMX_VARIABLE]; v++) {
         if (succeeded && instance->rewritten[v])
             spmx_variable_replace(variables[v], instance->rewritten[v]);

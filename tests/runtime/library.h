@@ -33,6 +33,7 @@
     X(counters_are_optional)                                                                                 \
     X(variables_are_assigned_added_to_and_read)                                                              \
     X(snapshots_outlast_updates)                                                                             \
+    X(large_updates_swap_and_only_on_success)                                                                \
     X(functions_share_variables)                                                                             \
     X(slots_change_in_place_and_only_on_success)                                                             \
     X(contexts_come_from_fortran_handles)                                                                    \

@@ -144,6 +144,31 @@ void variables_of_strings_own_their_bytes(void **state) {
 }
 
 /* The gradient is 1, and id 5 makes a step fail. */
+void large_updates_swap_and_only_on_success(void **state) {
+    (void)state;
+    static const char text[] = "var v: f64[400, 400] on [x, _]\nupdate v = v + 1\n"
+                               "y = embedding_lookup(v, 100 * step())\noutput y";
+    program p = open_program(text, NULL, 0);
+    spmx_variable *v = NULL;
+    assert_ok(spmx_function_variable(p.function, 0, &v));
+    const void *first = memory_of(v);
+    assert_ok(spmx_instance_run(p.instance));
+    assert_ptr_not_equal(memory_of(v), first);
+    assert_ok(spmx_instance_run(p.instance));
+    assert_ptr_equal(memory_of(v), first);
+
+    spmx_tensor *held = read_variable(v);
+    assert_ok(spmx_instance_run(p.instance));
+    assert_ok(spmx_instance_run(p.instance));
+    assert_fails(spmx_instance_run(p.instance), "embedding_lookup");
+    assert_elements(held, 2);
+    spmx_tensor_release(held);
+    spmx_tensor *last = read_variable(v);
+    close_program(p);
+    assert_elements(last, 4);
+    spmx_tensor_release(last);
+}
+
 void slots_change_in_place_and_only_on_success(void **state) {
     (void)state;
     static const char text[] = "var v: f64[5, 4] on [x, _]\ny = embedding_lookup(v, step())\n"
