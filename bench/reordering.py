@@ -15,7 +15,7 @@ from bench import metis
 from bench.table.operands import SPMX
 
 PROGRAM = "const a: sparse f32[n, n]\nvar h: f32[n, w]\nupdate h = relu(a @ h)\noutput h\n"
-RUNS, RANKS, STEPS = 3, 2, 20
+RUNS, RANKS, STEPS = 3, 2, 100
 MOST_STEP, MOST_TIME, MOST_MEMORY, MOST_GROWTH = 1.2, 3, 2, 13
 
 

@@ -67,6 +67,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/attributes.c expanders/attributes.h \
   expanders/dense/along.c expanders/dense/along.h \
   expanders/dense/contraction_gradient.c \
+  expanders/dense/deep_product.c expanders/dense/deep_product.h \
   expanders/dense/dense.c expanders/dense/dense.h \
   expanders/dense/elementwise.h \
   expanders/dense/equation.c expanders/dense/equation.h \
@@ -108,6 +109,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/sparse/sparse_dots.c \
   expanders/sparse/spgemm.h \
   expanders/sparse/spgemm_local.c \
+  expanders/sparse/transpose_matrix.c expanders/sparse/transpose_matrix.h \
   expanders/strings/strings.h
 
 nodist_libinternal_la_SOURCES = expanders/builtins.c

@@ -7,8 +7,7 @@
 
 enum {
     PANEL_BYTES = 640 << 10,
-    LEAST_PANELS =
-        12, /* that the operand would fill; the last-level cache serves a smaller one fast enough */
+    LEAST_PANELS = 4, /* that the operand would fill */
     NARROWEST_BYTES = 32,
     WIDEST_BYTES = 4096,
     /* A segment's terms in one panel are a piece. Each costs about two cache misses, for its row of the
@@ -120,7 +119,7 @@ static void deal_terms(const splitter *s, part *parts, int count) {
         for (bool begun = false; met; met &= met - 1, begun = true) {
             part *p = &parts[__builtin_ctzll(met)];
             p->begun[p->segments.count] = begun;
-            p->segments.target[p->segments.count++] = given->target ? given->target[i] : (uint32_t)i;
+            p->segments.target[p->segments.count++] = spmx_segments_target(given, i);
             p->segments.start[p->segments.count] = p->segments.terms;
         }
     }
@@ -154,8 +153,8 @@ done:
 /* Sets `made->count`. */
 static spmx_status find_panels(splitter *s, spmx_hot_tiling *made) {
     uint32_t *loaded = NULL;
-    for (int64_t t = 0; t < s->given->terms; t++)
-        s->row_count = spmx_max(s->row_count, (int64_t)s->given->source[t] + 1);
+    int64_t hot_terms = 0;
+    s->row_count = spmx_segments_reach(s->given);
     if (s->row_count < LEAST_PANELS * s->height || s->row_count > s->given->terms)
         return SPMX_OK;
     SPMX_TRY(SPMX_TAKE(s->scratch, s->ranks, 2 * s->row_count));
@@ -169,7 +168,10 @@ static spmx_status find_panels(splitter *s, spmx_hot_tiling *made) {
     for (int i = 0; i < REST && (double)s->terms[i] * missed >
                                     (double)(PIECE_COST * s->pieces[i] + made->panels[i].row_count);
          i++)
-        made->count++;
+        hot_terms += s->terms[made->count++];
+    /* The last-level cache holds a small operand, so a few hot rows gain less than another order would. */
+    if (s->row_count < REST * s->height && (double)hot_terms < 0.6 * (double)s->given->terms)
+        made->count = 0;
     return SPMX_OK;
 }
 
@@ -181,8 +183,7 @@ spmx_status spmx_tile_with_hot_rows(spmx_hot_tiling *tiling, const spmx_segments
     tiling->count = 0;
     if (rows.bytes >= NARROWEST_BYTES && rows.bytes <= WIDEST_BYTES && segments->terms <= INT32_MAX)
         SPMX_TRY(find_panels(&s, tiling));
-    return tiling->count ? tile_parts(&s, tiling, dtype, rows)
-                         : spmx_tile(&tiling->rest, segments, weights, dtype, rows, NULL, scratch);
+    return tiling->count ? tile_parts(&s, tiling, dtype, rows) : SPMX_OK;
 }
 
 void spmx_hot_tiling_release(spmx_hot_tiling *tiling) {

@@ -23,7 +23,7 @@ typedef struct spmx_hot_tiling {
     spmx_buffer row_memory;
 } spmx_hot_tiling;
 
-/* As spmx_tile. The first panel is the largest. */
+/* As spmx_tile, but it tiles nothing if `count` comes out as 0. The first panel is the largest. */
 spmx_status spmx_tile_with_hot_rows(spmx_hot_tiling *tiling, const spmx_segments *segments,
                                     const void *weights, spmx_dtype dtype, spmx_summed_rows rows,
                                     spmx_scratch *scratch);

@@ -39,6 +39,16 @@ typedef struct spmx_gather {
     bool adds_weights; /* a minimum or maximum is of weights[e] + from[source[e], :] */
 } spmx_gather;
 
+enum { SPMX_GROUP_ROWS = 4, SPMX_GROUP_SUBSETS = 1 << SPMX_GROUP_ROWS };
+
+/* Rows of a gather-sum that are made together. Their sources are listed by the subset of the rows that has
+ * them, in which bit r stands for row r. Each source has a weight for each row of its subset. */
+typedef struct spmx_row_group {
+    uint32_t target[SPMX_GROUP_ROWS];        /* the last row's fills up the array */
+    uint16_t counts[SPMX_GROUP_SUBSETS - 1]; /* of sources, for each subset from 1 on */
+    uint16_t rows;
+} spmx_row_group;
+
 /* The gradient of a gather's minimum or maximum, whose cotangent is in `gather.to`. The terms that tie for an
  * element share that evenly. It is added to `gradient`, which is laid out like `from` or like the weights. */
 typedef struct spmx_ties {
@@ -204,10 +214,11 @@ typedef struct spmx_matmul {
     int64_t batch;                        /* 1 for a single product */
     int64_t a_next, b_next, c_next;       /* between products; 0 uses an operand for all */
     bool transpose_a, transpose_b;
-    bool accumulate;      /* add to what `c` holds */
-    const void *packed_b; /* NULL, or what pack_b made of `b`, which then serves all products */
-    void *workspace;      /* spmx_matmul_workspace_bytes at a multiple of 64, one for each thread */
-    int64_t whole_k;      /* 0, or the k of the product that this is one run of */
+    bool accumulate;       /* add to what `c` holds */
+    const void *packed_b;  /* NULL, or what pack_b made of `b`, which then serves all products */
+    void *workspace;       /* spmx_matmul_workspace_bytes at a multiple of 64, one for each thread */
+    const void *read_next; /* NULL, or an array like `c` whose same rows the caller will read at once */
+    int64_t whole_k;       /* 0, or the k of the product that this is one run of */
 } spmx_matmul;
 
 /* What the kernel itself takes of the workspace. */
@@ -222,6 +233,9 @@ typedef struct spmx_kernels {
      * rows. A minimum or maximum of the last three takes no weights. An empty row gives the reduction's
      * identity. */
     void (*gather[SPMX_REDUCTION_COUNT][SPMX_DTYPE_COUNT])(const spmx_gather *);
+    /* Floats only: the sums of groups `first` up to `last`. `source` and `weights` are where those of the
+     * first start, and SPMX_GROUP_ROWS more weights can be read. `start` and `target` are not used. */
+    void (*gather_groups[SPMX_DTYPE_COUNT])(const spmx_gather *, const spmx_row_group *);
     /* Floats only, and no sums. */
     void (*ties[SPMX_REDUCTION_COUNT][SPMX_DTYPE_COUNT])(const spmx_ties *);
     /* f32, f64, i32, i64, like all below that do not say otherwise. */

@@ -1,8 +1,10 @@
 libinternal_la_SOURCES += \
   kernels/blas.c kernels/blas.h \
+  kernels/cache_order.c kernels/cache_order.h \
   kernels/dispatch.c kernels/kernels.h kernels/matmul.c kernels/variants.h \
   kernels/fingerprint.cpp kernels/fingerprint.h kernels/hash_bucket.h \
   kernels/hot_rows.c kernels/hot_rows.h \
+  kernels/row_groups.c kernels/row_groups.h \
   kernels/segments.c kernels/segments.h \
   kernels/tiling.c kernels/tiling.h \
   kernels/generic/cast.h \
@@ -10,7 +12,7 @@ libinternal_la_SOURCES += \
   kernels/generic/copy.h \
   kernels/generic/gather.h kernels/generic/gather_column.h \
   kernels/generic/gather_long.h kernels/generic/gather_stored.h \
-  kernels/generic/gather_ties.h \
+  kernels/generic/gather_groups.h kernels/generic/gather_ties.h \
   kernels/generic/lanes.h \
   kernels/generic/quantize.h \
   kernels/generic/optimize.h \

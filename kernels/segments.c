@@ -6,8 +6,10 @@
 
 enum {
     TASK_ELEMENTS = 1 << 19,
-    NARROWEST_ROW = 16, /* a narrower one takes about as long */
-    ROWS_PER_ID = 256   /* up to here, a bit for each row beats sorting */
+    NARROWEST_ROW = 16,        /* a narrower one takes about as long */
+    MOST_TABLE_ROWS = 1 << 18, /* a larger table of numbers would not stay in the cache */
+    AHEAD = 32,
+    ROWS_PER_ID = 256 /* up to here, a bit for each row beats sorting */
 };
 
 spmx_status spmx_segments_reserve(spmx_segments *segments, int64_t count, int64_t terms, unsigned arrays) {
@@ -33,8 +35,10 @@ void spmx_segments_release(spmx_segments *segments) {
 
 int64_t *spmx_segments_count_terms(spmx_segments *segments, const uint32_t *numbers, int64_t places) {
     int64_t *next = memset(segments->start + 1, 0, (size_t)(segments->count + 1) * sizeof *next);
-    for (int64_t i = 0; i < places; i++)
+    for (int64_t i = 0; i < places; i++) {
+        __builtin_prefetch(&next[numbers[spmx_min(i + AHEAD, places - 1)]], 1);
         next[numbers[i] + 1]++;
+    }
     for (int64_t s = 0; s < segments->count; s++)
         next[s + 1] += next[s];
     return next;
@@ -48,6 +52,13 @@ spmx_status spmx_segments_group(spmx_segments *segments, int64_t count, const ui
     for (int64_t i = 0; i < places; i++)
         segments->source[next[numbers[i]]++] = (uint32_t)i;
     return SPMX_OK;
+}
+
+int64_t spmx_segments_reach(const spmx_segments *segments) {
+    int64_t reach = 0;
+    for (int64_t t = 0; t < segments->terms; t++)
+        reach = spmx_max(reach, (int64_t)segments->source[t] + 1);
+    return reach;
 }
 
 int64_t spmx_segments_find(const spmx_segments *segments, int64_t row) {
@@ -97,9 +108,11 @@ static spmx_status number_by_bits(const int64_t *ids, int64_t count, int64_t lim
     int64_t word_count = limit / 32 + 1, distinct = 0;
     SPMX_TRY(SPMX_TAKE(scratch, words, word_count));
     memset(words, 0, (size_t)word_count * sizeof *words);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
+        __builtin_prefetch(&words[spmx_max(ids[spmx_min(i + AHEAD, count - 1)], 0) >> 5], 1);
         if (ids[i] >= 0)
             words[ids[i] >> 5].bits |= UINT32_C(1) << (ids[i] & 31);
+    }
     for (int64_t w = 0; w < word_count; w++) {
         words[w].before = (uint32_t)distinct;
         for (uint32_t bits = words[w].bits; bits; bits &= bits - 1)
@@ -107,10 +120,33 @@ static spmx_status number_by_bits(const int64_t *ids, int64_t count, int64_t lim
     }
     for (int64_t i = 0; i < count; i++) {
         int64_t id = ids[i];
+        __builtin_prefetch(&words[spmx_max(ids[spmx_min(i + AHEAD, count - 1)], 0) >> 5]);
         uint32_t below = (UINT32_C(1) << (id & 31)) - 1;
         numbering->numbers[i] =
             id < 0 ? SPMX_NO_NUMBER : words[id >> 5].before + count_bits(words[id >> 5].bits & below);
     }
+    numbering->count = distinct;
+    return SPMX_OK;
+}
+
+/* With no more rows than ids, a number for each row costs less than counting bits. */
+static spmx_status number_by_table(const int64_t *ids, int64_t count, int64_t limit, spmx_scratch *scratch,
+                                   spmx_numbering *numbering) {
+    uint32_t *table = NULL; /* by id + 1, so that padding has a place */
+    int64_t distinct = 0;
+    SPMX_TRY(SPMX_TAKE(scratch, table, limit + 1));
+    memset(table, 0, (size_t)(limit + 1) * sizeof *table);
+    for (int64_t i = 0; i < count; i++)
+        table[ids[i] + 1] = 1;
+    table[0] = SPMX_NO_NUMBER;
+    for (int64_t id = 0; id < limit; id++) {
+        uint32_t named = table[id + 1];
+        numbering->ids[distinct] = id;
+        table[id + 1] = (uint32_t)distinct;
+        distinct += named;
+    }
+    for (int64_t i = 0; i < count; i++)
+        numbering->numbers[i] = table[ids[i] + 1];
     numbering->count = distinct;
     return SPMX_OK;
 }
@@ -140,8 +176,10 @@ spmx_status spmx_number_ids(const int64_t *ids, int64_t count, int64_t limit, sp
     SPMX_TRY(SPMX_TAKE(scratch, numbering->ids, spmx_min(count, limit)));
     SPMX_TRY(SPMX_TAKE(scratch, numbering->numbers, count));
     int used = scratch->used;
-    SPMX_TRY(limit / ROWS_PER_ID < count ? number_by_bits(ids, count, limit, scratch, numbering)
-                                         : number_by_sorting(ids, count, scratch, numbering));
+    SPMX_TRY(limit <= count && limit <= MOST_TABLE_ROWS
+                 ? number_by_table(ids, count, limit, scratch, numbering)
+             : limit / ROWS_PER_ID < count ? number_by_bits(ids, count, limit, scratch, numbering)
+                                           : number_by_sorting(ids, count, scratch, numbering));
     scratch->used = used;
     return spmx_check_local_rows(numbering->count);
 }

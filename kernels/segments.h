@@ -36,6 +36,12 @@ static inline int64_t spmx_segments_start(const spmx_segments *segments, int64_t
     return segments->start ? segments->start[segment] : segment;
 }
 
+static inline uint32_t spmx_segments_target(const spmx_segments *segments, int64_t segment) {
+    return segments->target ? segments->target[segment] : (uint32_t)segment;
+}
+
+/* One more than the highest source. */
+int64_t spmx_segments_reach(const spmx_segments *segments);
 /* The first segment that goes to `row` or a later one. */
 int64_t spmx_segments_find(const spmx_segments *segments, int64_t row);
 /* The number of tasks, of some tens of microseconds each, for making `rows` rows of `width`. */

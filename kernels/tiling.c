@@ -16,7 +16,10 @@ enum {
     WINDOW_TERMS = 48 << 10,
     LONGEST_IN_PASSES = 4 * SPMX_PLAIN_TERMS,
     LONG_SEGMENT = 32, /* longer segments are not sorted by length */
-    PIECE_COST = 3     /* of loading and storing a result's row again, in cache misses */
+    /* The loads that a row group must save for each of its loops. Those of very narrow rows cost little. */
+    GROUP_SAVING = 3,
+    NARROW_GROUP_SAVING = 8,
+    PIECE_COST = 3 /* of loading and storing a result's row again, in cache misses */
 };
 
 /* Consecutive terms of one segment. */
@@ -42,11 +45,8 @@ typedef struct tiler {
     cached_row *cache; /* by row; NULL if panels would not pay */
     uint32_t misses;
     int64_t first, last; /* the window's segments */
+    bool *grouped;       /* by segment of the window; NULL if it has no groups */
 } tiler;
-
-static uint32_t target_of(const spmx_segments *segments, int64_t segment) {
-    return segments->target ? segments->target[segment] : (uint32_t)segment;
-}
 
 static spmx_status make_room(spmx_segments *segments, int64_t more) {
     SPMX_TRY(SPMX_GROW(&segments->start_memory, segments->start, segments->count + more + 1));
@@ -95,8 +95,9 @@ static spmx_status append_whole(const tiler *a, bool adding) {
     piece *pieces = NULL;
     SPMX_TRY(SPMX_TAKE(a->scratch, pieces, a->last - a->first));
     for (int64_t s = a->first; s < a->last; s++)
-        if ((a->begun && a->begun[s]) == adding && (!adding || start[s + 1] > start[s]))
-            pieces[count++] = (piece){start[s], start[s + 1] - start[s], target_of(a->given, s)};
+        if ((a->begun && a->begun[s]) == adding && (!adding || start[s + 1] > start[s]) &&
+            !(a->grouped && a->grouped[s - a->first]))
+            pieces[count++] = (piece){start[s], start[s + 1] - start[s], spmx_segments_target(a->given, s)};
     return append_pass(a, pieces, count, NULL, a->begun || a->rows.bytes <= NARROW_BYTES);
 }
 
@@ -146,7 +147,7 @@ static spmx_status plan_passes(tiler *a, spmx_segments *passes) {
     uint32_t *panels = NULL;
     int64_t count = 0;
     passes->count = 0;
-    if (!a->cache || terms > WINDOW_TERMS || is_too_long_for_passes(a))
+    if (!a->cache || a->grouped || terms > WINDOW_TERMS || is_too_long_for_passes(a))
         return SPMX_OK;
     SPMX_TRY(SPMX_TAKE(a->scratch, distinct, terms));
     int64_t saved = count_misses(a, distinct, &count);
@@ -171,7 +172,7 @@ static spmx_status append_passes(const tiler *a, const spmx_segments *passes) {
             while (at < passes->start[pass + 1] && start[a->first] + passes->source[at] < start[s + 1])
                 at++;
             if (pass == 0 || at > first)
-                pieces[count++] = (piece){first, at - first, target_of(a->given, s)};
+                pieces[count++] = (piece){first, at - first, spmx_segments_target(a->given, s)};
         }
         SPMX_TRY(append_pass(a, pieces, count, passes->source, true));
     }
@@ -180,15 +181,36 @@ static spmx_status append_passes(const tiler *a, const spmx_segments *passes) {
 
 static spmx_status open_band(spmx_tiling *made, int64_t first_row) {
     SPMX_TRY(SPMX_GROW(&made->band_memory, made->bands, made->band_count + 1));
-    made->bands[made->band_count++] = (spmx_band){first_row, made->segments.count, made->segments.count};
+    made->bands[made->band_count++] =
+        (spmx_band){first_row, made->segments.count, made->segments.count, made->groups.end};
     return SPMX_OK;
 }
 
 static bool is_full(const tiler *a, const spmx_band *band) {
     const spmx_segments *segments = &a->made->segments;
-    const spmx_segments own = {.terms = segments->terms - segments->start[band->first]};
+    const spmx_segments own = {.terms = segments->terms - segments->start[band->first] +
+                                        a->made->groups.end.term - band->grouped.term};
     return band->further < segments->count ||
            spmx_segments_tasks(&own, segments->count - band->first, a->rows.width) > 1;
+}
+
+/* Appends the window's row groups, unless all together would save few of its loads. */
+static spmx_status append_groups(tiler *a) {
+    spmx_row_groups *groups = &a->made->groups;
+    const spmx_group_place before = groups->end;
+    const spmx_grouping how = {a->given, a->weights, a->weight_size,
+                               a->rows.bytes < NARROW_BYTES / 2 ? NARROW_GROUP_SAVING : GROUP_SAVING};
+    a->grouped = NULL;
+    if (!a->rows.may_group || a->begun)
+        return SPMX_OK;
+    SPMX_TRY(SPMX_TAKE(a->scratch, a->grouped, a->last - a->first));
+    SPMX_TRY(spmx_group_rows(groups, &how, a->first, a->last, a->grouped));
+    int64_t saved = (groups->end.term - before.term) - (groups->end.source - before.source);
+    if (saved * 8 <= a->given->start[a->last] - a->given->start[a->first]) {
+        groups->end = before;
+        a->grouped = NULL;
+    }
+    return SPMX_OK;
 }
 
 static spmx_status append_window(tiler *a, spmx_segments *passes) {
@@ -197,9 +219,10 @@ static spmx_status append_window(tiler *a, spmx_segments *passes) {
     const int64_t *start = a->given->start, end = spmx_min(a->first + most, a->given->count);
     for (a->last = a->first + 1; a->last < end && start[a->last + 1] - start[a->first] <= WINDOW_TERMS;)
         a->last++;
-    SPMX_TRY(plan_passes(a, passes));
     if (is_full(a, &made->bands[made->band_count - 1]))
-        SPMX_TRY(open_band(made, target_of(a->given, a->first)));
+        SPMX_TRY(open_band(made, spmx_segments_target(a->given, a->first)));
+    SPMX_TRY(append_groups(a));
+    SPMX_TRY(plan_passes(a, passes));
     spmx_band *band = &made->bands[made->band_count - 1];
     if (passes->count) {
         band->further += a->last - a->first;
@@ -217,16 +240,14 @@ static bool all_ones(const void *weights, spmx_dtype dtype, int64_t count) {
 }
 
 static spmx_status start_cache(tiler *a) {
-    uint32_t highest = 0;
     if (a->begun || a->rows.bytes < WIDE_BYTES || a->rows.bytes > PANEL_BYTES / 8 ||
         a->given->terms > INT32_MAX)
         return SPMX_OK;
-    for (int64_t t = 0; t < a->given->terms; t++)
-        highest = a->given->source[t] > highest ? a->given->source[t] : highest;
-    if (highest >= a->given->terms) /* Too few terms to use rows many times. */
+    int64_t reach = spmx_segments_reach(a->given);
+    if (!reach || reach > a->given->terms) /* Too few terms to use rows many times. */
         return SPMX_OK;
-    SPMX_TRY(SPMX_TAKE(a->scratch, a->cache, (int64_t)highest + 1));
-    memset(a->cache, 0, ((size_t)highest + 1) * sizeof *a->cache);
+    SPMX_TRY(SPMX_TAKE(a->scratch, a->cache, reach));
+    memset(a->cache, 0, (size_t)reach * sizeof *a->cache);
     return SPMX_OK;
 }
 
@@ -243,6 +264,7 @@ spmx_status spmx_tile(spmx_tiling *tiling, const spmx_segments *segments, const 
     SPMX_TRY(spmx_segments_reserve(&tiling->segments, segments->count, segments->terms,
                                    SPMX_WITH_START | SPMX_WITH_TARGET));
     tiling->segments.count = tiling->segments.terms = tiling->longest = 0;
+    tiling->groups.end = (spmx_group_place){0};
     SPMX_TRY(start_cache(&a));
     SPMX_TRY(open_band(tiling, 0));
     for (int used = scratch->used; a.first < segments->count; a.first = a.last, scratch->used = used)
@@ -256,6 +278,7 @@ done:
 
 void spmx_tiling_release(spmx_tiling *tiling) {
     spmx_segments_release(&tiling->segments);
+    spmx_row_groups_release(&tiling->groups);
     spmx_buffer_release(&tiling->weight_memory);
     spmx_buffer_release(&tiling->band_memory);
 }

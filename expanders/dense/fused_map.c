@@ -161,6 +161,16 @@ void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end) {
     run_range(&job, first, end);
 }
 
+const void *spmx_epilogue_operand(const spmx_call *call) {
+    const spmx_epilogue *epilogue = call->params;
+    for (int i = 0; i < epilogue->fused.chain.input_count; i++) {
+        const spmx_block *in = epilogue->inputs[i] < 0 ? NULL : call->in[epilogue->inputs[i]];
+        if (in && in->count == call->out->count && in->dtype == call->out->dtype)
+            return in->values;
+    }
+    return NULL;
+}
+
 bool spmx_operation_can_fail(spmx_operation operation) {
     bool widens = spmx_dtype_is_integer(operation.from) &&
                   spmx_dtype_size(operation.to) > spmx_dtype_size(operation.from);

@@ -71,6 +71,9 @@ static inline bool spmx_has_epilogue(const spmx_step *step) {
 /* Finishes the output's elements from `first` up to `end`, in row-major order. Any thread may call it. */
 void spmx_epilogue_run(const spmx_call *call, int64_t first, int64_t end);
 
+/* An operand of the epilogue that is laid out like the output, and so is worth prefetching; or NULL. */
+const void *spmx_epilogue_operand(const spmx_call *call);
+
 /* How many tensors it takes. */
 static inline int spmx_operation_arity(spmx_operation operation) {
     if (operation.code == SPMX_WHERE)

@@ -149,6 +149,19 @@ static spmx_status absorb_transposes(spmx_nodes *nodes, spmx_node *node) {
                           node->line, &node->replacement);
 }
 
+/* The gradient by an operand that was transposed has this form. */
+static spmx_status swap_factors(spmx_nodes *nodes, spmx_node *node) {
+    const spmx_node *product = node->operands[0];
+    if (!swaps_last_two(node) || !spmx_node_is(product, "matmul") || product->uses > 1 ||
+        spmx_node_has_sparse_operand(product) || !transposes(product, 0) || transposes(product, 1))
+        return SPMX_OK;
+    return spmx_make_node(nodes->pool, "matmul", (spmx_node *[]){product->operands[1], product->operands[0]},
+                          2, SPMX_ATTRIBUTES(SPMX_BOOL_ATTRIBUTE("transpose_a", true)), product->line,
+                          &node->replacement);
+}
+
+SPMX_REGISTER_REWRITE(transpose_of_matmul, "transpose", swap_factors, .priority = 40,
+                      .summary = "The transpose of transpose(a) @ b is made as transpose(b) @ a.");
 SPMX_REGISTER_REWRITE(transpose_into_matmul, "matmul", absorb_transposes, .priority = 50,
                       .summary = "A product reads an operand transposed, and no copy is made.");
 SPMX_REGISTER_REWRITE(transpose_into_sampled_matmul, "sampled_matmul", absorb_transposes, .priority = 50,

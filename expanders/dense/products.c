@@ -1,4 +1,5 @@
 /* The local step behind matmul and einsum. */
+#include "expanders/dense/deep_product.h"
 #include "expanders/dense/dense.h"
 #include "expanders/dense/fused_map.h"
 #include "kernels/blas.h"
@@ -16,13 +17,15 @@ typedef struct product_params {
     int64_t row_tasks;       /* for each product */
     int64_t task_products;   /* along the last batch dimension; 1 if there are several row tasks */
     int64_t workspace_bytes; /* for each thread */
+    int64_t slices;          /* of k, for a deep product; else 0 */
     int64_t packed, uses_blas;
 } product_params;
 
 typedef struct product_job {
     spmx_call *call;
     char *workspaces;
-    int64_t groups; /* of products along the last batch dimension */
+    const char *read_next; /* by the epilogue */
+    int64_t groups;        /* of products along the last batch dimension */
 } product_job;
 
 static spmx_matmul describe(const spmx_products *shape) {
@@ -55,6 +58,7 @@ static void multiply(void *context, int64_t task, int thread) {
     p.a = (char *)call->in[0]->values + spmx_walk_offset(rank, shape->batch, shape->next[0], product) * size;
     p.b = (char *)call->in[1]->values + spmx_walk_offset(rank, shape->batch, shape->next[1], product) * size;
     p.c = (char *)call->out->values + product * area * size;
+    p.read_next = job->read_next ? job->read_next + product * area * size : NULL;
     p.a_next = shape->next[0][rank - 1];
     p.b_next = shape->next[1][rank - 1];
     p.c_next = area;
@@ -75,8 +79,14 @@ static spmx_status run_products(spmx_call *call) {
         spmx_epilogue_run(call, 0, call->out->count);
         return SPMX_OK;
     }
+    if (params->slices) {
+        SPMX_TRY(spmx_run_deep_product(call, &params->whole, params->slices));
+        spmx_epilogue_run(call, 0, call->out->count);
+        return SPMX_OK;
+    }
     int last = (int)shape->batch_rank - 1;
     product_job job = {.call = call, .groups = spmx_divide_up(shape->batch[last], params->task_products)};
+    job.read_next = spmx_epilogue_operand(call);
     SPMX_TRY(SPMX_TAKE(call->scratch, job.workspaces, call->threads * params->workspace_bytes));
     if (params->uses_blas)
         SPMX_TRY(spmx_blas_claim(call->threads, &call->threads));
@@ -145,6 +155,8 @@ static void cut_into_tasks(const spmx_plan *plan, spmx_dtype dtype, product_para
     params->task_products = params->row_tasks > 1 ? 1 : spmx_max(rows / spmx_max(p.m, CHEAP_ROWS), 1);
     params->whole = describe(&params->shape);
     params->whole.last = p.m;
+    if (own && !params->packed && spmx_product(shape->batch, (int)shape->batch_rank) == 1)
+        params->slices = spmx_deep_product_slices(dtype, &p);
     params->workspace_bytes = spmx_matmul_workspace_bytes(dtype, &p, spmx_divide_up(p.m, params->row_tasks));
 }
 

@@ -2,6 +2,7 @@
 
 #include "expanders/dense/fused_map.h"
 #include "expanders/gather/combiners.h"
+#include "kernels/cache_order.h"
 #include "kernels/hot_rows.h"
 
 #include <string.h>
@@ -80,6 +81,20 @@ static void finish_rows(const job *j, int64_t first, int64_t last) {
         spmx_epilogue_run(j->call, first * j->gather.width, last * j->gather.width);
 }
 
+static void sum_groups(const job *j, const spmx_band *band) {
+    const spmx_row_groups *groups = &j->tiling->groups;
+    spmx_gather g = j->gather;
+    g.first = band->grouped.group;
+    g.last = band[1].grouped.group;
+    if (g.first == g.last)
+        return;
+    g.source = groups->source + band->grouped.source;
+    if (groups->weights)
+        g.weights =
+            (const char *)groups->weights + (size_t)band->grouped.term * spmx_dtype_size(j->from_dtype);
+    j->call->kernels->gather_groups[j->from_dtype](&g, groups->groups);
+}
+
 static void run_band(void *context, int64_t task, int thread) {
     const job *j = context;
     const spmx_band *band = &j->tiling->bands[task];
@@ -95,7 +110,16 @@ static void run_band(void *context, int64_t task, int thread) {
     g.accumulate = true;
     g.from_rows = j->in_passes ? 0 : g.from_rows;
     sum(&g);
-    finish_rows(j, band->first_row, spmx_min(band[1].first_row, j->rows));
+    sum_groups(j, band);
+    if (!j->tiling->scattered)
+        finish_rows(j, band->first_row, spmx_min(band[1].first_row, j->rows));
+}
+
+static void finish_share(void *context, int64_t task, int thread) {
+    const job *j = context;
+    const int64_t tasks = j->tiling->band_count;
+    (void)thread;
+    finish_rows(j, spmx_share(j->rows, task, tasks), spmx_share(j->rows, task + 1, tasks));
 }
 
 static void run_task(void *context, int64_t task, int thread) {
@@ -150,14 +174,17 @@ static job job_of(const spmx_call *call, const spmx_segments *segments, const sp
 
 static void run_job(spmx_call *call, job *j) {
     bool finishes = j->divisors || j->has_epilogue;
-    if (!finishes && !j->segments->count)
+    int64_t grouped_terms = j->tiling ? j->tiling->groups.end.term : 0;
+    if (!finishes && !j->segments->count && !grouped_terms)
         return;
     j->gather.to_rows = finishes ? 0 : j->rows;
-    call->flops += 2 * (double)j->segments->terms * (double)j->gather.width;
+    call->flops += 2 * (double)(j->segments->terms + grouped_terms) * (double)j->gather.width;
     if (j->tiling) {
         j->gather.weights = j->tiling->weights;
         j->gather.all_short = j->tiling->longest <= SPMX_PLAIN_TERMS;
         spmx_call_parallel(call, j->tiling->band_count, run_band, j);
+        if (finishes && j->tiling->scattered)
+            spmx_call_parallel(call, j->tiling->band_count, finish_share, j);
         return;
     }
     j->tasks = finishes || call->threads > 1 || (call->round && call->round->under_way)
@@ -176,15 +203,35 @@ void spmx_reduce_segments(spmx_call *call, const spmx_segments *segments, const 
     run_job(call, &j);
 }
 
+/* The stride of a copy in which rows start on cache lines, if that takes at most a third more room. */
+static int64_t padded_stride(const job *j) {
+    int64_t stride = j->gather.from_stride, line = SPMX_ALIGNMENT / (int64_t)spmx_dtype_size(j->from_dtype);
+    int64_t padded = spmx_divide_up(stride, line) * line;
+    return j->from_dtype == j->call->out->dtype && 3 * padded <= 4 * stride ? padded : stride;
+}
+
 /* Runs the passes over the panels of hot rows, which come before the job. */
 static spmx_status add_hot_rows(spmx_call *call, const job *rest, const spmx_hot_tiling *hot) {
     const spmx_gather *given = &rest->gather;
-    int64_t bytes = given->from_stride * (int64_t)spmx_dtype_size(rest->from_dtype);
+    int64_t stride = padded_stride(rest), bytes = stride * (int64_t)spmx_dtype_size(rest->from_dtype);
     char *copy = NULL;
     SPMX_TRY(SPMX_TAKE(call->scratch, copy, hot->panels->row_count * bytes));
     for (const spmx_hot_panel *panel = hot->panels; panel < hot->panels + hot->count; panel++) {
         job j = {call, &panel->tiling.segments, &panel->tiling, *given, .from_dtype = rest->from_dtype};
-        call->kernels->copy_rows(copy, NULL, given->from, panel->rows, panel->row_count, (size_t)bytes);
+        spmx_gather copying = {.last = panel->row_count,
+                               .source = panel->rows,
+                               .from = given->from,
+                               .to = copy,
+                               .from_stride = given->from_stride,
+                               .to_stride = stride,
+                               .width = given->width,
+                               .from_rows = given->from_rows};
+        if (stride == given->from_stride)
+            call->kernels->copy_rows(copy, NULL, given->from, panel->rows, panel->row_count, (size_t)bytes);
+        else
+            call->kernels->gather[SPMX_REDUCE_SUM][rest->from_dtype](&copying);
+        j.gather.from_stride = stride;
+        j.gather.from_rows = panel->row_count;
         j.gather.start = j.segments->start;
         j.gather.source = j.segments->source;
         j.gather.target = j.segments->target;
@@ -219,11 +266,12 @@ static spmx_status run_segments(spmx_call *call) {
 
 typedef struct tiling_params {
     spmx_summed_rows rows;
-    int64_t offset, finds_hot_rows;
+    int64_t offset;
+    int32_t finds_hot_rows, may_scatter;
 } tiling_params;
 
-/* Finding the hot rows takes as long as a few steps gain by them. */
-enum { STEPS_FOR_HOT_ROWS = 8 };
+/* Each of these takes about as long to find as so many steps gain by it. */
+enum { STEPS_FOR_HOT_ROWS = 8, STEPS_FOR_GROUPS_AND_ORDER = 99 };
 
 static void release_tiling(void *tiling) {
     spmx_hot_tiling_release(tiling);
@@ -237,11 +285,15 @@ static spmx_status tile(spmx_call *call) {
     spmx_hot_tiling *made = NULL;
     spmx_dtype dtype = weights ? weights->dtype : SPMX_F32;
     SPMX_TRY(spmx_block_reserve_object(call->out, &made, sizeof *made, release_tiling));
+    const void *values = weights_of(segments, weights);
     if (how->finds_hot_rows)
-        return spmx_tile_with_hot_rows(made, segments, weights_of(segments, weights), dtype, how->rows,
-                                       call->scratch);
-    return spmx_tile(&made->rest, segments, weights_of(segments, weights), dtype, how->rows, NULL,
-                     call->scratch);
+        SPMX_TRY(spmx_tile_with_hot_rows(made, segments, values, dtype, how->rows, call->scratch));
+    call->scratch->used = 0;
+    if (made->count)
+        return SPMX_OK;
+    if (how->may_scatter)
+        return spmx_tile_in_cache_order(&made->rest, segments, values, dtype, how->rows, call->scratch);
+    return spmx_tile(&made->rest, segments, values, dtype, how->rows, NULL, call->scratch);
 }
 
 static bool is_worth_tiling(const spmx_segment_reduce *how, const spmx_value *result) {
@@ -252,10 +304,17 @@ static bool is_worth_tiling(const spmx_segment_reduce *how, const spmx_value *re
 /* Replaces the lists and the weights. */
 static spmx_status emit_tiling(spmx_expansion *e, spmx_segment_reduce *how) {
     static const spmx_step_kind kind = {"tile segments", tile, SPMX_SHARED};
-    tiling_params params = {
-        {how->tiling_width, how->tiling_width * (int64_t)spmx_dtype_size(how->from->type.dtype)},
-        (int64_t)how->offset,
-        e->plan->nodes.more_steps >= STEPS_FOR_HOT_ROWS};
+    spmx_dtype dtype = how->from->type.dtype;
+    bool is_long_run = e->plan->nodes.more_steps >= STEPS_FOR_GROUPS_AND_ORDER;
+    /* Scattered rows would have to be finished in a pass of their own. */
+    bool is_finished = how->divisors != NULL;
+    for (const spmx_expansion *level = e; level; level = level->outer)
+        is_finished |= level->has_follower;
+    tiling_params params = {{how->tiling_width, how->tiling_width * (int64_t)spmx_dtype_size(dtype),
+                             .may_group = is_long_run && e->plan->kernels->gather_groups[dtype]},
+                            (int64_t)how->offset,
+                            e->plan->nodes.more_steps >= STEPS_FOR_HOT_ROWS,
+                            is_long_run && !is_finished};
     spmx_value *inputs[] = {how->lists, how->weights};
     how->offset = offsetof(spmx_hot_tiling, rest.segments);
     how->weights = NULL;

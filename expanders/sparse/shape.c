@@ -2,6 +2,7 @@
 #include "core/entries.h"
 #include "expanders/attributes.h"
 #include "expanders/sparse/sparse.h"
+#include "expanders/sparse/transpose_matrix.h"
 
 #include <string.h>
 
@@ -15,57 +16,11 @@ typedef struct permutation {
     int from[SPMX_MAX_RANK];
 } permutation;
 
-static inline __attribute__((always_inline)) void deal_entries(const spmx_block *in, spmx_block *out,
-                                                               int64_t *next, size_t size) {
-    const int64_t *columns = in->columns, offset = in->offset[1];
-    int64_t *new_columns = out->columns;
-    const void *values = in->values;
-    void *new_values = out->values;
-    /* The places of a large result are in no cache, so they are prefetched. */
-    enum { AHEAD = 16, CACHED_ENTRIES = 1 << 16 };
-    const int64_t prefetch_end = in->count > CACHED_ENTRIES ? in->count - 2 * (int64_t)AHEAD : 0;
-    for (int64_t row = 0; row < in->rows; row++) {
-        int64_t coord = in->row_coords[row];
-        for (int64_t i = in->row_start[row], end = in->row_start[row + 1]; i < end; i++) {
-            if (i < prefetch_end) {
-                int64_t coming = next[columns[i + AHEAD] - offset];
-                __builtin_prefetch(&next[columns[i + 2 * AHEAD] - offset], 1);
-                __builtin_prefetch(new_columns + coming, 1);
-                __builtin_prefetch((char *)new_values + (size_t)coming * size, 1);
-            }
-            int64_t place = next[columns[i] - offset]++;
-            new_columns[place] = coord;
-            spmx_copy_element(new_values, place, values, i, size);
-        }
-    }
-}
-
-static spmx_status transpose_by_counting(const spmx_block *in, spmx_block *out, spmx_scratch *scratch) {
-    int64_t width = in->extent[1], offset = in->offset[1], *next = NULL;
-    SPMX_TRY(SPMX_TAKE(scratch, next, width));
-    SPMX_TRY(spmx_begin_rows(out, spmx_min(width, in->count), in->count));
-    memset(next, 0, (size_t)width * sizeof *next);
-    for (int64_t i = 0, count = in->count; i < count; i++)
-        next[in->columns[i] - offset]++;
-    for (int64_t c = 0; c < width; c++) {
-        int64_t first = out->count;
-        out->count += next[c];
-        next[c] = first;
-        spmx_end_row(out, &(int64_t){offset + c});
-    }
-    size_t size = spmx_dtype_size(in->dtype);
-    if (size == 4)
-        deal_entries(in, out, next, 4);
-    else
-        deal_entries(in, out, next, size);
-    return SPMX_OK;
-}
-
 static spmx_status transpose_entries(spmx_call *call) {
     const permutation *p = call->params;
     const spmx_block *in = call->in[0];
     if (in->rank == 2 && in->extent[1] <= COLUMNS_PER_ENTRY * in->count)
-        return transpose_by_counting(in, call->out, call->scratch);
+        return spmx_transpose_matrix(in, call->out, call->scratch);
     spmx_entries entries;
     SPMX_TRY(spmx_block_entries(in, call->scratch, &entries));
     for (int64_t i = 0; i < entries.count; i++) {

@@ -30,6 +30,13 @@ INLINE void prefetch_bytes(const void *from, int64_t bytes) {
         __builtin_prefetch((const char *)from + at);
 }
 
+/* The same for a size that the compiler knows. */
+INLINE void prefetch_vectors(const void *from, int vectors) {
+    UNROLL
+    for (int line = 0; line * CACHE_LINE < vectors * VECTOR_BYTES; line++)
+        __builtin_prefetch((const char *)from + line * CACHE_LINE);
+}
+
 /* How many rows ahead to prefetch. */
 INLINE int64_t rows_ahead(int64_t row_bytes) {
     return spmx_clamp(AHEAD_BYTES / spmx_max(row_bytes, 1), 4, 32);

@@ -66,6 +66,11 @@ INLINE int64_t panel_width(int64_t left, int64_t lanes, int most) {
     return left <= most * lanes ? left : left < (most + 1) * lanes ? most / 2 * lanes : most * lanes;
 }
 
+INLINE bool streams_result(const spmx_gather *g, int64_t size) {
+    return !g->accumulate && g->to_rows * g->width * size > STREAMED_BYTES &&
+           ((uintptr_t)g->to | (uintptr_t)((g->to_stride | g->width) * size)) % CACHE_LINE == 0;
+}
+
 /* Cuts the work into panels of at most `most` vectors; kernels[v] does one of v vectors, and kernels[0] less
  * than one. Rows go through all panels one at a time, so that memory is used in order, or a few at a time if
  * it is cached. */
@@ -75,9 +80,7 @@ OUTLINE void gather_panels(const spmx_gather *g, panel_kernel *const *kernels, i
     /* An 8-bit row takes so many instructions that the processor sees few rows ahead by itself. */
     const bool cached = g->from_rows * g->from_stride * from_size <= CACHED_BYTES / (from_size == 1 ? 4 : 1);
     const int64_t step = panel_width(g->width, lanes, most) == g->width ? PROBED_ROWS : cached ? 8 : 1;
-    panel p = {0};
-    p.streams = !g->accumulate && g->to_rows * g->width * to_size > STREAMED_BYTES &&
-                ((uintptr_t)g->to | (uintptr_t)((g->to_stride | g->width) * to_size)) % CACHE_LINE == 0;
+    panel p = {.streams = streams_result(g, to_size)};
     for (p.first = g->first; p.first < g->last; p.first = p.last) {
         p.last = spmx_min(p.first + step, g->last);
         if (!cached && (p.first - g->first) % PROBED_ROWS == 0)
@@ -236,6 +239,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
     const int count = kind.vectors + !kind.vectors;
     const int64_t size = F(stored_size)(kind.stored), first = row_start(g.start, p->first);
     const bool streams = !kind.lean && p->streams, accumulate = !kind.lean && g.accumulate;
+    const bool prefetches_targets = accumulate || (!kind.lean && p->prefetch_end && !streams);
     F(cursor)
     at = {
         .source = g.source + first,
@@ -255,11 +259,10 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
         UNROLL
         for (int v = 0; v < count; v++)
             sums[v] = F(identity)(kind.how);
+        if (prefetches_targets && r + TARGETS_AHEAD < g.last)
+            prefetch_vectors(
+                columns + (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride, count);
         if (accumulate) {
-            if (r + TARGETS_AHEAD < g.last)
-                prefetch_bytes(columns +
-                                   (g.target ? g.target[r + TARGETS_AHEAD] : r + TARGETS_AHEAD) * g.to_stride,
-                               count * VECTOR_BYTES);
             UNROLL
             for (int v = 0; v < count; v++)
                 sums[v] = F(panel_load)(DTYPE, to, v, kind.vectors, at.width, (row_scale){0});
@@ -307,6 +310,7 @@ INLINE void F(extreme_column)(enum reduction how, const spmx_gather *work) {
 
 #if IS_FLOAT
 #include "kernels/generic/gather_column.h"
+#include "kernels/generic/gather_groups.h"
 #include "kernels/generic/gather_long.h"
 #include "kernels/generic/gather_ties.h"
 #endif

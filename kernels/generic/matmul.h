@@ -18,7 +18,9 @@ enum {
     /* A transposed `a` is read where it lies if its rows are at most this many bytes apart. Any other is
      * copied BLOCK_ROWS at a time, behind the block of `b` in the workspace. */
     NEAR_ROW_BYTES = 1024,
-    BLOCK_ROWS = 8 * TILE_ROWS
+    BLOCK_ROWS = 8 * TILE_ROWS,
+    /* In a product of many rows, those this far ahead are prefetched. */
+    FETCHED_ROWS_AHEAD = 3 * TILE_ROWS
 };
 
 _Static_assert((BLOCK_ROW_BYTES + BLOCK_ROWS * sizeof(double)) * BLOCK_DEPTH <= SPMX_MATMUL_WORKSPACE,
@@ -31,12 +33,13 @@ typedef struct tile {
     bool accumulate;
     const void *unpacked; /* where `b` lies, if the tile is to pack it as it goes */
     int64_t unpacked_stride;
-    const char
-        *ahead; /* a tile that reads `a` transposed prefetches a line from here on for each step of k */
-    int64_t ahead_step;
+    /* For each step of k, a transposed tile prefetches a line from `ahead` on. A fetching tile does the same,
+     * and also from `c_ahead` and `next_ahead` on, which share a step. */
+    const char *ahead, *c_ahead, *next_ahead;
+    int64_t ahead_step, c_step;
 } tile;
 
-typedef enum tile_kind { PLAIN_TILE, PACKING_TILE, TRANSPOSED_TILE } tile_kind;
+typedef enum tile_kind { PLAIN_TILE, PACKING_TILE, TRANSPOSED_TILE, FETCHING_TILE } tile_kind;
 
 typedef void tile_kernel(const tile *);
 

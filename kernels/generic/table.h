@@ -62,6 +62,7 @@ const spmx_kernels
                     [MIN] = {NUMBERS(gather_min), HALVES(gather_min), [SPMX_U8] = gather_min_u8},
                     [MAX] = {NUMBERS(gather_max), HALVES(gather_max), [SPMX_U8] = gather_max_u8},
                 },
+            .gather_groups = {FLOATS(gather_groups)},
             .ties = {[MIN] = {FLOATS(ties_min)}, [MAX] = {FLOATS(ties_max)}},
             .sample = {NUMBERS(sample)},
             .copy_rows = copy_rows,

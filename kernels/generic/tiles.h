@@ -30,8 +30,12 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, tile_kind 
         if (packs) /* the next panel, whose first line may be this one's last */
             prefetch_bytes((const char *)(unpacked + i * t.unpacked_stride) + TILE_BYTES + CACHE_LINE - 1,
                            TILE_BYTES);
-        if (transposed)
+        if (transposed || kind == FETCHING_TILE)
             __builtin_prefetch(t.ahead + i * t.ahead_step, 0, 2);
+        if (kind == FETCHING_TILE) {
+            __builtin_prefetch(t.c_ahead + i * t.c_step, 0, 2);
+            __builtin_prefetch(t.next_ahead + i * t.c_step, 0, 2);
+        }
         UNROLL
         for (int r = 0; r < rows; r++) {
             V x = F(splat)(a[transposed ? i * t.a_stride + r : r * t.a_stride + i]);
@@ -58,6 +62,8 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, tile_kind 
     static void F(name##_5)(const tile *t) { F(multiply_tile)(t, 5, vectors, kind); }                        \
     static void F(name##_6)(const tile *t) { F(multiply_tile)(t, 6, vectors, kind); }                        \
     static tile_kernel *const F(name)[] = {[1] = F(name##_1), [4] = F(name##_4), F(name##_5), F(name##_6)}
+#define FETCHING(vectors)                                                                                    \
+    static void F(fetching_##vectors)(const tile *t) { F(multiply_tile)(t, TILE_ROWS, vectors, FETCHING_TILE); }
 /* clang-format on */
 
 /* Each has a kernel for each height. */
@@ -66,7 +72,12 @@ TILES(tiles_of_1, 1, PLAIN_TILE);
 TILES(tiles_of_2, 2, PLAIN_TILE);
 TILES(transposed_of_1, 1, TRANSPOSED_TILE);
 TILES(transposed_of_2, 2, TRANSPOSED_TILE);
+FETCHING(1)
+FETCHING(2)
 #if VECTOR_REGISTERS == 32
+FETCHING(3)
+FETCHING(4)
+static tile_kernel *const F(fetching_tiles)[] = {F(fetching_1), F(fetching_2), F(fetching_3), F(fetching_4)};
 TILES(tiles_of_3, 3, PLAIN_TILE);
 TILES(tiles_of_4, 4, PLAIN_TILE);
 TILES(transposed_of_3, 3, TRANSPOSED_TILE);
@@ -75,6 +86,7 @@ static tile_kernel *const *const F(tiles)[] = {F(tiles_of_1), F(tiles_of_2), F(t
 static tile_kernel *const *const F(transposed_tiles)[] = {F(transposed_of_1), F(transposed_of_2),
                                                           F(transposed_of_3), F(transposed_of_4)};
 #else
+static tile_kernel *const F(fetching_tiles)[] = {F(fetching_1), F(fetching_2)};
 static tile_kernel *const *const F(tiles)[] = {F(tiles_of_1), F(tiles_of_2)};
 static tile_kernel *const *const F(transposed_tiles)[] = {F(transposed_of_1), F(transposed_of_2)};
 #endif
@@ -132,6 +144,12 @@ OUTLINE void F(multiply_block)(const tile *block, int64_t rows, upcoming next) {
             if (r == 0 && block->unpacked && t.width == TILE_WIDTH) {
                 t.unpacked = (const T *)block->unpacked + j;
                 F(packing_tiles)[height](&t);
+            } else if (t.ahead && height == TILE_ROWS) {
+                const int64_t size = sizeof(T), done = j / TILE_WIDTH * t.depth;
+                t.ahead = block->ahead + r * t.a_stride * size + done * t.ahead_step;
+                t.c_ahead = block->c_ahead + r * t.c_stride * size + done * t.c_step;
+                t.next_ahead = block->next_ahead + r * t.c_stride * size + done * t.c_step;
+                F(fetching_tiles)[(t.width - 1) / LANES](&t);
             } else {
                 F(tiles)[(t.width - 1) / LANES][height](&t);
             }
@@ -155,9 +173,25 @@ INLINE upcoming F(after_block)(const spmx_matmul *p, const tile *block, int64_t 
     return next;
 }
 
+/* A tall product with a small `b` reads `a` and writes `c` once, and would wait for memory at every tile. So
+ * each row of tiles prefetches a later one's, a little with each step of k. */
+INLINE void F(aim_at_later_rows)(const spmx_matmul *p, tile *block) {
+    const int64_t size = sizeof(T), steps = spmx_divide_up(p->n, TILE_WIDTH) * p->k;
+    if (p->transpose_a || p->a_stride != block->depth || p->c_stride != block->width ||
+        p->m * (p->k + p->n) * size <= 2 * CACHED_BYTES)
+        return;
+    const int64_t first = p->first + FETCHED_ROWS_AHEAD;
+    block->ahead = (const char *)p->a + first * p->a_stride * size;
+    block->c_ahead = (const char *)p->c + first * p->c_stride * size;
+    block->next_ahead = (const char *)(p->read_next ? p->read_next : p->c) + first * p->c_stride * size;
+    block->ahead_step = spmx_divide_up(TILE_ROWS * p->k * size, steps);
+    block->c_step = spmx_min(spmx_divide_up(TILE_ROWS * p->n * size, steps), CACHE_LINE);
+}
+
 /* Multiplies all rows by the packed block of `b` whose corner is at `row` and `column`. */
 INLINE void F(multiply_rows)(const spmx_matmul *p, tile block, int64_t row, int64_t column, bool cold) {
     const int64_t step = p->transpose_a ? BLOCK_ROWS : p->last - p->first;
+    F(aim_at_later_rows)(p, &block);
     for (int64_t r = p->first; r < p->last; r += step) {
         int64_t rows = spmx_min(step, p->last - r);
         if (p->transpose_a) {
@@ -255,3 +289,4 @@ INLINE void F(multiply_by_tiles)(const spmx_matmul *p, bool cold) {
 
 #undef TILE_WIDTH
 #undef TILES
+#undef FETCHING

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PROBED_IDS = 64 };
+enum { PROBED_IDS = 64, IDS_AHEAD = 256 };
 
 /* A part of the table that this rank asks something of. */
 typedef struct asked_part {
@@ -44,6 +44,7 @@ typedef struct planner {
 /* Writes each id to both lists and advances only one, because a branch on its owner would be mispredicted.
  * Says whether all ids lie in the table. */
 static inline __attribute__((always_inline)) bool split_ids_of(planner *p, spmx_dtype dtype) {
+    const bool weighted = p->options.weighted;
     const spmx_bags bags = *p->bags;
     const uint64_t offset = (uint64_t)p->offset, extent = (uint64_t)p->extent;
     int64_t *local_start = p->leaves->local.start, *local_places = p->local_places;
@@ -54,10 +55,12 @@ static inline __attribute__((always_inline)) bool split_ids_of(planner *p, spmx_
     for (int64_t b = 0, e = 0; b < bags.count; local_start[++b] = local)
         for (int64_t end = spmx_bag_start(&bags, b + 1); e < end; e++) {
             int64_t id = spmx_id_at(bags.ids, dtype, e);
+            __builtin_prefetch((const char *)bags.ids + (e + IDS_AHEAD) * (dtype == SPMX_I32 ? 4 : 8));
             bool own = (uint64_t)id - offset < extent;
             highest = (uint64_t)id + 1 > highest ? (uint64_t)id + 1 : highest;
             source[local] = (uint32_t)((uint64_t)id - offset);
-            local_places[local] = places[remote] = e;
+            if (weighted)
+                local_places[local] = places[remote] = e;
             ids[remote] = id;
             bag[remote] = (uint32_t)b;
             local += own;
@@ -86,7 +89,7 @@ static void drop_ignored_ids(planner *p) {
     int64_t kept = 0;
     for (int64_t i = 0; i < p->count; i++) {
         p->ids[kept] = p->ids[i];
-        p->places[kept] = p->places[i];
+        p->places[kept] = p->options.weighted ? p->places[i] : 0;
         p->bag[kept] = p->bag[i];
         kept += p->owners->ranks[spmx_owners_find(p->owners, p->ids[i])] != SPMX_NOBODY;
     }
@@ -141,6 +144,18 @@ static void count_asked(planner *p) {
         part->asked.terms++;
         part->last_bag = p->bag[i];
     }
+}
+
+/* The same when none is pulled. The ids of a single part need not be looked up. */
+static void count_all_pushed(planner *p) {
+    if (p->part_count != 1) {
+        count_asked(p);
+        return;
+    }
+    int64_t bags = p->count > 0;
+    for (int64_t i = 1; i < p->count; i++)
+        bags += p->bag[i] != p->bag[i - 1];
+    p->parts->asked = (spmx_tally){.pushed = bags, .terms = p->count};
 }
 
 /* Each id must be pulled or be a term of a row that is pushed, so the fewest rows are a minimum vertex cover
@@ -210,7 +225,7 @@ static spmx_status choose(planner *p) {
     }
     memset(p->pulled, false, (size_t)p->distinct.count);
     if (!only_pulls(strategy))
-        count_asked(p);
+        count_all_pushed(p);
     for (int i = 0; i < p->part_count; i++)
         choose_for(p, &p->parts[i], cover);
     return SPMX_OK;
@@ -269,25 +284,27 @@ static bool ask_to_push(const planner *p, int64_t i, asked_part *part) {
     return is_new;
 }
 
-static void list_remote_terms(planner *p) {
-    spmx_segments *remote = &p->leaves->remote;
-    int64_t *weight_places = p->options.weighted ? p->leaves->weight_places + remote->first_weight : NULL;
-    int64_t terms = 0, bags = 0;
-    forget_bags(p);
-    for (int64_t i = 0; i < p->count; i++) {
-        uint32_t id = p->distinct.numbers[i];
-        bool pulled = p->pulled[id];
-        if (!pulled && !ask_to_push(p, i, &p->parts[p->part_of[id]]))
+/* Works on copies of the planner and the lists, whose members the compiler then keeps in registers. */
+static void list_remote_terms(planner *given) {
+    const planner p = *given;
+    const spmx_segments remote = p.leaves->remote;
+    int64_t *weight_places = p.options.weighted ? p.leaves->weight_places + remote.first_weight : NULL;
+    int64_t terms = 0, bags = 0, last_bag = -1;
+    forget_bags(given);
+    for (int64_t i = 0; i < p.count; i++) {
+        uint32_t id = p.distinct.numbers[i], bag = p.bag[i];
+        bool pulled = p.pulled[id];
+        if (!pulled && !ask_to_push(given, i, &p.parts[p.part_of[id]]))
             continue;
         if (weight_places)
-            weight_places[terms] = pulled ? p->places[i] : -1;
-        remote->source[terms++] = pulled ? p->ghost[id] : p->parts[p->part_of[id]].pushed_row++;
-        bags += bags == 0 || remote->target[bags - 1] != p->bag[i];
-        remote->target[bags - 1] = p->bag[i];
-        remote->start[bags] = terms;
+            weight_places[terms] = pulled ? p.places[i] : -1;
+        remote.source[terms++] = pulled ? p.ghost[id] : p.parts[p.part_of[id]].pushed_row++;
+        bags += bag != last_bag;
+        last_bag = remote.target[bags - 1] = bag;
+        remote.start[bags] = terms;
     }
-    SPMX_ASSERT(terms == remote->terms && bags <= remote->count);
-    remote->count = bags;
+    SPMX_ASSERT(terms == remote.terms && bags <= remote.count);
+    p.leaves->remote.count = bags;
 }
 
 static void start_afresh(spmx_leaves *leaves, const spmx_owners *owners) {
@@ -347,13 +364,19 @@ spmx_status spmx_leaves_plan(spmx_leaves *leaves, const spmx_bags *bags, const s
 static inline __attribute__((always_inline)) void take_weights(void *to, const char *weights, const void *one,
                                                                const int64_t *places, int64_t count,
                                                                size_t size) {
-    enum { AHEAD = 64 };
-    for (int64_t i = 0; i < count; i++) {
-        if (i + 4 * AHEAD < count) {
-            __builtin_prefetch(places + i + 4 * AHEAD);
-            __builtin_prefetch(weights + (size_t)spmx_max(places[i + AHEAD], 0) * size);
+    enum { AHEAD = 64, STREAM_AHEAD = 256, LINE = 8, CACHED_WEIGHTS = 1 << 17 };
+    for (int64_t first = 0; first < count; first += LINE) {
+        if (count > CACHED_WEIGHTS && first + STREAM_AHEAD < count) {
+            __builtin_prefetch(places + first + STREAM_AHEAD);
+            __builtin_prefetch((char *)to + (size_t)(first + STREAM_AHEAD) * size, 1);
+#pragma GCC unroll 8
+            for (int i = 0; i < LINE; i++)
+                __builtin_prefetch(weights + (size_t)spmx_max(places[first + AHEAD + i], 0) * size);
         }
-        memcpy((char *)to + (size_t)i * size, places[i] < 0 ? one : weights + (size_t)places[i] * size, size);
+#pragma GCC unroll 8
+        for (int64_t i = first, end = spmx_min(first + LINE, count); i < end; i++)
+            memcpy((char *)to + (size_t)i * size, places[i] < 0 ? one : weights + (size_t)places[i] * size,
+                   size);
     }
 }
 

@@ -173,12 +173,14 @@ static spmx_status write_leaves(pusher *p) {
     return spmx_requests_address(leaves);
 }
 
+/* With about as many bags as a part has rows, as in a square matrix, pushing is too seldom best to be tried.
+ */
 spmx_status spmx_leaves_try_pushing(spmx_leaves *leaves, const spmx_bags *bags, const spmx_owners *owners,
                                     const spmx_halo_options *options, spmx_scratch *scratch, bool *planned) {
     pusher p = {leaves, bags, owners, options, scratch, .count = spmx_bag_start(bags, bags->count)};
     const int used = scratch->used;
     *planned = bags->start && owners->parts <= MOST_PARTS && p.count > bags->count * owners->parts &&
-               p.count < UINT32_MAX;
+               p.count < UINT32_MAX && 2 * bags->count * owners->parts <= owners->bounds[owners->parts];
     if (*planned)
         SPMX_TRY(sort_by_owner(&p));
     for (int part = 0; *planned && part < owners->parts; part++)

@@ -1,9 +1,13 @@
 #include "mesh/halo/reverse.h"
 
+/* The places of many terms are in no cache, so they are prefetched. */
+enum { CACHED_TERMS = 1 << 16, AHEAD = 16 };
+
 /* A counting sort of terms into the segments that `numbers` names. Terms of one segment keep their order. */
 typedef struct transposer {
     const uint32_t *numbers; /* of the terms still to come */
-    int64_t *next;           /* by segment: where its next term goes */
+    const uint32_t *prefetch_end;
+    int64_t *next; /* by segment: where its next term goes */
     uint32_t *source;
     int64_t *weight_places;
 } transposer;
@@ -14,7 +18,8 @@ static spmx_status begin(transposer *t, spmx_transposed *to, int64_t count, cons
     to->weight_places = NULL;
     if (weighted)
         SPMX_TRY(SPMX_RESERVE(&to->place_memory, to->weight_places, terms));
-    *t = (transposer){numbers, spmx_segments_count_terms(&to->segments, numbers, terms), to->segments.source,
+    *t = (transposer){numbers, terms > CACHED_TERMS ? numbers + terms - 2 * (int64_t)AHEAD : numbers,
+                      spmx_segments_count_terms(&to->segments, numbers, terms), to->segments.source,
                       to->weight_places};
     return SPMX_OK;
 }
@@ -23,6 +28,13 @@ static spmx_status begin(transposer *t, spmx_transposed *to, int64_t count, cons
  * that is -1. */
 static inline void put(transposer *t, int64_t source, int64_t count, int64_t weight) {
     for (int64_t i = 0; i < count; i++) {
+        if (t->numbers < t->prefetch_end) {
+            int64_t coming = t->next[t->numbers[AHEAD]];
+            __builtin_prefetch(&t->next[t->numbers[2 * (int64_t)AHEAD]], 1);
+            __builtin_prefetch(&t->source[coming], 1);
+            if (t->weight_places)
+                __builtin_prefetch(&t->weight_places[coming], 1);
+        }
         int64_t at = t->next[*t->numbers++]++;
         t->source[at] = (uint32_t)source;
         if (t->weight_places)

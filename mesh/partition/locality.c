@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { TILE = 2048, AHEAD = 6 };
+enum { TILE = 8192, AHEAD = 6 };
 
 typedef struct search {
     const spmx_adjacency *graph;

@@ -4,7 +4,7 @@
  *   local-locks  Each process is a node whose locks no other sees, as on Lustre with `localflock`.
  *   stop-at=N    The process stops itself before it opens a shard for the Nth time.
  *   stop-unlink  The process stops itself before it first removes a checkpoint's lock file.
- *   term-spool   SIGTERM arrives after a rank has made its spool, and before it has removed the spool's name. */
+ *   term-spool   SIGTERM arrives between the making of a spool and the removal of its name. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -48,6 +48,7 @@ void gather_plainly(const spmx_gather *g, spmx_dtype stored, spmx_reduction how,
 
 void test_gather(void **state);
 void test_gather_cuts(void **state);
+void test_gather_groups(void **state);
 void test_update(void **state);
 void test_ties(void **state);
 void test_quantize(void **state);

@@ -132,6 +132,62 @@ void test_gather_cuts(void **state) {
     }
 }
 
+/* Adds a group's terms to `expected` one at a time. Advances the source and the weights of `g` past them. */
+static void add_group_plainly(spmx_gather *g, spmx_dtype dtype, const spmx_row_group *group, void *expected) {
+    spmx_gather term = *g;
+    term.last = group->rows;
+    term.target = group->target;
+    term.start = (int64_t[SPMX_GROUP_ROWS + 1]){0};
+    gather_plainly(&term, dtype, SPMX_REDUCE_SUM, expected); /* starts the sums */
+    for (int subset = 1; subset < SPMX_GROUP_SUBSETS; subset++)
+        for (int i = 0; i < group->counts[subset - 1]; i++, g->source++)
+            for (int r = 0; r < group->rows; r++) {
+                if (!(subset >> r & 1))
+                    continue;
+                term = *g;
+                term.last = 1;
+                term.target = &group->target[r];
+                term.accumulate = true;
+                gather_plainly(&term, dtype, SPMX_REDUCE_SUM, expected);
+                g->weights = g->weights ? (const char *)g->weights + spmx_dtype_size(dtype) : NULL;
+            }
+}
+
+static void check_groups(spmx_dtype dtype, int64_t width) {
+    enum { GROUPS = 3, ROWS = GROUPS * SPMX_GROUP_ROWS };
+    spmx_row_group groups[GROUPS] = {0};
+    spmx_gather g = random_gather(dtype, ROWS, width, true);
+    const uint32_t *targets = guarded_permutation(ROWS);
+    int64_t sources = 0, terms = 0, count = span(ROWS, g.to_stride, width);
+    for (spmx_row_group *group = groups; group < groups + GROUPS; group++, targets += SPMX_GROUP_ROWS) {
+        group->rows = (uint16_t)(2 + pick(SPMX_GROUP_ROWS - 1));
+        for (int r = 0; r < SPMX_GROUP_ROWS; r++)
+            group->target[r] = targets[spmx_min(r, group->rows - 1)];
+        for (unsigned subset = 1; subset < 1U << group->rows; subset++) {
+            sources += group->counts[subset - 1] = (uint16_t)pick(4);
+            terms += (int64_t)group->counts[subset - 1] * __builtin_popcount(subset);
+        }
+    }
+    g.start = NULL;
+    g.last = GROUPS;
+    g.source = guarded_indices(sources, FROM_ROWS);
+    g.weights = pick(3) ? guarded_numbers(dtype, terms + SPMX_GROUP_ROWS, true) : NULL;
+    put(dtype, (void *)g.from, pick(width), INFINITY);
+    void *expected = guarded_copy(g.to, count, spmx_dtype_size(dtype));
+    kernels->gather_groups[dtype](&g, groups);
+    for (int i = 0; i < GROUPS; i++)
+        add_group_plainly(&g, dtype, &groups[i], expected);
+    assert_same_numbers(dtype, g.to, expected, count);
+    release_guarded();
+}
+
+void test_gather_groups(void **state) {
+    (void)state;
+    for (int64_t width = 1; width <= 150; width = next_width(width))
+        for (int round = 0; round < (width == 1 ? 20 : 4); round++)
+            check_groups(round % 2 ? SPMX_F64 : SPMX_F32, width);
+}
+
 static void share_plainly(const spmx_ties *t, spmx_dtype dtype, spmx_reduction how, int64_t r, int64_t c,
                           void *gradient) {
     const spmx_gather *g = &t->gather;

@@ -38,7 +38,7 @@ static int test_variant(const spmx_kernels *variant) {
         cmocka_unit_test(test_matmul_cuts),   cmocka_unit_test(test_update),
         cmocka_unit_test(test_long_gathers),  cmocka_unit_test(test_long_samples),
         cmocka_unit_test(test_where),         cmocka_unit_test(test_powers),
-        cmocka_unit_test(test_cross_entropy),
+        cmocka_unit_test(test_cross_entropy), cmocka_unit_test(test_gather_groups),
 #ifndef WITHOUT_OPENBLAS
         cmocka_unit_test(test_long_products), cmocka_unit_test(test_matmul_run),
 #endif

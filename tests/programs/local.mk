@@ -5,8 +5,9 @@ dist_check_SCRIPTS += \
   tests/programs/examples_test.py \
   tests/programs/gather_gradient_test.py \
   tests/programs/graph_examples_test.py \
-  tests/programs/hot_rows_test.py \
   tests/programs/language_test.py \
+  tests/programs/large_operands_test.py \
+  tests/programs/long_runs_test.py \
   tests/programs/masks_test.py \
   tests/programs/minimize_test.py \
   tests/programs/product_order_test.py \

@@ -176,7 +176,9 @@ output y
                 np.testing.assert_allclose(y, a @ x, 1e-9, 1e-11, err_msg=f"{role} {name} {layout}")
 
     def test_a_large_source_is_never_held_twice(self):
-        program = "const a: sparse f32[n, n]\ninput v: f32[2000]\nconst x: f32[n, 2000]\ny = a @ (x @ v)\noutput y"
+        program = (
+            "const a: sparse f32[n, n]\ninput v: f32[2000]\nconst x: f32[n, 2000]\ny = a @ (x @ v)\noutput y"
+        )
         sources = "--dim n=15001 a=rmat:degree=4 x=random: v=random: --stats stats.json"
         results, peaks = [], []
         for reorder in "never", "always":
