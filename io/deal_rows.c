@@ -20,8 +20,10 @@ typedef struct dealing {
     spmx_scratch scratch;
 } dealing;
 
+/* A list of entries counts as dense if no sparse tensor has its rank. It still states no shape. */
 bool spmx_source_can_deal(const spmx_source *source, const spmx_type *type) {
-    return !type->sparse && !source->stored.type.sparse && type->dtype != SPMX_STR &&
+    bool has_entries = source->stored.type.sparse || source->stored.claims[0] == SPMX_SIZE_AT_LEAST;
+    return !type->sparse && !has_entries && type->dtype != SPMX_STR &&
            spmx_product(type->shape, type->rank) > 0;
 }
 
@@ -76,6 +78,7 @@ static void unpack(const dealing *d) {
 static spmx_status deal(dealing *d, const spmx_type *type, const spmx_layout *layout) {
     spmx_mesh *mesh = d->source->mesh;
     SPMX_TRY(spmx_source_open_rows(d->source, type));
+    SPMX_ASSERT(!spmx_source_row_access(d->source)->as_entries);
     SPMX_TRY(spmx_tensor_allocate(mesh, type, layout, &d->tensor));
     SPMX_TRY(spmx_locator_init(&d->locator, mesh, 1, type->shape, layout, &d->scratch));
     SPMX_TRY(SPMX_TAKE(&d->scratch, d->next, d->locator.dim->parts + 1));

@@ -175,6 +175,14 @@ output y
             for name, y in got.items():
                 np.testing.assert_allclose(y, a @ x, 1e-9, 1e-11, err_msg=f"{role} {name} {layout}")
 
+    def test_a_vector_of_entries_loads_into_the_inner_order(self):
+        scipy.sparse.save_npz(self.folder / "a.npz", scipy.sparse.csr_matrix(self.values["a"]))
+        (self.folder / "v.tns").write_text("2 1\n2 4\n40 7\n")
+        v = np.bincount([1, 39], [5, 7], N)
+        program = "const a: sparse f64[n, n]\nconst v: f64[n]\ny = a @ v + v\noutput y"
+        y = self.outputs(2, program, "a=a.npz v=v.tns --reorder always", ["y"])["y"]
+        np.testing.assert_allclose(y, self.values["a"] @ v + v, 1e-12)
+
     def test_a_large_source_is_never_held_twice(self):
         program = (
             "const a: sparse f32[n, n]\ninput v: f32[2000]\nconst x: f32[n, 2000]\ny = a @ (x @ v)\noutput y"
