@@ -118,7 +118,7 @@ SPMX_REGISTER_GRADIENT(matmul, "matmul", "", .rule = multiply_back);
 
 static bool swaps_last_two(const spmx_node *node) {
     int perm[SPMX_MAX_RANK], rank = node->type.rank;
-    if (!spmx_node_is(node, "transpose") || spmx_permutation(node, perm) != SPMX_OK)
+    if (rank < 2 || !spmx_node_is(node, "transpose") || spmx_permutation(node, perm) != SPMX_OK)
         return false;
     for (int d = 0; d < rank - 2; d++)
         if (perm[d] != d)

@@ -48,6 +48,9 @@ class LanguageTest(JobTest):
         (y,) = self.outputs(program, "y", "x=1 --layout y=x", 3)
         np.testing.assert_array_equal(y, [24] * 5)
 
+    def test_a_scalar_is_its_own_transpose(self):
+        self.assertEqual(self.outputs("input s: f32[]\ny = transpose(s)", "y", "s=2"), [2])
+
     def test_dimensions(self):
         program = """
             dim h = 3
