@@ -2,8 +2,14 @@
 
 #include <string.h>
 
-/* In Fortran order, a chunk takes one read for each element of a row, so it is larger. */
-enum { CHUNK_BYTES = 64 << 10, FORTRAN_CHUNK_BYTES = 1 << 20 };
+/* In Fortran order, a chunk takes one read for each element of a row, so it is larger. Wide rows would
+ * still make those reads tiny, so reading straight on takes a least number of rows, within a limit. */
+enum {
+    CHUNK_BYTES = 64 << 10,
+    FORTRAN_CHUNK_BYTES = 1 << 20,
+    FORTRAN_ROWS = 128,
+    MOST_FORTRAN_BYTES = 16 << 20
+};
 
 static spmx_status fetch_from_file(void *file, int64_t offset, void *to, int64_t size) {
     return spmx_file_read(file, offset, to, size);
@@ -42,8 +48,10 @@ static spmx_status refill(spmx_array_cursor *c, int64_t first, int64_t least) {
     const spmx_array *array = &c->array;
     bool by_columns = array->fortran_order && array->box.rank > 1;
     int64_t bytes = width_of(array) * array->element.size;
-    int64_t count = spmx_clamp((by_columns ? FORTRAN_CHUNK_BYTES : CHUNK_BYTES) / spmx_max(bytes, 1), least,
-                               array->box.extent[0] - first);
+    int64_t room = by_columns ? FORTRAN_CHUNK_BYTES : CHUNK_BYTES;
+    if (by_columns && first == c->first + c->count)
+        room = spmx_clamp(bytes, room / FORTRAN_ROWS, MOST_FORTRAN_BYTES / FORTRAN_ROWS) * FORTRAN_ROWS;
+    int64_t count = spmx_clamp(room / spmx_max(bytes, 1), least, array->box.extent[0] - first);
     int64_t kept = first >= c->first ? spmx_max(c->first + c->count - first, 0) : 0;
     char *rows = NULL;
     c->count = 0;

@@ -183,6 +183,15 @@ output y
         y = self.outputs(2, program, "a=a.npz v=v.tns --reorder always", ["y"])["y"]
         np.testing.assert_allclose(y, self.values["a"] @ v + v, 1e-12)
 
+    def test_wide_rows_in_fortran_order_load_into_the_inner_order(self):
+        """The second rank's chunk grows once it reads on."""
+        scipy.sparse.save_npz(self.folder / "a.npz", scipy.sparse.csr_matrix(self.values["a"]))
+        x = self.random.random((6000, N)).T
+        np.save(self.folder / "x.npy", x)
+        program = "const a: sparse f64[n, n]\nconst x: f64[n, w]\ny = a @ x + x\noutput y"
+        y = self.outputs(2, program, "a=a.npz x=x.npy --reorder always", ["y"])["y"]
+        np.testing.assert_allclose(y, self.values["a"] @ x + x, 1e-9, 1e-11)
+
     def test_a_large_source_is_never_held_twice(self):
         program = (
             "const a: sparse f32[n, n]\ninput v: f32[2000]\nconst x: f32[n, 2000]\ny = a @ (x @ v)\noutput y"
