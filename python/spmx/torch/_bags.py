@@ -26,9 +26,10 @@ def _as_table(given: TableLike, defaults: Mapping[str, Any]) -> Table:
     return Table(**{**defaults, **own})
 
 
-def _as_array(value: Any) -> Array:
+def _as_array(value: Any, copy: bool = False) -> Array:
+    """With `copy`, it borrows only from PyTorch's tensors, which cannot change unnoticed."""
     if not isinstance(value, torch.Tensor):
-        return np.asarray(value)
+        return np.array(value) if copy else np.asarray(value)
     return np.asarray((value.float() if value.dtype == torch.bfloat16 else value).detach().numpy())
 
 
@@ -176,14 +177,13 @@ class EmbeddingBags(torch.nn.Module):
         return list(given)
 
     def _batch(self, ids: list[Any], offsets: list[Any], weights: list[Any], copy: bool) -> Batch:
-        """With `copy`, it borrows only from PyTorch's tensors, which cannot change unnoticed."""
         batch = Batch(0, [], [], [])
         for f, feature in enumerate(self.features):
             if getattr(weights[f], "requires_grad", False) and torch.is_grad_enabled():
                 raise Error(f"feature {feature}: bags have no gradient by their weights; detach those")
-            own = _as_array(ids[f])
-            starts = self._offsets(own, offsets[f], feature)
-            factors = np.empty(0, np.float32) if weights[f] is None else _as_array(weights[f])
+            own = _as_array(ids[f], copy)
+            starts = self._offsets(own, offsets[f], feature, copy)
+            factors = np.empty(0, np.float32) if weights[f] is None else _as_array(weights[f], copy)
             if weights[f] is not None and factors.shape != own.shape:
                 raise Error(
                     f"feature {feature}: the weights have the shape {factors.shape}, and the ids {own.shape}"
@@ -193,22 +193,19 @@ class EmbeddingBags(torch.nn.Module):
                     f"feature {feature} has {len(starts) - 1} samples, but the first has {batch.samples}"
                 )
             batch.samples = len(starts) - 1
-            for arrays, array, given in (
-                (batch.ids, as_indices(own), ids[f]),
-                (batch.offsets, starts, offsets[f]),
-                (batch.weights, to_stored(factors, self._engine.dtypes[f]), weights[f]),
-            ):
-                arrays.append(array.copy() if copy and array is given else array)
+            batch.ids.append(as_indices(own))
+            batch.offsets.append(starts)
+            batch.weights.append(to_stored(factors, self._engine.dtypes[f]))
         return batch
 
-    def _offsets(self, ids: Array, given: Any, feature: str) -> Array:
+    def _offsets(self, ids: Array, given: Any, feature: str, copy: bool) -> Array:
         if ids.ndim not in (1, 2) or (ids.ndim == 2 and given is not None):
             raise Error(
                 f"feature {feature}: ids are flat, or [samples, bag] with no offsets, not {ids.shape}"
             )
         if given is None:
             return np.arange(len(ids) + 1) * (ids.shape[1] if ids.ndim == 2 else 1)
-        starts = to_stored(_as_array(given), lib.SPMX_I64)
+        starts = to_stored(_as_array(given, copy), lib.SPMX_I64)
         if starts.ndim != 1 or (self.include_last_offset and not starts.size):
             raise Error(f"feature {feature}: the offsets cannot have the shape {starts.shape}")
         return starts if self.include_last_offset else np.append(starts, ids.size)

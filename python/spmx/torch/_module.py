@@ -3,7 +3,7 @@
 import itertools
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -216,11 +216,14 @@ class Module(Stateful, torch.nn.Module):
         with program.context:
             values = program.take("calling a module", given, program.graph.inputs, details=gradients)
             program.refuse_if_lacking(values)
-            for name, value in values.items():
-                # PyTorch notices if one of its own tensors changes before the backward pass.
-                if gradients and name not in tensors and isinstance(value, Arrays) and value.borrowed:
-                    value.values = value.values.copy()
             executable = program.executable(values, gradients)
+            for name, value in (program.sources | values).items() if gradients else ():
+                # PyTorch notices if one of its own tensors changes before the backward pass. A default that
+                # is read-only is taken not to change.
+                if name in tensors or not isinstance(value, Arrays) or not value.borrowed:
+                    continue
+                if name in values or value.values.flags.writeable:
+                    values[name] = replace(value, values=value.values.copy())
             call, number = (
                 _Call(program, executable, values, self._cut, list(tensors)),
                 self._free(executable),

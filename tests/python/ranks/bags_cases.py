@@ -175,3 +175,13 @@ def test_wrong_tables_are_refused():
     ):
         with refused(message):
             spmx.torch.EmbeddingBags(TABLES, **options)
+
+
+def test_a_buffer_of_any_type_may_be_refilled_before_the_backward_pass():
+    bags = spmx.torch.EmbeddingBags([(3, 1)], initializer="fill:0", rate=1.0, combiner="sum")
+    ids, weights = np.array([0]), np.ones(1, np.float32)
+    first = bags([memoryview(ids)], weights=[memoryview(weights)])[0]
+    ids[0], weights[0] = 1, 2
+    second = bags([memoryview(ids)], weights=[memoryview(weights)])[0]
+    (first + second).sum().backward()
+    assert bags.state_dict()["0.weights"].ravel().tolist() == [-spmx.size(), -2 * spmx.size(), 0]

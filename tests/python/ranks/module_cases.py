@@ -158,6 +158,15 @@ def test_an_input_that_changes_before_the_backward_pass():
         y.sum().backward()
 
 
+def test_a_default_that_changes_before_the_backward_pass():
+    a, buffer = leaf(2), np.ones(2)
+    layer = spmx.torch.Module("input a: f64[2]\ninput b: f64[2]\ny = a * b\noutput y", {"b": buffer})
+    first = layer(a=a)
+    buffer[:] = 5
+    second = layer(a=a)
+    assert [torch.autograd.grad(y.sum(), a)[0].tolist() for y in (first, second)] == [[1, 1], [5, 5]]
+
+
 @several_ranks
 def test_ranks_may_not_use_a_whole_output_differently():
     y = spmx.torch.Module("input a: f64[3]\ny = a * 2\noutput y")(a=leaf(3))
