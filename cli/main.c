@@ -56,14 +56,13 @@ static void print_help(const spmx_cli_command *only) {
                command->summary);
         spmx_cli_print_options(command->bit);
     }
-    puts(
-        "\nA SOURCE is FILE or FILE:KEY (.mtx .npy .npz .safetensors .tns .csv .tsv .edges .txt; text\n"
-        "may end in .gz), or a generator: fill:V, random:, rmat:, stencil:, zipf:. It may also be a number,\n"
-        "or DIR:KEY for a tensor of a checkpoint.\n"
-        "{step} in an input's source or an output's file stands for the step's number, from 0.\n"
-        "SPMX_ISA=avx512|avx2|neon|portable picks the kernels.\n"
-        "SIGUSR1 ends a run after the step under way, with its checkpoint and outputs saved.\n"
-        "Exit status: 0 success, 1 a fault in the program, the data or the run, 2 a wrong call.");
+    puts("\nA SOURCE is FILE[:KEY][:OPTION=VALUE,...] (.mtx .npy .npz .safetensors .tns .csv .tsv .table\n"
+         ".svm .libsvm .edges .txt; text may end in .gz), or a generator: fill:V, random:, rmat:, stencil:,\n"
+         "zipf:. It may also be a number, or DIR:KEY for a tensor of a checkpoint.\n"
+         "{step} in an input's source or an output's file stands for the step's number, from 0.\n"
+         "SPMX_ISA=avx512|avx2|neon|portable picks the kernels.\n"
+         "SIGUSR1 ends a run after the step under way, with its checkpoint and outputs saved.\n"
+         "Exit status: 0 success, 1 a fault in the program, the data or the run, 2 a wrong call.");
 }
 
 static void show_warning(void *listener, const char *message) {

@@ -202,7 +202,7 @@ static const option_rule rules[] = {
     {"plugin", "FILE.so", read_plugin, AT(plugins), RUN | SPMX_CLI_OPS, "add the ops and expanders of a plugin; may be repeated", false},
     {"no-densify", NULL, read_flag, AT(no_densify), RUN, "refuse an op that would make a sparse operand dense", false},
     {"exchange", "auto|gather|pull|push|mixed", read_choice, AT(exchange), RUN, "how sparse products get rows from other ranks", false},
-    {"reorder", "auto|always|never", read_choice, AT(reorder), RUN, "renumber constant sparse matrices, unseen, to save traffic and time", false},
+    {"reorder", "auto|always|never", read_choice, AT(reorder), RUN, "renumber constant sparse matrices internally, to save traffic and time", false},
     {"threads", "N", read_threads, AT(threads), RUN, "for each rank (default: the cores that it has to itself)", true},
     {"schedule", "auto|inline", read_choice, AT(scheduling), RUN, "inline keeps all work on the calling thread", true},
     {"affinity", "off|order|interval", read_choice, AT(affinity), RUN, "pin threads to consecutive or alternating cores", true},
