@@ -43,7 +43,7 @@ def to_stored(array: Array, dtype: int) -> Array:
     with np.errstate(all="ignore"):
         stored = array.astype(SHOWN[dtype], order="C")
         if dtype == BF16:
-            stored = _round_to_bf16(stored)
+            stored = _round_to_bf16(stored, array)
         if array.dtype.kind in "iu" or SHOWN[dtype].kind in "iu":
             _refuse_changes(array, to_shown(stored, dtype), dtype)
     return stored
@@ -64,10 +64,11 @@ def to_shown(stored: Array, dtype: int) -> Array:
     return strings.reshape(stored.shape)
 
 
-def _round_to_bf16(floats: Array) -> Array:
-    """To nearest, and ties to even."""
+def _round_to_bf16(floats: Array, exact: Array) -> Array:
+    """To nearest, and ties to even. `floats` is `exact` as float32, whose rounding may have made a tie."""
     bits = floats.reshape(-1).view(np.uint32)
-    rounded = np.where(np.isnan(floats.reshape(-1)), 0x7FC0, (bits + 0x7FFF + (bits >> 16 & 1)) >> 16)
+    up = np.where(floats == exact, bits.reshape(floats.shape) >> 16 & 1, abs(exact) > abs(floats)).reshape(-1)
+    rounded = np.where(np.isnan(floats.reshape(-1)), 0x7FC0, (bits + 0x7FFF + up) >> 16)
     return rounded.astype(np.uint16).reshape(floats.shape)
 
 

@@ -105,6 +105,8 @@ def test_conversions_that_keep_the_values():
     )
     assert int(identity("i64[]")(2**62 + 1)) == 2**62 + 1
     assert float(identity("bf16[]")(1.5)) == 1.5
+    near_ties = np.array([1.00390625 + 1e-10, -1.01171875 + 1e-10])
+    assert np.asarray(identity("bf16[n]")(near_ties)).tolist() == [1.0078125, -1.0078125]
     assert_array_equal(identity("i64[2]")(2**62 + 1), [2**62 + 1] * 2)
     assert_array_equal(identity("f64[2]")(np.float64(0.1)), [0.1] * 2)
 
