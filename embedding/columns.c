@@ -1,16 +1,14 @@
 /* The array that is exchanged holds the slices owner by owner: all rows of rank 0's columns come first. */
 #include "embedding/columns.h"
 
+#include "plan/step.h"
+
 #include <string.h>
 
 typedef struct slicing {
     const spmx_table *table;
     spmx_halo_traffic traffic; /* SPMX_HALO_ROWS or SPMX_HALO_REVERSE */
 } slicing;
-
-static void release_schedule(void *schedule) {
-    spmx_schedule_release(schedule);
-}
 
 /* Inputs: the leaves, and the schedule of whole rows. This one counts elements. */
 static spmx_status schedule_slices(spmx_call *call) {
@@ -21,7 +19,7 @@ static spmx_status schedule_slices(spmx_call *call) {
             own = shards[call->mesh->rank].columns;
     bool back = how->traffic == SPMX_HALO_REVERSE;
     spmx_schedule *slices = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &slices, sizeof *slices, release_schedule));
+    SPMX_TRY(spmx_reserve_schedule(call->out, &slices));
     spmx_manifest_clear(&slices->sends);
     spmx_manifest_clear(&slices->receives);
     const spmx_manifest *as_leaf = back ? &rows->sends : &rows->receives,

@@ -91,6 +91,7 @@ libinternal_la_SOURCES += $(BUILTINS) \
   expanders/gather/rows.c expanders/gather/rows.h \
   expanders/gather/scatter.c expanders/gather/scatter.h \
   expanders/gather/segment_reduce.c expanders/gather/segment_reduce.h \
+  expanders/gather/tile_segments.c expanders/gather/tile_segments.h \
   expanders/gather/sparse_table.c expanders/gather/sparse_table.h \
   expanders/gather/string_exchange.c \
   expanders/rewrites/chains.h \

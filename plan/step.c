@@ -60,6 +60,14 @@ spmx_status spmx_reserve_peer_bytes(spmx_block *block, spmx_peer_bytes **payload
     return spmx_block_reserve_object(block, payload, sizeof **payload, release_peer_bytes);
 }
 
+static void release_schedule(void *schedule) {
+    spmx_schedule_release(schedule);
+}
+
+spmx_status spmx_reserve_schedule(spmx_block *block, spmx_schedule **schedule) {
+    return spmx_block_reserve_object(block, schedule, sizeof **schedule, release_schedule);
+}
+
 spmx_status spmx_step_transfer(const spmx_step *step, const spmx_block *const *in, spmx_block *out,
                                spmx_transfer *transfer) {
     if (step->kind == &spmx_all_to_all_step) {

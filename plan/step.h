@@ -27,6 +27,8 @@ spmx_status spmx_step_transfer(const spmx_step *step, const spmx_block *const *i
                                spmx_transfer *transfer);
 /* The bytes in the output of a step that packs for a sparse all-to-all, or receives from one. */
 spmx_status spmx_reserve_peer_bytes(spmx_block *block, spmx_peer_bytes **payload);
+/* The object in the output of a step that schedules an exchange. */
+spmx_status spmx_reserve_schedule(spmx_block *block, spmx_schedule **schedule);
 
 /* Puts the place of `node` before the message of a failure. */
 spmx_status spmx_fail_at_node(spmx_status status, const spmx_plan *plan, const spmx_node *node);

@@ -82,7 +82,7 @@ configure_in() {
 make_in() {
     make -s --no-print-directory -j"$jobs" V=1 LIBTOOLFLAGS=--silent -C "$@" 2>&1 |
         sed -u -e "/^rm: cannot remove .*core.*directory$/d" -e "/^config.status: creating/d" \
-            -e "/^config.status: executing/d" -e "/^ cd . .*config.status/d"
+            -e "/^copying selected object files/d" -e "/^config.status: executing/d" -e "/^ cd . .*config.status/d"
 }
 
 # SPMX_WERROR=1 makes warnings errors, as in CI. A newer compiler's warnings should not stop a user's build.

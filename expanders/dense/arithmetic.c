@@ -33,7 +33,7 @@ SPMX_REGISTER_ELEMENTWISE(
 SPMX_REGISTER_GRADIENT(floormod, "floormod", "d_a = d_result");
 
 SPMX_REGISTER_ELEMENTWISE(pow, "pow", "a, b", SPMX_POW, SPMX_NEVER_SPARSE,
-                          .summary = "a ** b, broadcast. Integers wrap; a negative power of one is "
+                          .summary = "a ** b, broadcast. Integers wrap. An integer to a negative power is "
                                      "truncated, and an error if the exponent is a number.",
                           .sparse_summary = SPMX_FALLS_BACK);
 SPMX_REGISTER_GRADIENT(pow, "pow",

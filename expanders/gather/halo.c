@@ -1,6 +1,7 @@
 #include "expanders/gather/halo.h"
 
 #include "expanders/sparse/spgemm.h"
+#include "plan/step.h"
 #include "spmx/spmx.h"
 
 static void release_owners(void *owners) {
@@ -13,10 +14,6 @@ static void release_leaves(void *leaves) {
 
 static void release_roots(void *roots) {
     spmx_roots_release(roots);
-}
-
-static void release_schedule(void *schedule) {
-    spmx_schedule_release(schedule);
 }
 
 spmx_status spmx_reserve_leaves(spmx_block *block, spmx_leaves **leaves) {
@@ -97,7 +94,7 @@ static spmx_status order_weights(spmx_call *call) {
 /* Inputs: the leaves and the roots. */
 static spmx_status make_schedule(spmx_call *call) {
     spmx_schedule *schedule = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &schedule, sizeof *schedule, release_schedule));
+    SPMX_TRY(spmx_reserve_schedule(call->out, &schedule));
     return spmx_halo_schedule(schedule, call->in[0]->values, call->in[1]->values,
                               *(const spmx_halo_traffic *)call->params, call->mesh->rank);
 }

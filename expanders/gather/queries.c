@@ -11,10 +11,6 @@ static void release_list(void *list) {
     spmx_scratch_release(&((spmx_query_list *)list)->memory);
 }
 
-static void release_schedule(void *schedule) {
-    spmx_schedule_release(schedule);
-}
-
 static spmx_status reserve_list(spmx_call *call, spmx_query_list **list) {
     SPMX_TRY(spmx_block_reserve_object(call->out, list, sizeof **list, release_list));
     (*list)->memory.used = 0;
@@ -84,7 +80,7 @@ spmx_status spmx_emit_queries(spmx_expansion *e, spmx_value *list, const spmx_ty
 static spmx_status schedule_queries(spmx_call *call) {
     const spmx_type *type = &call->step->inputs[0]->type;
     spmx_schedule *schedule = NULL;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &schedule, sizeof *schedule, release_schedule));
+    SPMX_TRY(spmx_reserve_schedule(call->out, &schedule));
     SPMX_TRY(spmx_entries_manifest(type, call->in[1]->values, &schedule->sends));
     return spmx_entries_manifest(type, call->in[2]->values, &schedule->receives);
 }

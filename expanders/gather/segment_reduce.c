@@ -2,7 +2,7 @@
 
 #include "expanders/dense/fused_map.h"
 #include "expanders/gather/combiners.h"
-#include "kernels/cache_order.h"
+#include "expanders/gather/tile_segments.h"
 #include "kernels/hot_rows.h"
 
 #include <string.h>
@@ -134,7 +134,7 @@ static void run_task(void *context, int64_t task, int thread) {
     finish_rows(j, first_row, last_row);
 }
 
-static const void *weights_of(const spmx_segments *segments, const spmx_block *weights) {
+const void *spmx_weights_of(const spmx_segments *segments, const spmx_block *weights) {
     if (!weights || !weights->values)
         return NULL;
     return (const char *)weights->values + (size_t)segments->first_weight * spmx_dtype_size(weights->dtype);
@@ -144,7 +144,7 @@ spmx_gather spmx_gather_of(const spmx_segments *segments, const spmx_block *from
                            int64_t width) {
     return (spmx_gather){.start = segments->start,
                          .source = segments->source,
-                         .weights = weights_of(segments, weights),
+                         .weights = spmx_weights_of(segments, weights),
                          .target = segments->target,
                          .from = from->values,
                          .from_stride = width,
@@ -210,6 +210,28 @@ static int64_t padded_stride(const job *j) {
     return j->from_dtype == j->call->out->dtype && 3 * padded <= 4 * stride ? padded : stride;
 }
 
+/* One thread's share of a panel. A sum of one term copies a row to another stride. */
+static void copy_hot_rows(void *context, int64_t task, int thread) {
+    const job *j = context;
+    const spmx_kernels *kernels = j->call->kernels;
+    const spmx_gather *g = &j->gather;
+    const int64_t first = spmx_share(j->rows, task, j->call->threads);
+    const int64_t bytes = g->to_stride * (int64_t)spmx_dtype_size(j->from_dtype);
+    spmx_gather share = {.last = spmx_share(j->rows, task + 1, j->call->threads) - first,
+                         .source = g->source + first,
+                         .from = g->from,
+                         .to = (char *)g->to + first * bytes,
+                         .from_stride = g->from_stride,
+                         .to_stride = g->to_stride,
+                         .width = g->width,
+                         .from_rows = g->from_rows};
+    (void)thread;
+    if (g->to_stride == g->from_stride)
+        kernels->copy_rows(share.to, NULL, share.from, share.source, share.last, (size_t)bytes);
+    else
+        kernels->gather[SPMX_REDUCE_SUM][j->from_dtype](&share);
+}
+
 /* Runs the passes over the panels of hot rows, which come before the job. */
 static spmx_status add_hot_rows(spmx_call *call, const job *rest, const spmx_hot_tiling *hot) {
     const spmx_gather *given = &rest->gather;
@@ -218,18 +240,11 @@ static spmx_status add_hot_rows(spmx_call *call, const job *rest, const spmx_hot
     SPMX_TRY(SPMX_TAKE(call->scratch, copy, hot->panels->row_count * bytes));
     for (const spmx_hot_panel *panel = hot->panels; panel < hot->panels + hot->count; panel++) {
         job j = {call, &panel->tiling.segments, &panel->tiling, *given, .from_dtype = rest->from_dtype};
-        spmx_gather copying = {.last = panel->row_count,
-                               .source = panel->rows,
-                               .from = given->from,
-                               .to = copy,
-                               .from_stride = given->from_stride,
-                               .to_stride = stride,
-                               .width = given->width,
-                               .from_rows = given->from_rows};
-        if (stride == given->from_stride)
-            call->kernels->copy_rows(copy, NULL, given->from, panel->rows, panel->row_count, (size_t)bytes);
-        else
-            call->kernels->gather[SPMX_REDUCE_SUM][rest->from_dtype](&copying);
+        job copying = {call, .gather = *given, .from_dtype = rest->from_dtype, .rows = panel->row_count};
+        copying.gather.source = panel->rows;
+        copying.gather.to = copy;
+        copying.gather.to_stride = stride;
+        spmx_call_parallel(call, call->threads, copy_hot_rows, &copying);
         j.gather.from_stride = stride;
         j.gather.from_rows = panel->row_count;
         j.gather.start = j.segments->start;
@@ -262,64 +277,6 @@ static spmx_status run_segments(spmx_call *call) {
     j.has_epilogue = p->epilogue.fused.chain.length > 0;
     run_job(call, &j);
     return SPMX_OK;
-}
-
-typedef struct tiling_params {
-    spmx_summed_rows rows;
-    int64_t offset;
-    int32_t finds_hot_rows, may_scatter;
-} tiling_params;
-
-/* Each of these takes about as long to find as so many steps gain by it. */
-enum { STEPS_FOR_HOT_ROWS = 8, STEPS_FOR_GROUPS_AND_ORDER = 99 };
-
-static void release_tiling(void *tiling) {
-    spmx_hot_tiling_release(tiling);
-}
-
-/* Inputs: the lists, and any weights. */
-static spmx_status tile(spmx_call *call) {
-    const tiling_params *how = call->params;
-    const spmx_segments *segments = (const void *)((const char *)call->in[0]->values + how->offset);
-    const spmx_block *weights = call->input_count > 1 ? call->in[1] : NULL;
-    spmx_hot_tiling *made = NULL;
-    spmx_dtype dtype = weights ? weights->dtype : SPMX_F32;
-    SPMX_TRY(spmx_block_reserve_object(call->out, &made, sizeof *made, release_tiling));
-    const void *values = weights_of(segments, weights);
-    if (how->finds_hot_rows)
-        SPMX_TRY(spmx_tile_with_hot_rows(made, segments, values, dtype, how->rows, call->scratch));
-    call->scratch->used = 0;
-    if (made->count)
-        return SPMX_OK;
-    if (how->may_scatter)
-        return spmx_tile_in_cache_order(&made->rest, segments, values, dtype, how->rows, call->scratch);
-    return spmx_tile(&made->rest, segments, values, dtype, how->rows, NULL, call->scratch);
-}
-
-static bool is_worth_tiling(const spmx_segment_reduce *how, const spmx_value *result) {
-    return how->tiling_width && how->reduction == SPMX_REDUCE_SUM && !result->grows && !how->from->constant &&
-           how->lists->constant && (!how->weights || how->weights->constant);
-}
-
-/* Replaces the lists and the weights. */
-static spmx_status emit_tiling(spmx_expansion *e, spmx_segment_reduce *how) {
-    static const spmx_step_kind kind = {"tile segments", tile, SPMX_SHARED};
-    spmx_dtype dtype = how->from->type.dtype;
-    bool is_long_run = e->plan->nodes.more_steps >= STEPS_FOR_GROUPS_AND_ORDER;
-    /* Scattered rows would have to be finished in a pass of their own. */
-    bool is_finished = how->divisors != NULL;
-    for (const spmx_expansion *level = e; level; level = level->outer)
-        is_finished |= level->has_follower;
-    tiling_params params = {{how->tiling_width, how->tiling_width * (int64_t)spmx_dtype_size(dtype),
-                             .may_group = is_long_run && e->plan->kernels->gather_groups[dtype]},
-                            (int64_t)how->offset,
-                            e->plan->nodes.more_steps >= STEPS_FOR_HOT_ROWS,
-                            is_long_run && !is_finished};
-    spmx_value *inputs[] = {how->lists, how->weights};
-    how->offset = offsetof(spmx_hot_tiling, rest.segments);
-    how->weights = NULL;
-    SPMX_TRY(spmx_new_object(e, &how->lists));
-    return spmx_emit(e, &kind, &params, sizeof params, inputs, inputs[1] ? 2 : 1, &how->lists);
 }
 
 typedef struct inputs {
@@ -357,9 +314,9 @@ spmx_status spmx_emit_segment_reduce(spmx_expansion *e, const spmx_segment_reduc
     reduce_params p;
     inputs in = {0};
     spmx_segment_reduce used = *how;
-    bool tiled = is_worth_tiling(how, *result);
+    bool tiled = spmx_is_worth_tiling(how, *result);
     if (tiled)
-        SPMX_TRY(emit_tiling(e, &used));
+        SPMX_TRY(spmx_emit_tiling(e, &used));
     add_input(&in, how->onto);
     describe(&used, &p, &in);
     p.tiled = tiled;

@@ -40,6 +40,8 @@ static inline void spmx_copy_segments(spmx_call *call, const spmx_segments *segm
                                       int64_t width) {
     spmx_reduce_segments(call, segments, from, NULL, width, SPMX_REDUCE_SUM, false);
 }
+/* The weight of the segments' first term, or NULL if `weights` is. */
+const void *spmx_weights_of(const spmx_segments *segments, const spmx_block *weights);
 /* The kernel's arguments, but for the range of segments and `to`. `width` is not 0. */
 spmx_gather spmx_gather_of(const spmx_segments *segments, const spmx_block *from, const spmx_block *weights,
                            int64_t width);

@@ -126,5 +126,7 @@ SPMX_REGISTER_REWRITE(
     order_products, NULL, order_products, .priority = SPMX_BEFORE_GRADIENTS,
     .summary = "A chain of products is grouped so that it costs least, backward pass included, and "
                "so that constant factors are multiplied once.");
-SPMX_REGISTER_REWRITE(order_products_again, NULL, order_products, .priority = 985,
-                      .summary = "The same, for the chains that gradients and other rewrites have made.");
+SPMX_REGISTER_REWRITE(
+    order_products_again, NULL, order_products, .priority = 985,
+    .summary =
+        "Groups the chains of products that gradients and other rewrites have made, as order_products does.");
