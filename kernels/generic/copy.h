@@ -119,26 +119,27 @@ INLINE void transpose_tile(char *to, int64_t to_stride, const char *from, int64_
         }
 }
 
-OUTLINE void transpose(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,
-                       int64_t columns, size_t element_size) {
+INLINE void transpose_tiles(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t rows,
+                            int64_t columns, int64_t size, bool by_squares) {
     enum { TILE = 32 };
-    int64_t size = (int64_t)element_size;
-    to_stride *= size;
-    from_stride *= size;
     for (int64_t r = 0; r < rows; r += TILE)
-        for (int64_t c = 0; c < columns; c += TILE) {
-            char *out = (char *)to + c * to_stride + r * size;
-            const char *in = (const char *)from + r * from_stride + c * size;
-            int64_t height = spmx_min(TILE, rows - r), width = spmx_min(TILE, columns - c);
-            if (size == 4)
-                transpose_tile(out, to_stride, in, from_stride, height, width, 4, true);
-            else if (size == 8)
-                transpose_tile(out, to_stride, in, from_stride, height, width, 8, true);
-            else if (size == 2)
-                transpose_tile(out, to_stride, in, from_stride, height, width, 2, false);
-            else if (size == 1)
-                transpose_tile(out, to_stride, in, from_stride, height, width, 1, false);
-            else
-                transpose_tile(out, to_stride, in, from_stride, height, width, size, false);
-        }
+        for (int64_t c = 0; c < columns; c += TILE)
+            transpose_tile(to + (c * to_stride + r) * size, to_stride * size,
+                           from + (r * from_stride + c) * size, from_stride * size, spmx_min(TILE, rows - r),
+                           spmx_min(TILE, columns - c), size, by_squares);
+}
+
+/* The size is chosen outside the loops, or a small matrix would pay for setting up those of every size. */
+OUTLINE void transpose(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,
+                       int64_t columns, size_t size) {
+    if (size == 4)
+        transpose_tiles(to, to_stride, from, from_stride, rows, columns, 4, true);
+    else if (size == 8)
+        transpose_tiles(to, to_stride, from, from_stride, rows, columns, 8, true);
+    else if (size == 2)
+        transpose_tiles(to, to_stride, from, from_stride, rows, columns, 2, false);
+    else if (size == 1)
+        transpose_tiles(to, to_stride, from, from_stride, rows, columns, 1, false);
+    else
+        transpose_tiles(to, to_stride, from, from_stride, rows, columns, (int64_t)size, false);
 }

@@ -6,11 +6,41 @@ INLINE int64_t F(whole_vectors)(int64_t width) {
     return (width + LANES - 1) / LANES * LANES;
 }
 
+/* Adds the terms of step `i` of k. */
+INLINE void F(multiply_step)(V sums[][TILE_VECTORS], const tile *t, int64_t i, int rows, int vectors,
+                             tile_kind kind) {
+    const bool packs = kind == PACKING_TILE, transposed = kind == TRANSPOSED_TILE;
+    const T *a = t->a;
+    T *b = (T *)t->b + i * vectors * LANES;
+    V row[TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        row[v] = F(load)((packs ? (const T *)t->unpacked + i * t->unpacked_stride : b) + v * LANES);
+        if (packs)
+            F(store)(b + v * LANES, row[v]);
+    }
+    if (packs) /* the next panel, whose first line may be this one's last */
+        prefetch_bytes((const char *)((const T *)t->unpacked + i * t->unpacked_stride) + TILE_BYTES +
+                           CACHE_LINE - 1,
+                       TILE_BYTES);
+    if (transposed || kind == FETCHING_TILE)
+        __builtin_prefetch(t->ahead + i * t->ahead_step, 0, 2);
+    if (kind == FETCHING_TILE) {
+        __builtin_prefetch(t->c_ahead + i * t->c_step, 0, 2);
+        __builtin_prefetch(t->next_ahead + i * t->c_step, 0, 2);
+    }
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        V x = F(splat)(a[transposed ? i * t->a_stride + r : r * t->a_stride + i]);
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = F(fma)(x, row[v], sums[r][v]);
+    }
+}
+
 INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, tile_kind kind) {
     const tile t = *work;
-    const bool packs = kind == PACKING_TILE, transposed = kind == TRANSPOSED_TILE;
-    const T *a = t.a, *unpacked = t.unpacked;
-    T *b = t.b;
+    const int64_t depth = kind == FETCHING_TILE ? 0 : t.depth;
     V sums[TILE_ROWS][TILE_VECTORS];
     UNROLL
     for (int r = 0; r < rows; r++) {
@@ -18,32 +48,12 @@ INLINE void F(multiply_tile)(const tile *work, int rows, int vectors, tile_kind 
         for (int v = 0; v < vectors; v++)
             sums[r][v] = (V){0};
     }
+    /* Unrolled, a fetching tile makes Clang keep its sums in memory. */
+    for (int64_t i = 0; kind == FETCHING_TILE && i < t.depth; i++)
+        F(multiply_step)(sums, &t, i, rows, vectors, kind);
     UNROLL_TWICE
-    for (int64_t i = 0; i < t.depth; i++, b += vectors * LANES) {
-        V row[TILE_VECTORS];
-        UNROLL
-        for (int v = 0; v < vectors; v++) {
-            row[v] = F(load)((packs ? unpacked + i * t.unpacked_stride : b) + v * LANES);
-            if (packs)
-                F(store)(b + v * LANES, row[v]);
-        }
-        if (packs) /* the next panel, whose first line may be this one's last */
-            prefetch_bytes((const char *)(unpacked + i * t.unpacked_stride) + TILE_BYTES + CACHE_LINE - 1,
-                           TILE_BYTES);
-        if (transposed || kind == FETCHING_TILE)
-            __builtin_prefetch(t.ahead + i * t.ahead_step, 0, 2);
-        if (kind == FETCHING_TILE) {
-            __builtin_prefetch(t.c_ahead + i * t.c_step, 0, 2);
-            __builtin_prefetch(t.next_ahead + i * t.c_step, 0, 2);
-        }
-        UNROLL
-        for (int r = 0; r < rows; r++) {
-            V x = F(splat)(a[transposed ? i * t.a_stride + r : r * t.a_stride + i]);
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = F(fma)(x, row[v], sums[r][v]);
-        }
-    }
+    for (int64_t i = 0; i < depth; i++)
+        F(multiply_step)(sums, &t, i, rows, vectors, kind);
     UNROLL
     for (int r = 0; r < rows; r++) {
         UNROLL
