@@ -8,6 +8,7 @@ processes, whose memory lies elsewhere."""
 import argparse
 import fnmatch
 import itertools
+import os
 import statistics
 import sys
 import time
@@ -118,6 +119,8 @@ def parse_arguments() -> tuple[Path, list[Case], float, float]:
 
 
 def main() -> int:
+    # Otherwise the idle threads of one build spin on the cores that the other needs for its turn.
+    os.environ["OMP_WAIT_POLICY"] = "passive"
     other, cases, seconds, limit = parse_arguments()
     deadline = time.monotonic() + seconds
     for operand in {x for case in cases for x in case.operands.values()}:
