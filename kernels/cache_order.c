@@ -16,17 +16,22 @@ enum {
 };
 
 /* In misses of the cache: what it costs to write a row of the result out of order, or one of a single cache
- * line, and what it gains to read a source that the row before has read. An order must gain `least_gain` for
- * each term. */
+ * line, and what it gains to read a source that the row before has read, which is less if rows are very
+ * narrow. An order must gain `least_gain` for each term. */
 static const double scattered_row_cost = 0.45, scattered_line_cost = 0.9, repeat_gain = 0.25,
                     least_gain = 0.03;
+
+typedef struct estimate {
+    int64_t misses;
+    double cost;
+} estimate;
 
 typedef struct orderer {
     const spmx_segments *given;
     int64_t row_bytes, sources;
     spmx_segments readers; /* by source: the segments that have it */
     uint32_t *order, *best;
-    double best_cost;
+    estimate least;
     bool found;
     spmx_scratch *scratch;
 } orderer;
@@ -41,8 +46,8 @@ static spmx_status take_zeros(spmx_scratch *scratch, void *out, int64_t count, s
     return SPMX_OK;
 }
 
-/* The cost of `o->order` in misses of a first-in, first-out cache, or of the given order if that is NULL. */
-static spmx_status simulate(const orderer *o, const uint32_t *order, double *cost) {
+/* Runs `order`, or the given one if that is NULL, through a first-in, first-out cache. */
+static spmx_status simulate(const orderer *o, const uint32_t *order, estimate *found) {
     struct {
         uint32_t loaded, reader;
     } *sources = NULL;
@@ -65,8 +70,10 @@ static spmx_status simulate(const orderer *o, const uint32_t *order, double *cos
     }
     o->scratch->used--;
     double jump_cost = o->row_bytes > SPMX_ALIGNMENT ? scattered_row_cost : scattered_line_cost;
+    double gain = o->row_bytes < SPMX_ALIGNMENT / 2 ? repeat_gain / 3 : repeat_gain;
     bool result_is_cached = given->count * o->row_bytes <= KEPT_BYTES;
-    *cost = misses + (result_is_cached ? 0 : jump_cost * (double)jumps) - repeat_gain * (double)repeats;
+    found->misses = misses - kept;
+    found->cost = misses + (result_is_cached ? 0 : jump_cost * (double)jumps) - gain * (double)repeats;
     return SPMX_OK;
 }
 
@@ -172,14 +179,14 @@ static spmx_status order_in_runs(const orderer *o) {
 
 static spmx_status try_order(orderer *o, spmx_status (*make)(const orderer *)) {
     const int used = o->scratch->used;
-    double cost = 0;
+    estimate tried = {0};
     SPMX_TRY(make(o));
     o->scratch->used = used;
-    SPMX_TRY(simulate(o, o->order, &cost));
-    if (cost >= o->best_cost)
+    SPMX_TRY(simulate(o, o->order, &tried));
+    if (tried.cost >= o->least.cost)
         return SPMX_OK;
     o->found = true;
-    o->best_cost = cost;
+    o->least = tried;
     memcpy(o->best, o->order, (size_t)o->given->count * sizeof *o->best);
     return SPMX_OK;
 }
@@ -190,8 +197,8 @@ static spmx_status choose_order(orderer *o) {
     if (o->row_bytes < 1 || o->row_bytes > RUN_BYTES / 8 || o->sources >= given->terms ||
         given->terms > INT32_MAX / 2)
         return SPMX_OK;
-    SPMX_TRY(simulate(o, NULL, &o->best_cost));
-    o->best_cost -= least_gain * (double)given->terms;
+    SPMX_TRY(simulate(o, NULL, &o->least));
+    o->least.cost -= least_gain * (double)given->terms;
     SPMX_TRY(SPMX_TAKE(o->scratch, o->order, given->count));
     SPMX_TRY(SPMX_TAKE(o->scratch, o->best, given->count));
     SPMX_TRY(list_readers(o));
@@ -232,6 +239,8 @@ spmx_status spmx_tile_in_cache_order(spmx_tiling *tiling, const spmx_segments *s
     if (status == SPMX_OK)
         status = spmx_tile(tiling, o.found ? &ordered : segments, weights, dtype, rows, NULL, scratch);
     tiling->scattered = o.found;
+    tiling->hits_cache =
+        rows.bytes <= SPMX_ALIGNMENT && o.least.misses && 4 * o.least.misses < segments->terms;
     spmx_segments_release(&ordered);
     return status;
 }

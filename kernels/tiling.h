@@ -26,6 +26,7 @@ typedef struct spmx_tiling {
     int64_t longest;        /* the most terms in one of the segments */
     spmx_row_groups groups; /* the rows that are not among the segments */
     bool scattered;         /* the rows of a band are not neighbours, so `first_row` means nothing */
+    bool hits_cache;        /* so few terms would miss the cache that prefetching all would cost more */
     int64_t band_count;
     spmx_band *bands; /* [band_count + 1]; the last has INT64_MAX as its first row */
     spmx_buffer weight_memory, band_memory;

@@ -181,6 +181,7 @@ static void run_job(spmx_call *call, job *j) {
     call->flops += 2 * (double)(j->segments->terms + grouped_terms) * (double)j->gather.width;
     if (j->tiling) {
         j->gather.weights = j->tiling->weights;
+        j->gather.from_rows = j->tiling->hits_cache ? 0 : j->gather.from_rows;
         j->gather.all_short = j->tiling->longest <= SPMX_PLAIN_TERMS;
         spmx_call_parallel(call, j->tiling->band_count, run_band, j);
         if (finishes && j->tiling->scattered)

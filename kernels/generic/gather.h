@@ -19,7 +19,7 @@ typedef struct panel {
     int64_t first, last, column, width;
     int64_t
         prefetch_end; /* entries before this one may be looked at ahead of time; 0 turns prefetching off */
-    bool streams;
+    bool streams, prefetches_targets;
 } panel;
 
 /* What a panel's code is specialised for. */
@@ -81,6 +81,7 @@ OUTLINE void gather_panels(const spmx_gather *g, panel_kernel *const *kernels, i
     const bool cached = g->from_rows * g->from_stride * from_size <= CACHED_BYTES / (from_size == 1 ? 4 : 1);
     const int64_t step = panel_width(g->width, lanes, most) == g->width ? PROBED_ROWS : cached ? 8 : 1;
     panel p = {.streams = streams_result(g, to_size)};
+    p.prefetches_targets = !p.streams && g->from_rows * g->from_stride * from_size > 4 * CACHED_BYTES;
     for (p.first = g->first; p.first < g->last; p.first = p.last) {
         p.last = spmx_min(p.first + step, g->last);
         if (!cached && (p.first - g->first) % PROBED_ROWS == 0)
@@ -239,7 +240,7 @@ INLINE void F(panel_rows)(const spmx_gather *work, const panel *p, panel_kind ki
     const int count = kind.vectors + !kind.vectors;
     const int64_t size = F(stored_size)(kind.stored), first = row_start(g.start, p->first);
     const bool streams = !kind.lean && p->streams, accumulate = !kind.lean && g.accumulate;
-    const bool prefetches_targets = accumulate || (!kind.lean && p->prefetch_end && !streams);
+    const bool prefetches_targets = accumulate || (!kind.lean && p->prefetches_targets);
     F(cursor)
     at = {
         .source = g.source + first,

@@ -58,7 +58,7 @@ INLINE void F(group_panel)(const spmx_gather *g, const spmx_row_group *groups, c
         UNROLL
         for (int r = 0; r < SPMX_GROUP_ROWS; r++) {
             const T *to = columns + group->target[r] * g->to_stride;
-            if (p->prefetch_end && !p->streams)
+            if (p->prefetches_targets)
                 prefetch_vectors(to, vectors + !vectors);
             UNROLL
             for (int v = 0; v < vectors + !vectors; v++)
@@ -145,8 +145,8 @@ static void F(gather_groups)(const spmx_gather *work, const spmx_row_group *grou
     const spmx_gather g = *work;
     F(group_cursor) at = {g.source, g.weights ? g.weights : ones, g.weights != NULL};
     const int64_t step = g.width <= GROUP_VECTORS * LANES ? g.last - g.first : 1;
-    panel p = {.streams = streams_result(&g, sizeof(T)),
-               .prefetch_end = g.from_rows * g.from_stride * (int64_t)sizeof(T) > CACHED_BYTES};
+    panel p = {.streams = streams_result(&g, sizeof(T))};
+    p.prefetches_targets = !p.streams && g.from_rows * g.from_stride * (int64_t)sizeof(T) > CACHED_BYTES;
     for (int64_t i = g.first; i < g.last && g.width == 1; i++)
         F(group_column)(&g, &groups[i], &at);
     for (p.first = g.first; p.first < g.last && g.width > 1; p.first = p.last) {
