@@ -86,8 +86,6 @@ static void sum_groups(const job *j, const spmx_band *band) {
     spmx_gather g = j->gather;
     g.first = band->grouped.group;
     g.last = band[1].grouped.group;
-    if (g.first == g.last)
-        return;
     g.source = groups->source + band->grouped.source;
     if (groups->weights)
         g.weights =
@@ -109,8 +107,10 @@ static void run_band(void *context, int64_t task, int thread) {
     g.last = band[1].first;
     g.accumulate = true;
     g.from_rows = j->in_passes ? 0 : g.from_rows;
-    sum(&g);
-    sum_groups(j, band);
+    if (g.first < g.last)
+        sum(&g);
+    if (band->grouped.group < band[1].grouped.group)
+        sum_groups(j, band);
     if (!j->tiling->scattered)
         finish_rows(j, band->first_row, spmx_min(band[1].first_row, j->rows));
 }
