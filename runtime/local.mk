@@ -13,7 +13,7 @@ libinternal_la_SOURCES += \
   runtime/frame.c runtime/frame.h \
   runtime/function.c runtime/function.h \
   runtime/instance.c runtime/instance.h \
-  runtime/loading.c runtime/late_load.h \
+  runtime/loading.c runtime/loading.h \
   runtime/listing.c \
   runtime/minimize.c runtime/minimize.h \
   runtime/node_work.c runtime/node_work.h \
