@@ -3,10 +3,12 @@
 
 import re
 import unittest
+from unittest import mock
 
 import numpy as np
 import scipy.sparse
 from gathers import GatherTest
+from job import QUICK
 
 N, M, W = 61, 43, 7
 # The mask and the weights of these are the matrices, so their rows and columns get orders.
@@ -192,7 +194,9 @@ output y
         y = self.outputs(2, program, "a=a.npz x=x.npy --reorder always", ["y"])["y"]
         np.testing.assert_allclose(y, self.values["a"] @ x + x, 1e-9, 1e-11)
 
+    @mock.patch.dict(QUICK, ASAN_OPTIONS=QUICK["ASAN_OPTIONS"] + ":quarantine_size_mb=0")
     def test_a_large_source_is_never_held_twice(self):
+        """The sanitizer must not keep freed memory, which would count towards the peak."""
         program = (
             "const a: sparse f32[n, n]\ninput v: f32[2000]\nconst x: f32[n, 2000]\ny = a @ (x @ v)\noutput y"
         )
